@@ -1,0 +1,1 @@
+"""The smallest runtime that still runs every one of your models."""

@@ -1,0 +1,1 @@
+"""Questions about a selection, answered as values."""

@@ -1,0 +1,1 @@
+"""What a runtime offers: operators, kernel libraries and sources."""

@@ -1,0 +1,1 @@
+"""Frozen values and their queries. No I/O and no C++."""

@@ -1,0 +1,72 @@
+"""The argument types of one kernel call in an ExecuTorch program: all that a key leaves out."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import Literal, cast, get_args
+
+from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
+from selbuild.model.frozen import Frozen
+from selbuild.model.kernel_key import KernelKey, TensorType, parse_dims
+
+# `other` is a string or a list of numbers. A ScalarType argument is stored as an `int`.
+ScalarKind = Literal["int", "float", "bool", "none", "other"]
+# A tensor list holds each distinct tensor type once, in order of appearance.
+Argument = TensorType | tuple[TensorType, ...] | ScalarKind
+
+_TENSOR = re.compile(r"(\w+)\(((?:[0-9]{1,3}(?:,[0-9]{1,3})*)?)\)")
+_DTYPES = {dtype.name: dtype for dtype in EXECUTORCH_DTYPES}
+
+
+class Call(Frozen):
+    """`Half(0,1) [Half(0)|Float(0)] int Half(0,1)`: arguments, then outs, then the result."""
+
+    arguments: tuple[Argument, ...]
+
+    @staticmethod
+    @lru_cache(maxsize=8192)
+    def parse(text: str) -> Call:
+        """The inverse of `str`. Raises ValueError, saying what is wrong."""
+        return Call(arguments=tuple(map(_parse_argument, text.split())))
+
+    @property
+    def tensors(self) -> tuple[TensorType, ...]:
+        """Every tensor type, those inside lists too."""
+        return tuple(tensor for argument in self.arguments for tensor in _tensors(argument))
+
+    @property
+    def dtypes(self) -> frozenset[DType]:
+        return frozenset(tensor.dtype for tensor in self.tensors)
+
+    @property
+    def key(self) -> KernelKey:
+        """The key that ExecuTorch's own reader makes of this call."""
+        return KernelKey(tensors=tuple(t for arg in self.arguments for t in _tensors(arg)[:1]))
+
+    def __str__(self) -> str:
+        return " ".join(
+            f"[{'|'.join(map(str, argument))}]" if isinstance(argument, tuple) else str(argument)
+            for argument in self.arguments
+        )
+
+
+def _tensors(argument: Argument) -> tuple[TensorType, ...]:
+    if isinstance(argument, str):
+        return ()
+    return argument if isinstance(argument, tuple) else (argument,)
+
+
+def _parse_argument(word: str) -> Argument:
+    if word in get_args(ScalarKind):
+        return cast(ScalarKind, word)
+    if word.startswith("[") and word.endswith("]"):
+        return tuple(_parse_tensor(tensor) for tensor in word[1:-1].split("|") if tensor)
+    return _parse_tensor(word)
+
+
+def _parse_tensor(word: str) -> TensorType:
+    match = _TENSOR.fullmatch(word)
+    if match is None or match[1] not in _DTYPES:
+        raise ValueError(f"'{word}' is not an argument type such as 'Float(0,1)' or 'int'")
+    return TensorType(dtype=_DTYPES[match[1]], dim_order=parse_dims(match[2]))

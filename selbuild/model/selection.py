@@ -1,0 +1,56 @@
+"""Inputs as they were read, and the selection that they add up to."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from selbuild.diagnostics import Diagnostic
+from selbuild.model.selector import Selector
+
+Shape = Literal["selector", "list", "model info", "pte", "ptl", "trace"]
+
+# A base operator name, `__BASE__` or `__ROOT__`, to the base names that it calls.
+DependencyGraph = Mapping[str, frozenset[str]]
+
+
+@dataclass(frozen=True)
+class Implication:
+    """Why an operator that an input does not name is selected for it."""
+
+    # The operator, `__BASE__` or `__ROOT__`, that brings it in.
+    by: str
+    through: Literal["dependency", "derivative"]
+
+
+@dataclass(frozen=True)
+class Source:
+    """One input file."""
+
+    # The model's name in reports and in `debug_info`. It never holds an absolute path.
+    name: str
+    # As the user wrote it; for diagnostics only.
+    path: str
+    shape: Shape
+    selector: Selector
+    implied: Mapping[str, Implication] = field(default_factory=dict)
+
+    def models_of(self, operator: str) -> tuple[str, ...]:
+        """Who needs `operator`: the models that a merged file records, or else this input."""
+        entry = self.selector.operators.get(operator)
+        return (entry and entry.debug_info) or (self.name,)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The merge of some inputs, with each input kept so that reports can name it."""
+
+    selector: Selector
+    # Sorted by name, then path.
+    sources: tuple[Source, ...] = ()
+    # Warnings and notes from reading and merging.
+    diagnostics: tuple[Diagnostic, ...] = ()
+    # Every file and directory that was read.
+    files: tuple[Path, ...] = ()

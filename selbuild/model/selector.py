@@ -1,0 +1,187 @@
+"""The selector: what a model, or a set of models, needs from a runtime."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Protocol
+
+from pydantic import Field
+
+from selbuild.model.call import Call
+from selbuild.model.frozen import Frozen
+from selbuild.model.kernel_key import DEFAULT_KEY, KernelKey
+from selbuild.model.operator import Operator, base_name
+
+# torchgen rejects any key that it does not know, so what selbuild knows beyond the format
+# travels in the top-level `debug_info`, as entries that start with one of these.
+CALL_ENTRY = "selbuild/1 call "
+DELEGATE_ENTRY = "selbuild/1 delegate "
+
+
+class _FunctionSchema(Protocol):
+    @property
+    def name(self) -> object: ...
+
+
+class NativeFunction(Protocol):
+    """The part of torchgen's `NativeFunction` that names an operator."""
+
+    @property
+    def namespace(self) -> str: ...
+
+    @property
+    def func(self) -> _FunctionSchema: ...
+
+
+class Selector(Frozen):
+    """A selection, with the attributes and queries of torchgen's `SelectiveBuilder`."""
+
+    include_all_operators: bool = False
+    # PyTorch only: keeps every kernel dtype, custom class and build feature.
+    include_all_non_op_selectives: bool = False
+    debug_info: tuple[str, ...] | None = None
+    operators: dict[str, Operator] = Field(default_factory=dict)
+    # PyTorch kernel tag, or ExecuTorch kernel label, to dtype names.
+    kernel_metadata: dict[str, list[str]] = Field(default_factory=dict)
+    # ExecuTorch operator to kernel keys.
+    et_kernel_metadata: dict[str, list[str]] = Field(default_factory=dict)
+    custom_classes: frozenset[str] = frozenset()
+    build_features: frozenset[str] = frozenset()
+    # The calls behind an operator's keys, where a program was read. A bare key among them
+    # says that some other input gave the same key without its calls. Query with `calls`.
+    et_calls: dict[str, tuple[Call | KernelKey, ...]] = Field(default_factory=dict)
+    # ExecuTorch backends that run parts of the models. They are linked, not selected.
+    delegates: frozenset[str] = frozenset()
+
+    @staticmethod
+    def get_nop_selector() -> Selector:
+        """The selector that selects everything."""
+        return Selector(include_all_operators=True)
+
+    @staticmethod
+    def from_yaml_dict(data: Mapping[str, object]) -> Selector:
+        from selbuild.read.document import Document
+        from selbuild.read.selector import read_selector
+
+        return read_selector(Document("<dict>", dict(data)))
+
+    @staticmethod
+    def from_yaml_str(config_contents: str) -> Selector:
+        from selbuild.read.document import parse_document
+        from selbuild.read.selector import read_selector
+
+        return read_selector(parse_document(config_contents, "<string>"))
+
+    @staticmethod
+    def from_yaml_path(config_path: str | os.PathLike[str]) -> Selector:
+        from selbuild.read.document import read_document
+        from selbuild.read.selector import read_selector
+
+        return read_selector(read_document(config_path))
+
+    @staticmethod
+    def from_legacy_op_registration_allow_list(
+        allow_list: Iterable[str], is_root_operator: bool, is_used_for_training: bool
+    ) -> Selector:
+        """The named operators with all their overloads, dtypes, classes and features."""
+        operators = {
+            name: Operator(
+                name=name,
+                is_root_operator=is_root_operator,
+                is_used_for_training=is_used_for_training,
+            )
+            for name in sorted(allow_list)
+        }
+        return Selector(operators=operators, include_all_non_op_selectives=True)
+
+    @property
+    def _debug_info(self) -> tuple[str, ...] | None:
+        return self.debug_info
+
+    def entries_for(self, name: str) -> tuple[Operator, ...]:
+        """The entries that select `name`: its own first, then its overload family's."""
+        own = self.operators.get(name)
+        family = self.operators.get(base_name(name))
+        entries = (own,) if own else ()
+        return (*entries, family) if family and family is not own and family.is_family else entries
+
+    def is_operator_selected(self, name: str) -> bool:
+        return self.include_all_operators or bool(self.entries_for(name))
+
+    def is_operator_selected_for_training(self, name: str) -> bool:
+        return self.include_all_operators or any(
+            entry.is_used_for_training for entry in self.entries_for(name)
+        )
+
+    def is_root_operator(self, name: str) -> bool:
+        # As in torchgen, an operator's own entry overrules its family's.
+        return self.include_all_operators or any(
+            entry.is_root_operator for entry in self.entries_for(name)[:1]
+        )
+
+    def is_native_function_selected(self, func: NativeFunction) -> bool:
+        return self.is_operator_selected(f"{func.namespace}::{func.func.name}")
+
+    def is_native_function_selected_for_training(self, func: NativeFunction) -> bool:
+        return self.is_operator_selected_for_training(f"{func.namespace}::{func.func.name}")
+
+    def is_kernel_dtype_selected(self, kernel_tag: str, dtype: str) -> bool:
+        return (
+            self.include_all_operators
+            or self.include_all_non_op_selectives
+            or dtype in self.kernel_metadata.get(kernel_tag, ())
+        )
+
+    def et_get_selected_kernels(self, op_name: str, kernel_key: list[str]) -> list[str]:
+        """Which of an operator's kernels, given by their keys, this selection needs."""
+        if op_name not in self.et_kernel_metadata:
+            return kernel_key if self.include_all_operators else []
+        wanted = self.et_kernel_metadata[op_name]
+        if DEFAULT_KEY in wanted:
+            return sorted(set(kernel_key))
+        # torchgen compares keys without their version.
+        specialised = {k.partition("/")[2]: k for k in reversed(kernel_key) if k != DEFAULT_KEY}
+        selected = {specialised.get(key.partition("/")[2], DEFAULT_KEY) for key in wanted}
+        if not selected.issubset(kernel_key):
+            raise LookupError(f"Missing kernel for the model: no kernel of {op_name} fits")
+        return sorted(selected)
+
+    def calls(self, name: str) -> tuple[Call | KernelKey, ...] | None:
+        """All that is known of how ExecuTorch calls `name`; None if it is unrestricted."""
+        keys = self.et_kernel_metadata.get(name)
+        if not keys or DEFAULT_KEY in keys or self.include_all_operators:
+            return None
+        known = self.et_calls.get(name, ())
+        explained = {call.key if isinstance(call, Call) else call for call in known}
+        bare = {KernelKey.parse(key) for key in keys} - explained
+        return (*known, *sorted(bare, key=str))
+
+    @property
+    def is_empty(self) -> bool:
+        return not (
+            self.include_all_operators
+            or self.operators
+            or self.kernel_metadata
+            or self.et_kernel_metadata
+            or self.custom_classes
+            or self.build_features
+        )
+
+    def to_dict(self) -> dict[str, object]:
+        """The selector as torchgen writes it, and as both read it."""
+        data: dict[str, object] = {
+            "include_all_non_op_selectives": self.include_all_non_op_selectives,
+            "include_all_operators": self.include_all_operators,
+            "operators": {name: entry.to_dict() for name, entry in self.operators.items()},
+            "kernel_metadata": {tag: sorted(names) for tag, names in self.kernel_metadata.items()},
+            "et_kernel_metadata": {op: list(keys) for op, keys in self.et_kernel_metadata.items()},
+            "custom_classes": sorted(self.custom_classes),
+            "build_features": sorted(self.build_features),
+        }
+        extras = [DELEGATE_ENTRY + delegate for delegate in sorted(self.delegates)]
+        for name, calls in sorted(self.et_calls.items()):
+            extras += (f"{CALL_ENTRY}{name} {call}".rstrip() for call in calls)
+        if extras or self.debug_info is not None:
+            data["debug_info"] = sorted(self.debug_info or ()) + extras
+        return data

@@ -1,0 +1,1 @@
+"""One module per input shape, each turning a file into values."""

@@ -1,0 +1,1 @@
+"""Renders analysed values for people and for programs."""

@@ -1,0 +1,1 @@
+"""What a selection implies beyond what its inputs name."""
