@@ -57,11 +57,11 @@ def merge_warnings(sources: Sequence[Source]) -> Iterator[Diagnostic]:
                 place,
                 "list this model's operators instead",
             )
-        elif not selector.operators or selector.et_kernel_metadata:
+        elif selector.et_kernel_metadata:
             continue
         elif any_traced and (lacks_dtype_data(selector) or selector.include_all_non_op_selectives):
             yield _no_dtype_data(place, "every dtype, class and feature is kept for all models")
-        elif any_keyed and not selector.kernel_metadata:
+        elif any_keyed and lacks_dtype_data(selector):
             yield _no_dtype_data(place, "its operators keep every dtype")
 
 

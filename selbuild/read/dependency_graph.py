@@ -1,0 +1,44 @@
+"""Operator dependency graphs: a list of `{name, depends: [{name}]}`."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from selbuild.model.operator import base_name
+from selbuild.model.selection import DependencyGraph
+from selbuild.read.document import Document, KeyPath
+from selbuild.read.names import read_operator_name
+
+MARKERS = ("__BASE__", "__ROOT__")
+
+
+def is_dependency_graph(data: object) -> bool:
+    return (
+        isinstance(data, list)
+        and bool(data)
+        and isinstance(data[0], dict)
+        and not data[0].keys().isdisjoint({"name", "depends"})
+    )
+
+
+def read_dependency_graph(document: Document) -> DependencyGraph:
+    graph: defaultdict[str, set[str]] = defaultdict(set)
+    for value, at in document.items(document.data, ()):
+        entry = document.mapping(value, at, ("name", "depends"))
+        caller = _node(document, entry.get("name"), (*at, "name"))
+        for callee, place in document.items(entry.get("depends"), (*at, "depends")):
+            if isinstance(callee, dict):
+                callee, place = (
+                    document.mapping(callee, place, ("name",)).get("name"),
+                    (*place, "name"),
+                )
+            graph[caller].add(_node(document, callee, place))
+    document.raise_problems()
+    return {name: frozenset(callees) for name, callees in graph.items()}
+
+
+def _node(document: Document, name: object, at: KeyPath) -> str:
+    if not isinstance(name, str):
+        document.wrong_type(name, at, "an operator name")
+        return ""
+    return name if name in MARKERS else base_name(read_operator_name(document, name, at) or "")

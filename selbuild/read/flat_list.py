@@ -1,0 +1,56 @@
+"""Flat lists of operator names: a YAML or JSON list, or plain text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from selbuild.diagnostics import Diagnostic, SelbuildError, error
+from selbuild.model.selector import Selector
+from selbuild.read import limits
+from selbuild.read.document import Document, in_file_order
+from selbuild.read.names import malformed_name, operator_name, read_operator_name
+from selbuild.read.selector import shared_operator
+from selbuild.read.text import location_at
+
+_FIRST_CONTENT = re.compile(r"^[ \t]*(?!#|(?:---|\.\.\.)[ \t]*(?:#|$))(\S.{0,2000})", re.MULTILINE)
+_YAML_START = re.compile(r"[-\[{?%!&]|[^#]*?:(?:\s|$)")
+_COMMENT_OR_WORD = re.compile(r"#.*|^(?:---|\.\.\.)(?!\S)|([^\s,;#\"']+)", re.MULTILINE)
+
+
+def is_plain_list(text: str) -> bool:
+    """Whether `text` is names or comments alone, with no YAML structure."""
+    first = _FIRST_CONTENT.search(text)
+    return first is None or _YAML_START.match(first[1]) is None
+
+
+def read_plain_list(text: str, path: str) -> Selector:
+    """Names split by lines, spaces, commas or semicolons."""
+    names: set[str] = set()
+    problems: list[Diagnostic] = []
+    for count, word in enumerate(_COMMENT_OR_WORD.finditer(text)):
+        if count >= limits.VALUES:
+            raise limits.exceeded("names", limits.VALUES, location_at(text, word.start(), path))
+        if word[1] is None:
+            continue
+        if name := operator_name(word[1]):
+            names.add(name)
+            continue
+        message, hint = malformed_name(word[1])
+        problems.append(error("bad-name", message, location_at(text, word.start(), path), hint))
+        if len(problems) >= limits.PROBLEMS_PER_FILE:
+            break
+    if problems:
+        raise SelbuildError(*in_file_order(problems, path))
+    return _selector(names)
+
+
+def read_flat_list(document: Document) -> Selector:
+    names = {read_operator_name(document, *entry) for entry in document.strings(document.data, ())}
+    document.raise_problems()
+    return _selector(filter(None, names))
+
+
+def _selector(names: Iterable[str]) -> Selector:
+    operators = {name: shared_operator(name, True, False, True) for name in sorted(names)}
+    return Selector(operators=operators, include_all_non_op_selectives=True)

@@ -1,0 +1,23 @@
+"""How much an input may ask of a reader. docs/limits.md explains each number."""
+
+from selbuild.diagnostics import Location, SelbuildError, error
+
+TEXT_BYTES = 64 * 2**20
+NESTING = 100
+# Values in one YAML or JSON document once aliases are expanded, and names in a plain list.
+VALUES = 2_000_000
+# Tables and vector elements visited in one flatbuffer.
+FLATBUFFER_READS = 1_000_000
+LISTED_FILES = 100_000
+PROBLEMS_PER_FILE = 200
+
+
+def exceeded(what: str, limit: int, location: Location) -> SelbuildError:
+    return SelbuildError(
+        error(
+            "limit-exceeded",
+            f"more than {limit:,} {what}",
+            location,
+            "real inputs stay far below this limit; check how the file was made",
+        )
+    )

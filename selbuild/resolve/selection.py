@@ -1,0 +1,75 @@
+"""From INPUT arguments to the selection that every command works on."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterable
+
+from selbuild.merge import merge_sources, merge_warnings
+from selbuild.model.selection import Selection, Source
+from selbuild.model.selector import Selector
+from selbuild.read.inputs import Progress, read_inputs
+from selbuild.read.text import StrPath
+from selbuild.resolve.dependencies import add_dependencies, combine_graphs
+
+
+def read_selection(
+    inputs: StrPath | Iterable[StrPath],
+    *,
+    derivatives: StrPath | None = None,
+    exclude: Collection[StrPath] = (),
+    progress: Progress = iter,
+) -> Selection:
+    """Reads and merges files, directories, `-` and `@list` files of any shape.
+
+    A dependency graph among them extends the PyTorch inputs. So does `derivatives`, the path of
+    a `derivatives.yaml` or the word `installed`, for operators that are trained. Directories do
+    not contribute the paths in `exclude`. `progress` wraps the loop over the files.
+
+    Raises SelbuildError with the problems of all the inputs.
+    """
+    arguments = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    found = read_inputs(arguments, exclude, progress)
+    sources, files = found.sources, found.files
+    if derivatives is not None:
+        from selbuild.catalog.derivatives import read_derivatives
+        from selbuild.resolve.training import add_derivative_operators
+
+        formulas = read_derivatives(derivatives)
+        files += tuple(formulas.files)
+        sources = tuple(
+            add_derivative_operators(s, formulas) if is_for_pytorch(s) else s for s in sources
+        )
+    if found.graphs:
+        graph = combine_graphs(found.graphs)
+        sources = tuple(add_dependencies(s, graph) if is_for_pytorch(s) else s for s in sources)
+    diagnostics = (*found.diagnostics, *merge_warnings(sources))
+    return Selection(merge_sources(sources), sources, diagnostics, files)
+
+
+def is_for_pytorch(source: Source) -> bool:
+    return source.shape not in ("pte", "trace") and not source.selector.et_kernel_metadata
+
+
+def load(path: StrPath) -> Selector:
+    """The selector of one input of any shape, with each operator marked with its model.
+
+    Raises SelbuildError with all the input's problems.
+    """
+    selection = read_selection(path)
+    if len(selection.sources) > 1:
+        return selection.selector
+    (source,) = selection.sources
+    operators = {
+        name: operator.model_copy(update={"debug_info": source.models_of(name)})
+        for name, operator in source.selector.operators.items()
+    }
+    return source.selector.model_copy(update={"operators": operators})
+
+
+def as_selection(value: Selection | Selector) -> Selection:
+    """Lets the library's functions take a selector that was made in code."""
+    if isinstance(value, Selection):
+        return value
+    source = Source("selector", "<selector>", "selector", value)
+    return Selection(merge_sources([source]), (source,))
