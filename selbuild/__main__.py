@@ -1,0 +1,3 @@
+from selbuild.cli.main import main
+
+main()

@@ -1,0 +1,93 @@
+"""The program: finds the command, and turns every way of ending into a message and a code."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from selbuild.cli.options import color_option, strict_option
+from selbuild.cli.output import COULD_NOT_RUN, Output
+from selbuild.diagnostics import SelbuildError, did_you_mean, error, quoted
+
+# Each is `command` in the module of its name, imported only when it runs.
+COMMANDS = (
+    *("merge", "emit", "inspect", "check", "diff", "why", "diagnose"),
+    *("training", "schema", "ops", "compat", "cmake-dir"),
+)
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in COMMANDS:
+            module = importlib.import_module(f"selbuild.cli.{cmd_name.replace('-', '_')}")
+            found: click.Command = module.command
+            return found
+        if ctx.resilient_parsing or cmd_name.startswith("-"):
+            return None
+        hint = did_you_mean(cmd_name, COMMANDS) or "run 'selbuild --help'"
+        raise SelbuildError(error("usage", f"no command {quoted(cmd_name)}", help=hint))
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # click would exit with 1, which means findings.
+            _discard_stdout()
+            ctx.exit(_PIPE_CLOSED)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="selbuild", message="selbuild %(version)s")
+@color_option
+@strict_option
+def cli() -> None:
+    """Build the smallest runtime that still runs every one of your models.
+
+    An INPUT is a .pte, .bpte or .ptl model, a selector, an operator list, a trace or a dependency
+    graph; a directory of them; - for standard input; or @FILE for a list of paths.
+
+    \b
+    Exit codes: 0 clean or only warnings, 1 findings, 2 could not run.
+    Completion: eval "$(_SELBUILD_COMPLETE=bash_source selbuild)"  (or zsh_, fish_)
+    """
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Runs one command line and returns its exit code."""
+    output = Output()
+    try:
+        code = cli.main(arguments, "selbuild", standalone_mode=False, obj=output)
+    except SelbuildError as problem:
+        output.report(problem.diagnostics)
+    except click.ClickException as problem:
+        problem.show()
+    except (click.Abort, KeyboardInterrupt):
+        return _INTERRUPTED
+    except OSError as problem:  # Files report their own failures, so this is stdout.
+        _discard_stdout()
+        output.report([error("unwritable", f"cannot write the result: {problem.strerror}")])
+    else:
+        return code if isinstance(code, int) else 0
+    return COULD_NOT_RUN
+
+
+def _discard_stdout() -> None:
+    """Python flushes again at exit, and would report the same failure with a traceback."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def main() -> NoReturn:
+    # Build tools cancel with SIGTERM; unwinding removes the files that were being staged.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # NumPy comes in with flatbuffers, unused; its thread pool would only slow the start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.exit(run())

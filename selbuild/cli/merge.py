@@ -1,0 +1,31 @@
+"""`selbuild merge`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from selbuild.cli import options
+from selbuild.cli.output import Output
+
+if TYPE_CHECKING:
+    from selbuild.emit.selector_file import SelectorFormat
+
+
+@options.command("merge", "merge models/*.pte extra.yaml -o selection.yaml")
+@options.inputs
+@options.output_file
+@options.format_option("yaml", "json", "list")
+def command(
+    output: Output,
+    inputs: tuple[str, ...],
+    derivatives: str | None,
+    file: Path | None,
+    format: SelectorFormat,
+) -> None:
+    """Write one selector that serves all the inputs."""
+    from selbuild.emit.selector_file import dumps, losses
+
+    selection = options.select(output, inputs, derivatives, exclude=[file])
+    output.warn([*selection.diagnostics, *losses(selection.selector, format)])
+    output.result(dumps(selection.selector, format), file)

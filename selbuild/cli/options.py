@@ -1,0 +1,107 @@
+"""Arguments and options that several commands share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from selbuild.cli.output import Output, pass_output
+
+if TYPE_CHECKING:
+    from selbuild.model.selection import Selection
+
+F = TypeVar("F", bound=Callable[..., Any])
+# Readers and the writer report a bad path themselves, together with all other problems.
+ANY_PATH = click.Path(readable=False, path_type=Path)
+ANY_INPUT = click.Path(readable=False, allow_dash=True)
+
+
+def _set_on_output(context: click.Context, option: click.Parameter, value: object) -> None:
+    if value:
+        setattr(context.ensure_object(Output), str(option.name), value)
+
+
+color_option = click.option(
+    "--color",
+    type=click.Choice(["auto", "always", "never"]),
+    expose_value=False,
+    callback=_set_on_output,
+    help="When to use colour. The default, auto, follows the terminal and NO_COLOR.",
+)
+strict_option = click.option(
+    "--strict",
+    is_flag=True,
+    expose_value=False,
+    callback=_set_on_output,
+    help="Exit with 1 on a warning, and write nothing.",
+)
+
+
+def command(name: str, *examples: str) -> Callable[[Callable[..., None]], click.Command]:
+    """A command whose function takes the run's `Output` first. `examples` omit `selbuild`."""
+
+    def decorate(function: Callable[..., None]) -> click.Command:
+        epilog = "\b\nExample:\n" + "\n".join(f"  selbuild {example}" for example in examples)
+        made = click.command(name, epilog=epilog)(pass_output(function))
+        return color_option(strict_option(made))
+
+    return decorate
+
+
+def inputs(function: F) -> F:
+    """Adds the parameters `inputs` and `derivatives`, for `select`."""
+    function = click.option(
+        "--derivatives",
+        metavar="FILE|installed",
+        type=ANY_INPUT,
+        help="Add the operators that the gradients of trained operators call.",
+    )(function)
+    return click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=ANY_INPUT)(
+        function
+    )
+
+
+def select(
+    output: Output,
+    inputs: Sequence[str],
+    derivatives: str | None = None,
+    exclude: Collection[Path | None] = (),
+) -> Selection:
+    """Reads the inputs. The caller passes `.diagnostics` to `output.warn` with its own."""
+    from selbuild.resolve.selection import read_selection
+
+    outputs = [path for path in exclude if path is not None]
+    return read_selection(
+        inputs, derivatives=derivatives, exclude=outputs, progress=output.progress
+    )
+
+
+def format_option(*formats: str) -> Callable[[F], F]:
+    """Adds the parameter `format`; the first is the default."""
+    choice = click.Choice(formats)
+    return click.option("--format", type=choice, default=formats[0], show_default=True)
+
+
+output_file = click.option(
+    "-o", "--output", "file", metavar="FILE", type=ANY_PATH, help="Write here, not to stdout."
+)
+
+
+def catalog(function: F) -> F:
+    """Adds the parameters `aten` and `kernels`, for `load_catalog`."""
+    function = click.option(
+        "--kernels",
+        metavar="FILE",
+        multiple=True,
+        type=ANY_PATH,
+        help="A kernel library's YAML, or a file of your own operators. Repeat it for each.",
+    )(function)
+    return click.option(
+        "--aten",
+        metavar="FILE|none",
+        type=ANY_INPUT,
+        help="ATen's native_functions.yaml. The default is an installed torchgen's, if any.",
+    )(function)
