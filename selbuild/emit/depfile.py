@@ -13,7 +13,7 @@ _SEPARATOR = re.compile(r"(\\*)([ #])")
 _UNWRITABLE = re.compile(r"[\n\r\t;|=]|\\$")
 
 
-def depfile(outputs: Iterable[Path], inputs: Iterable[Path]) -> str:
+def depfile_text(outputs: Iterable[Path], inputs: Iterable[Path]) -> str:
     """One rule, with the paths as they were given."""
     targets = " ".join(map(_escaped, outputs))
     return " \\\n  ".join([f"{targets}:", *sorted(set(map(_escaped, inputs)))]) + "\n"

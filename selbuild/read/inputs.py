@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 
 from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, warning
@@ -127,7 +128,8 @@ def _told_apart(sources: list[Source]) -> Iterator[Source]:
             yield from namesakes
             continue
         directories = [Path(source.path).parent.resolve() for source in namesakes]
-        shared = len(os.path.commonprefix([directory.parts for directory in directories]))
+        levels = zip(*(directory.parts for directory in directories), strict=False)
+        shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
         for source, directory in zip(namesakes, directories, strict=True):
             name = "/".join([*map(_encodable, directory.parts[shared:]), source.name])
             yield replace(source, name=name)

@@ -127,7 +127,7 @@ def _kernel_key(document: Document, text: str, at: KeyPath) -> str:
         return _canonical_key(text)
     except ValueError as problem:
         hint = did_you_mean(text, [DEFAULT_KEY, *DType.__members__]) or (
-            "a key gives each tensor's dtype code and dim order; a dtype's name or 'default' works too"
+            "write each tensor's dtype code and dim order, a dtype's name, or 'default'"
         )
         document.error("bad-kernel-key", f"bad kernel key {quoted(text)}: {problem}", at, hint)
         return DEFAULT_KEY
