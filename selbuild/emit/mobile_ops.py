@@ -42,7 +42,8 @@ def mobile_ops_header(build: PyTorchBuild) -> str:
     }
     sections = [
         f"{BANNER}#pragma once\n",
-        "#include <c10/core/ScalarType.h>\n#include <c10/macros/Macros.h>\n\n#include <string_view>\n",
+        "#include <c10/core/ScalarType.h>\n#include <c10/macros/Macros.h>\n",
+        "#include <string_view>\n",
     ]
     if any(names for _, names in lists.values()):
         sections.append(_LIST_CHECK)

@@ -1,0 +1,221 @@
+"""What a selection holds, which model needs what, and what is left unrestricted."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from selbuild.diagnostics import SelbuildError, did_you_mean, error, quoted
+from selbuild.merge import lacks_dtype_data
+from selbuild.model.dtype import DType, in_code_order
+from selbuild.model.operator import Operator, namespace_of
+from selbuild.model.selection import Selection, Source
+from selbuild.model.selector import Selector
+from selbuild.resolve.executorch_dtypes import resolve_dtypes
+from selbuild.resolve.selection import as_selection
+
+
+@dataclass(frozen=True)
+class ModelUse:
+    name: str
+    operators: tuple[str, ...]
+    # What the build would lose without this model.
+    own_operators: tuple[str, ...]
+    own_kernel_dtypes: tuple[tuple[str, DType], ...]
+    own_classes_and_features: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class KernelUse:
+    """A PyTorch kernel tag, or an ExecuTorch operator or label."""
+
+    name: str
+    dtypes: tuple[DType, ...]
+    # Kept too, because the kernel may ask for them although no tensor has them.
+    implied_dtypes: tuple[DType, ...] = ()
+
+
+@dataclass(frozen=True)
+class Unrestricted:
+    what: str
+    why: str
+    inputs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Summary:
+    all_operators: bool
+    # `debug_info` holds the models that need each.
+    operators: tuple[Operator, ...]
+    models: tuple[ModelUse, ...]
+    kernels: tuple[KernelUse, ...]
+    # Each name with the inputs that need it.
+    custom_classes: Mapping[str, tuple[str, ...]]
+    build_features: Mapping[str, tuple[str, ...]]
+    delegates: Mapping[str, tuple[str, ...]]
+    unrestricted: tuple[Unrestricted, ...]
+
+
+def summarize(
+    selection: Selection | Selector, *, match: Iterable[str] = (), models: Iterable[str] = ()
+) -> Summary:
+    """The values behind `selbuild inspect`.
+
+    `match` keeps the operators and kernels whose names fit one of its globs or contain one of its
+    words, and `models` what the models of such names use. Raises SelbuildError if no model fits.
+    """
+    selection = as_selection(selection)
+    selector, sources = selection.selector, selection.sources
+    classes = _users(sources, "custom_classes")
+    features = _users(sources, "build_features")
+    summary = Summary(
+        all_operators=selector.include_all_operators,
+        operators=tuple(selector.operators.values()),
+        models=tuple(_model_uses(selection, {**classes, **features})),
+        kernels=tuple(_kernels(selector)),
+        custom_classes=classes,
+        build_features=features,
+        delegates=_users(sources, "delegates"),
+        unrestricted=tuple(_unrestricted(selection)),
+    )
+    if models := tuple(models):
+        summary = _of_models(summary, sources, models)
+    if match := tuple(match):
+        summary = replace(
+            summary,
+            operators=tuple(op for op in summary.operators if _fits(op.name, match)),
+            kernels=tuple(kernel for kernel in summary.kernels if _fits(kernel.name, match)),
+        )
+    return summary
+
+
+def by_namespace(operators: Iterable[Operator]) -> dict[str, list[Operator]]:
+    groups: defaultdict[str, list[Operator]] = defaultdict(list)
+    for operator in operators:
+        groups[namespace_of(operator.name)].append(operator)
+    return dict(sorted(groups.items()))
+
+
+def _users(sources: Iterable[Source], field: str) -> dict[str, tuple[str, ...]]:
+    users: defaultdict[str, set[str]] = defaultdict(set)
+    for source in sources:
+        for name in getattr(source.selector, field):
+            users[name].add(source.name)
+    return {name: tuple(sorted(models)) for name, models in sorted(users.items())}
+
+
+def _kernel_dtypes(selector: Selector) -> dict[str, set[DType]]:
+    """The dtypes that a selector itself names for each kernel."""
+    found = {tag: {DType[n] for n in names} for tag, names in selector.kernel_metadata.items()}
+    for name in selector.et_kernel_metadata:
+        for call in selector.calls(name) or ():
+            found.setdefault(name, set()).update(call.dtypes)
+    return found
+
+
+def _kernels(selector: Selector) -> Iterator[KernelUse]:
+    needs = resolve_dtypes(selector).needs if selector.et_kernel_metadata else {}
+    for name, dtypes in sorted(_kernel_dtypes(selector).items()):
+        need = needs.get(name)
+        implied = need.dtypes.keys() - dtypes if need and need.labels and need.has_rule else ()
+        if dtypes:
+            yield KernelUse(name, in_code_order(dtypes), in_code_order(implied))
+
+
+def _model_uses(selection: Selection, others: Mapping[str, tuple[str, ...]]) -> Iterator[ModelUse]:
+    used: defaultdict[str, list[Operator]] = defaultdict(list)
+    for operator in selection.selector.operators.values():
+        for model in operator.debug_info or ():
+            used[model].append(operator)
+    # None once two inputs need the pair.
+    owners: dict[tuple[str, DType], str | None] = {}
+    for source in selection.sources:
+        if not source.selector.operators:
+            used.setdefault(source.name, [])
+        for kernel, dtypes in _kernel_dtypes(source.selector).items():
+            for dtype in dtypes:
+                if owners.setdefault((kernel, dtype), source.name) != source.name:
+                    owners[kernel, dtype] = None
+    own_pairs: defaultdict[str | None, list[tuple[str, DType]]] = defaultdict(list)
+    for pair in sorted(owners, key=lambda pair: (pair[0], pair[1].value)):
+        own_pairs[owners[pair]].append(pair)
+    for model, operators in sorted(used.items()):
+        yield ModelUse(
+            name=model,
+            operators=tuple(operator.name for operator in operators),
+            own_operators=tuple(op.name for op in operators if op.debug_info == (model,)),
+            own_kernel_dtypes=tuple(own_pairs[model]),
+            own_classes_and_features=tuple(n for n, users in others.items() if users == (model,)),
+        )
+
+
+def _unrestricted(selection: Selection) -> Iterator[Unrestricted]:
+    for_executorch = any(
+        source.selector.et_kernel_metadata or source.shape == "pte" for source in selection.sources
+    )
+    culprits: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+    for source in selection.sources:
+        for cause in _causes(source, for_executorch):
+            culprits[cause].add(source.name)
+    for (what, why), names in sorted(
+        culprits.items(), key=lambda c: ("every dtype of" in c[0][0], c)
+    ):
+        yield Unrestricted(what, why, tuple(sorted(names)))
+
+
+def _causes(source: Source, for_executorch: bool) -> Iterator[tuple[str, str]]:
+    selector = source.selector
+    if selector.include_all_operators:
+        yield "every operator, dtype, class and feature", "include_all_operators is set"
+    elif for_executorch:
+        for name in selector.operators.keys() | selector.et_kernel_metadata.keys():
+            if selector.calls(name) is None:
+                yield f"every dtype of {name}", "no kernel key narrows it"
+    elif selector.include_all_non_op_selectives:
+        reasons = {
+            "list": "a list of names has no dtypes",
+            "ptl": "a .ptl model has no dtypes",
+            "model info": "the model info has no trace",
+        }
+        why = reasons.get(source.shape, "include_all_non_op_selectives is set")
+        yield "every dtype, class and feature", why
+    elif lacks_dtype_data(selector):
+        yield "every dtype", "the selector has no kernel_metadata"
+
+
+def _fits(name: str, patterns: Iterable[str]) -> bool:
+    return any(pattern in name or fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def _of_models(summary: Summary, sources: Iterable[Source], patterns: tuple[str, ...]) -> Summary:
+    known = [model.name for model in summary.models]
+    chosen: set[str] = set()
+    for pattern in patterns:
+        fitting = [pattern] if pattern in known else [n for n in known if _fits(n, [pattern])]
+        if not fitting:
+            hint = did_you_mean(pattern, known)
+            raise SelbuildError(error("usage", f"no model fits {quoted(pattern)}", help=hint))
+        chosen.update(fitting)
+    operators = tuple(op for op in summary.operators if chosen.intersection(op.debug_info or ()))
+    # A merged file does not say which of its models needs a kernel tag, so all of its tags stay.
+    kernels = {operator.name for operator in operators}
+    names = set(chosen)
+    for source in sources:
+        if any(chosen.intersection(source.models_of(n)) for n in [*source.selector.operators, ""]):
+            kernels.update(source.selector.kernel_metadata)
+            names.add(source.name)
+
+    def theirs(users: Mapping[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+        return {name: inputs for name, inputs in users.items() if names.intersection(inputs)}
+
+    return replace(
+        summary,
+        operators=operators,
+        models=tuple(model for model in summary.models if model.name in chosen),
+        kernels=tuple(kernel for kernel in summary.kernels if kernel.name in kernels),
+        custom_classes=theirs(summary.custom_classes),
+        build_features=theirs(summary.build_features),
+        delegates=theirs(summary.delegates),
+    )
