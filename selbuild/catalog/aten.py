@@ -1,0 +1,101 @@
+"""ATen's operators, from `native_functions.yaml`."""
+
+from __future__ import annotations
+
+import importlib.util
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from selbuild.catalog.schema import Schema, qualified
+from selbuild.catalog.variants import functional_variant, out_variant
+from selbuild.diagnostics import failure, quoted
+from selbuild.model.operator import is_operator_name
+from selbuild.read.document import parse_document
+from selbuild.read.text import StrPath, display_path, read_text, reject_broken_text
+
+# A field that ends on its own line, as all do in the file that PyTorch maintains.
+_FIELD = re.compile(r"\n(?:- |  )(func|variants|autogen): +([^\n]*)(?=\n(?!   )|\Z)")
+_COMMENT = re.compile(r"\s+#.*")
+
+
+class Declaration(NamedTuple):
+    """Schemas stay text until one is asked for, as most runs need only the names."""
+
+    # For an `autogen` variant, the schema that it is derived from.
+    signature: str
+    is_method: bool = False
+    is_generated: bool = False
+
+
+class Aten:
+    def __init__(self, path: StrPath) -> None:
+        self.path = display_path(path)
+        text = read_text(path)
+        reject_broken_text(text, self.path)
+        self.declarations: dict[str, Declaration] = {}
+        for entry in _scan(text) or _parse(text, self.path):
+            signature = entry["func"]
+            is_method = "method" in entry.get("variants", "")
+            self.declarations[_name(signature)] = Declaration(signature, is_method)
+            for name in entry.get("autogen", "").replace(",", " ").split():
+                self.declarations[qualified(name)] = Declaration(signature, is_generated=True)
+        if bad := [name for name in self.declarations if not is_operator_name(name)]:
+            raise failure("bad-name", f"{quoted(bad[0])} is not an operator name", self.path)
+
+    def schema(self, name: str) -> Schema:
+        declaration = self.declarations[name]
+        try:
+            schema = Schema.parse(declaration.signature)
+        except ValueError as problem:
+            message = f"the schema of {name} is broken: {problem}"
+            raise failure("bad-schema", message, self.path) from None
+        if not declaration.is_generated:
+            return schema
+        return (out_variant if name.endswith("out") else functional_variant)(schema, name)
+
+
+def installed_torchgen_file(relative: str) -> Path | None:
+    """A file that an installed torchgen packages, found without importing anything."""
+    spec = importlib.util.find_spec("torchgen")
+    directories = (spec and spec.submodule_search_locations) or ()
+    candidates = (Path(directory, "packaged", relative) for directory in directories)
+    return next(filter(Path.is_file, candidates), None)
+
+
+def _name(signature: str) -> str:
+    return qualified(signature.partition("(")[0].strip())
+
+
+def _scan(text: str) -> list[dict[str, str]]:
+    """The entries, many times faster than a YAML parser; none if the layout is unusual."""
+    text = f"\n{text}"
+    fields = _FIELD.findall(text)
+    entries: list[dict[str, str]] = []
+    for key, value in fields:
+        if key == "func":
+            entries.append({})
+        if not entries or not (value[:1].isalpha() or value.startswith("_")):
+            return []
+        entries[-1][key] = _COMMENT.sub("", value) if "#" in value else value
+    written = sum(text.count(f"\n{key}:") for key in ("- func", "  variants", "  autogen"))
+    return entries if written == len(fields) and text.count("\n- ") == len(entries) else []
+
+
+def _parse(text: str, path: str) -> Iterator[dict[str, str]]:
+    document = parse_document(text, path)
+    entries = document.data if isinstance(document.data, list) else []
+    if not any(isinstance(entry, dict) and "func" in entry for entry in entries):
+        message = "this is not ATen's native_functions.yaml: it has no 'func' entries"
+        raise failure("unknown-format", message, path, "pass a kernel library with --kernels")
+    for entry, at in document.items(entries, ()):
+        fields = document.mapping(entry, at)
+        if not isinstance(fields.get("func"), str):
+            document.wrong_type(fields.get("func"), (*at, "func"), "a schema")
+            continue
+        yield {
+            key: ", ".join(word for word, _ in document.strings(fields.get(key), (*at, key)))
+            for key in ("func", "variants", "autogen")
+        }
+    document.raise_problems()

@@ -1,0 +1,203 @@
+"""The catalog: which operators exist, with their schemas and kernels. See docs/catalog.md."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from selbuild.catalog.aten import Aten, installed_torchgen_file
+from selbuild.catalog.kernel_library import Kernel, Library, read_kernel_library
+from selbuild.catalog.prim_ops import PRIM_OPERATORS
+from selbuild.catalog.schema import Schema
+from selbuild.catalog.variants import out_of_place
+from selbuild.diagnostics import Diagnostic, SelbuildError
+from selbuild.model.operator import base_name, namespace_of
+from selbuild.read.text import STDIN, StrPath
+
+NO_ATEN = "none"
+BUILTINS_FILE = Path(__file__).with_name("torch_builtins.txt")
+
+
+def load_catalog(aten: StrPath | None = None, kernels: Iterable[StrPath] = ()) -> Catalog:
+    """What ATen, TorchScript, ExecuTorch's runtime and the given libraries offer.
+
+    `aten` is the path of a `native_functions.yaml`, the word `none`, or None for an installed
+    torchgen's, if there is one. `kernels` are kernel-library YAMLs and `.py` files of custom
+    operators. Files that are named here are read at once, and raise SelbuildError with all their
+    problems; the rest is read when a question first needs it.
+    """
+    paths = [kernels] if isinstance(kernels, str | os.PathLike) else kernels
+    files = list({os.path.realpath(path): path for path in paths}.values())
+    problems: list[Diagnostic] = []
+    named_aten, libraries, declared = None, [], []
+    try:
+        named_aten = None if aten is None or aten == NO_ATEN else Aten(aten)
+    except SelbuildError as problem:
+        problems += problem.diagnostics
+    for path in sorted(files, key=os.fspath):
+        try:
+            if os.fspath(path).lower().endswith(".py"):
+                from selbuild.catalog.custom_operators import read_custom_library
+
+                declared.append(read_custom_library(path))
+            else:
+                libraries.append(read_kernel_library(path))
+        except SelbuildError as problem:
+            problems += problem.diagnostics
+    if problems:
+        raise SelbuildError(*problems)
+    if aten is not None and named_aten:
+        files.append(aten)
+    read = [Path(path) for path in files if path != STDIN]
+    return Catalog(named_aten, aten is None, libraries, declared, read)
+
+
+class Catalog:
+    """Names are exact, with namespace and overload, unless a method says otherwise."""
+
+    def __init__(
+        self,
+        aten: Aten | None,
+        may_find_aten: bool,
+        libraries: list[Library],
+        custom_operators: list[Library],
+        files: list[Path],
+    ) -> None:
+        self._named_aten, self._may_find_aten, self._files = aten, may_find_aten, files
+        self._schemas = {
+            schema.name: schema
+            for library in (*custom_operators, *libraries)
+            for schema in library.schemas
+        }
+        # A .py file stands in for the library that is generated from it, and is no second one.
+        self._kernels = _by_operator(custom_operators) | _by_operator(libraries)
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """The files that have been read so far, other than selbuild's own."""
+        return tuple(sorted(self._files))
+
+    @property
+    def has_aten(self) -> bool:
+        return self._aten is not None
+
+    @property
+    def implemented(self) -> Mapping[str, tuple[Kernel, ...]]:
+        """The kernels of the given libraries, by operator. Prim operators need none."""
+        return self._kernels
+
+    def kernels(self, name: str) -> tuple[Kernel, ...]:
+        """Every registration of `name`, those that clash included."""
+        return self._kernels.get(name, ())
+
+    def exists(self, name: str) -> bool:
+        """Whether `name` is an operator, or a TorchScript instruction that lists hold as one."""
+        return (
+            name in PRIM_OPERATORS
+            or name in self._kernels
+            or name in self._schemas
+            or name in self._builtins
+            or name in self._aten_names
+        )
+
+    def overloads(self, name: str) -> tuple[str, ...]:
+        """The known names that share the base name of `name`, sorted."""
+        return self._families.get(base_name(name), ())
+
+    def is_authoritative(self, name: str) -> bool:
+        """Whether the catalog lists the whole namespace of `name`, so that absence means much."""
+        namespace = namespace_of(name)
+        return self.has_aten if namespace == "aten" else namespace in self._namespaces
+
+    def schema(self, name: str) -> Schema | None:
+        if self._aten and name in self._aten_names:
+            return self._aten.schema(name)
+        if name in self._schemas:
+            return self._schemas[name]
+        signature = self._builtins.get(name)
+        return Schema.parse(signature) if signature else None
+
+    def is_tensor_method(self, name: str) -> bool:
+        declaration = self._aten and self._aten.declarations.get(name)
+        return bool(declaration and declaration.is_method)
+
+    def is_builtin(self, name: str) -> bool:
+        """Whether a runtime registers `name` itself, outside ATen's file and kernel libraries."""
+        return name in PRIM_OPERATORS or (
+            bool(self._builtins.get(name) or namespace_of(name) == "prim")
+            and name not in self._aten_names
+        )
+
+    def is_out_variant(self, name: str) -> bool:
+        schema = self.schema(name)
+        # ATen's file names an overload for every out variant; a library's `op:` may lack one.
+        return bool(schema.outputs) if schema else "." in name and name in self._kernels
+
+    def out_variants(self, name: str) -> tuple[str, ...]:
+        """The out variants that export can turn `name` into: the one that fits, or else all."""
+        schema, base = self.schema(name), out_of_place(name).removesuffix("_functional")
+        is_view = schema and any(r != r.without_alias() for r in schema.returns)
+        related = (*self.overloads(base), *(self.overloads(f"{base}_copy") if is_view else ()))
+        candidates = tuple(filter(self.is_out_variant, related))
+        fitting = (c for c in candidates if _parameters(self.schema(c)) == _parameters(schema))
+        return tuple(fitting) or candidates
+
+    def near_names(self, name: str, among: Iterable[str] | None = None) -> tuple[str, ...]:
+        """Up to three names, of the catalog or of `among`, that `name` may be a slip for."""
+        from selbuild.catalog.near_names import near_names
+
+        return near_names(name, self._families if among is None else _families(among))
+
+    @cached_property
+    def _aten(self) -> Aten | None:
+        path = self._may_find_aten and installed_torchgen_file("ATen/native/native_functions.yaml")
+        if not path:
+            return self._named_aten
+        self._files.append(path)
+        return Aten(path)
+
+    @property
+    def _aten_names(self) -> Mapping[str, object]:
+        return self._aten.declarations if self._aten else {}
+
+    @cached_property
+    def _builtins(self) -> dict[str, str]:
+        """Names to schemas; the schema is empty for a name that PyTorch does not register."""
+        lines = BUILTINS_FILE.read_text(encoding="utf-8").splitlines()
+        return {
+            line.partition("(")[0]: line if "(" in line else ""
+            for line in lines
+            if not line.startswith("#")
+        }
+
+    @cached_property
+    def _namespaces(self) -> set[str]:
+        names = (*PRIM_OPERATORS, *self._builtins, *self._kernels, *self._schemas)
+        return set(map(namespace_of, names))
+
+    @cached_property
+    def _families(self) -> dict[str, tuple[str, ...]]:
+        parts = (PRIM_OPERATORS, self._builtins, self._kernels, self._schemas, self._aten_names)
+        return _families(name for part in parts for name in part)
+
+
+def _families(names: Iterable[str]) -> dict[str, tuple[str, ...]]:
+    families: defaultdict[str, list[str]] = defaultdict(list)
+    for name in sorted(set(names)):
+        families[base_name(name)].append(name)
+    return {base: tuple(members) for base, members in families.items()}
+
+
+def _by_operator(libraries: list[Library]) -> dict[str, tuple[Kernel, ...]]:
+    kernels: defaultdict[str, list[Kernel]] = defaultdict(list)
+    for library in libraries:
+        for kernel in library.kernels:
+            kernels[kernel.operator].append(kernel)
+    return {name: tuple(found) for name, found in sorted(kernels.items())}
+
+
+def _parameters(schema: Schema | None) -> list[tuple[str, str]] | None:
+    return [(argument.type, argument.name) for argument in schema.inputs] if schema else None
