@@ -1,0 +1,108 @@
+"""`selbuild emit`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from selbuild.cli import options
+from selbuild.cli.output import Output
+from selbuild.diagnostics import Location, counted, error, printable
+
+if TYPE_CHECKING:
+    from selbuild.emit.generate import Target
+
+
+@options.command(
+    "emit",
+    "emit models/*.pte --target executorch -o gen",
+    "emit selectors/ --target pytorch -o gen/ATen --check",
+)
+@options.inputs
+@click.option("--target", type=click.Choice(["pytorch", "executorch"]), required=True)
+@click.option(
+    "-o",
+    "--output",
+    "directory",
+    metavar="DIR",
+    type=options.ANY_PATH,
+    required=True,
+    help="Where the files go.",
+)
+@click.option("--check", is_flag=True, help="Write nothing; exit with 1 if the files are stale.")
+@click.option(
+    "--depfile", metavar="FILE", type=options.ANY_PATH, help="List all that was read, for Make."
+)
+@click.option(
+    "--runtime-src",
+    metavar="DIR",
+    type=options.ANY_PATH,
+    help="Your ExecuTorch checkout, to fit the headers to its kernels.",
+)
+@click.option("--trace", is_flag=True, help="Write a header that records dtypes and refuses none.")
+@click.option(
+    "--extra-kernels",
+    metavar="N",
+    type=click.IntRange(0, 1_000_000),
+    help="How many ExecuTorch kernels your app registers outside its kernel libraries.",
+)
+@options.catalog
+@click.option("-q", "--quiet", is_flag=True, help="Print only warnings and errors.")
+def command(
+    output: Output,
+    inputs: tuple[str, ...],
+    derivatives: str | None,
+    target: Target,
+    directory: Path,
+    check: bool,
+    depfile: Path | None,
+    runtime_src: Path | None,
+    trace: bool,
+    extra_kernels: int | None,
+    aten: str | None,
+    kernels: tuple[Path, ...],
+    quiet: bool,
+) -> None:
+    """Write the files that make a runtime's build leave out the rest."""
+    from selbuild.emit.depfile import depfile_text
+    from selbuild.emit.generate import SELECTOR_PATH, build_advice, generate
+    from selbuild.emit.writer import under, write_files
+
+    own_files = [directory, directory / SELECTOR_PATH, depfile]
+    selection = options.select(output, inputs, derivatives, exclude=own_files)
+    generated = generate(
+        selection,
+        target,
+        aten=aten,
+        kernels=kernels,
+        runtime_src=runtime_src,
+        trace=trace,
+        extra_kernels=extra_kernels,
+    )
+    diagnostics = (*selection.diagnostics, *generated.diagnostics)
+    output.warn(found for found in diagnostics if found.severity != "note" or not (quiet or check))
+    files = under(directory, generated.files)
+    if check:
+        _check(output, files)
+        return
+    rule = {depfile: depfile_text(files, generated.read)} if depfile else {}
+    changed = write_files(files | rule)
+    if not quiet:
+        for path in files:
+            output.status(printable(f"{'wrote' if path in changed else 'unchanged':<10}{path}"))
+        for line in ["", *build_advice(target, directory, trace)]:
+            output.status(printable(line))
+
+
+def _check(output: Output, files: dict[Path, str]) -> None:
+    from selbuild.analyse.stale import stale_files
+
+    stale = stale_files(files)
+    if stale:
+        output.result("".join(f"{printable(line)}\n" for lines in stale.values() for line in lines))
+        hint = "run the same command without --check"
+        output.report(error("stale", "it is out of date", Location(str(p)), hint) for p in stale)
+        output.exit_with_findings()
+    output.status(f"{counted(len(files), 'file')} up to date")
