@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from selbuild.catalog.kernel_labels import LABELS
 from selbuild.catalog.prim_ops import PRIM_OPERATORS
@@ -25,9 +26,10 @@ _KEEP_ALL = """\
 """
 
 
-def prim_ops_header(selector: Selector) -> str:
+def prim_ops_header(selector: Selector, also: Iterable[str] = ()) -> str:
+    """`also` holds names that the user says are prim operators."""
     names = {*selector.operators, *selector.et_kernel_metadata}
-    prims = set(filter(_may_be_prim, names))
+    prims = {*filter(_may_be_prim, names), *also}
     prims.update(filter(selector.is_operator_selected, PRIM_OPERATORS))
     defines = "".join(f"#define {macro}\n" for macro in sorted(set(map(_macro, prims))))
     keep_all = selector.include_all_operators or any(

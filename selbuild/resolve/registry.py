@@ -26,7 +26,13 @@ _SELECTIVE_LIBRARIES = ("kernels/portable/functions.yaml", "kernels/optimized/op
 _WHOLE_LIBRARY = "kernels/quantized/quantized.yaml"
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_TABLE = re.compile(r"\bprim_ops\s*\[\s*\]\s*=\s*\{(.*?)^\};", re.DOTALL | re.MULTILINE)
 _ENTRY = re.compile(r'\bKernel\s*[({]\s*(?:"([^"\n]*)")?')
+# An include, or a macro call that has a table row to itself.
+_HIDES_ENTRIES = re.compile(
+    r"^(?:[ \t]*#[ \t]*include\b|[ \t]{0,4}[A-Z][A-Z0-9_]+\b)", re.MULTILINE
+)
+_REGISTRATION = re.compile(r"\bregister_kernels?\s*\(")
 
 _UNREADABLE_PRIMS = "the prim operators in register_prim_ops.cpp cannot be counted"
 _SET_BY_HAND = "to set the size yourself, build ExecuTorch with -DMAX_KERNEL_NUM=N"
@@ -92,18 +98,20 @@ def registry_size_from_keys(selectors: Iterable[Selector], prim_source: Path) ->
         return _unknown(_UNREADABLE_PRIMS, _SET_BY_HAND)
     count = len(prims)
     for selector in selectors:
-        entries = selector.operators.values()
-        if selector.include_all_operators or any(entry.is_family for entry in entries):
+        inexact = (entry.include_all_overloads for entry in selector.operators.values())
+        if selector.include_all_operators or any(inexact):
             return _unknown("a selector does not name each of its operators", _SET_BY_HAND)
         count += _slots_by_keys(selector, {*selector.operators, *selector.et_kernel_metadata})
     return RegistrySize(count, (), (prim_source,))
 
 
 def _prim_entries(source: Path) -> list[str]:
-    """The operator of each entry in the table; nothing if one of them is not spelled out."""
-    entries = _ENTRY.findall(_COMMENT.sub(" ", read_text(source)))
-    # An entry without a literal name is in a macro or a loop, and may stand for several.
-    return entries if all(entries) else []
+    """The name, if spelled out, of each entry in the table; nothing if there may be more."""
+    code = _COMMENT.sub(" ", read_text(source))
+    table = _TABLE.search(code)
+    if not table or _HIDES_ENTRIES.search(table[1]) or len(_REGISTRATION.findall(code)) > 1:
+        return []
+    return _ENTRY.findall(table[1])
 
 
 def _slots_by_operator(libraries: Iterable[Iterable[Kernel]]) -> Counter[str]:

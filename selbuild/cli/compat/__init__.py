@@ -1,0 +1,71 @@
+"""`selbuild compat`: the command lines of the runtimes' own scripts. See docs/compat.md."""
+
+from __future__ import annotations
+
+import importlib
+
+import click
+
+from selbuild.cli import options
+from selbuild.cli.output import Output
+from selbuild.diagnostics import SelbuildError, did_you_mean, error, quoted
+
+# Each is the function of that name in the module of its runtime.
+SCRIPTS = (
+    "executorch.gen_oplist",
+    "executorch.gen_all_oplist",
+    "executorch.gen_selected_op_variants",
+    "executorch.gen_selected_prim_ops",
+    "executorch.gen_max_kernel_num",
+    "pytorch.gen_oplist",
+    "pytorch.gen_selected_mobile_ops_header",
+)
+_NAMES = sorted({*SCRIPTS, *(script.partition(".")[2] for script in SCRIPTS)})
+
+
+@options.command(
+    "compat",
+    "compat gen_oplist --model_file_path model.pte --output_path selected_operators.yaml",
+    "compat pytorch.gen_oplist --help",
+)
+@click.argument(
+    "script", shell_complete=lambda _, __, start: [n for n in _NAMES if n.startswith(start)]
+)
+@click.argument("arguments", metavar="[FLAG]...", nargs=-1, type=click.UNPROCESSED)
+def command(output: Output, script: str, arguments: tuple[str, ...]) -> None:
+    """Stand in for one of ExecuTorch's or PyTorch's scripts.
+
+    \b
+    executorch: gen_oplist, gen_all_oplist, gen_selected_op_variants,
+                gen_selected_prim_ops, gen_max_kernel_num
+    pytorch:    gen_oplist, gen_selected_mobile_ops_header
+
+    The flags tell the two gen_oplist apart; so does a name such as pytorch.gen_oplist.
+    """
+    from selbuild.cli.compat.flags import Flags, hyphenated
+    from selbuild.emit.writer import write_files
+
+    words = list(map(hyphenated, arguments))
+    script = _qualified(script, words)
+    runtime, _, name = script.partition(".")
+    function = getattr(importlib.import_module(f"{__name__}.{runtime}"), name)
+    files, diagnostics = function(Flags(script, function.__doc__, words))
+    output.warn(diagnostics)
+    if any(diagnostic.severity == "error" for diagnostic in diagnostics):
+        output.exit_with_findings()
+    write_files(files)
+
+
+# Whatever follows the script's name is the script's, --help included.
+command.allow_interspersed_args = False
+
+
+def _qualified(name: str, words: list[str]) -> str:
+    if name == "gen_oplist":
+        is_pytorch = any(word.startswith(("--model-file-l", "--output-d")) for word in words)
+        return f"{'pytorch' if is_pytorch else 'executorch'}.{name}"
+    for script in SCRIPTS:
+        if name in (script, script.partition(".")[2]):
+            return script
+    hint = did_you_mean(name, _NAMES) or "run 'selbuild compat --help'"
+    raise SelbuildError(error("usage", f"no script {quoted(name)}", help=hint))

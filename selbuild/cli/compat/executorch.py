@@ -1,0 +1,164 @@
+"""ExecuTorch's scripts."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from selbuild.catalog.kernel_library import read_kernel_library
+from selbuild.cli.compat.flags import Flags
+from selbuild.cli.compat.shared import (
+    Result,
+    add_merge_flags,
+    exactly,
+    inexact_operators,
+    listed_words,
+    read_models,
+)
+from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, listed
+from selbuild.emit import op_variants, prim_ops
+from selbuild.emit.generate import SELECTOR_PATH
+from selbuild.emit.max_kernel_num import max_kernel_num_header
+from selbuild.emit.selector_file import dumps
+from selbuild.merge import merge
+from selbuild.model.selection import Selection
+from selbuild.model.selector import Selector
+from selbuild.read.document import Document, parse_document
+from selbuild.read.flat_list import read_plain_list
+from selbuild.read.inputs import locate
+from selbuild.read.selector import read_selector
+from selbuild.resolve.executorch import registered_selector
+from selbuild.resolve.executorch_dtypes import resolve_dtypes
+from selbuild.resolve.registry import registry_size_from_keys
+from selbuild.resolve.selection import load, read_selection
+
+
+def gen_oplist(flags: Flags) -> Result:
+    """Write selected_operators.yaml from a program, a kernel library and names."""
+    flags.add_argument("--output-path", metavar="FILE|DIR", type=Path, required=True)
+    flags.add_argument("--model-file-path", metavar="FILE", help="a .pte program")
+    flags.add_argument("--ops-schema-yaml-path", metavar="FILE", help="a kernel library")
+    flags.add_argument("--root-ops", metavar="NAMES", help="split by commas or spaces")
+    flags.add_argument("--ops-dict", metavar="JSON", help="names to lists of dtypes or kernel keys")
+    flags.add_argument("--include-all-operators", action="store_true")
+    given = flags.parse()
+    parts = [Selector(include_all_operators=given.include_all_operators)]
+    problems: list[Diagnostic] = []
+    for value, read in (
+        (given.model_file_path, lambda path: load(Path(path))),
+        (given.ops_schema_yaml_path, _library_selector),
+        (given.root_ops, lambda text: exactly(_names(text, "--root-ops"))),
+        (given.ops_dict, _keyed_selector),
+    ):
+        try:
+            parts += [read(value)] if value else []
+        except SelbuildError as problem:
+            problems += problem.diagnostics
+    if problems:
+        raise SelbuildError(*problems)
+    selector = merge(parts)
+    selector = registered_selector(merge([selector, _with_script_flags(selector)]))
+    path = given.output_path
+    return {path / SELECTOR_PATH if path.is_dir() else path: dumps(selector)}, ()
+
+
+def gen_all_oplist(flags: Flags) -> Result:
+    """Merge selectors into selected_operators.yaml."""
+    add_merge_flags(flags)
+    flags.add_argument(
+        "--check-ops-not-overlapping",
+        action="store_true",
+        help="fail if two selectors have the same operator",
+    )
+    flags.add_argument(
+        "--DEBUG-ONLY-check-prim-ops",
+        dest="prim_targets",
+        metavar="@LIST",
+        help="fail if the list names more than one target",
+    )
+    given = flags.parse()
+    selection = read_models(given.model_file_list_path)
+    diagnostics = list(selection.diagnostics)
+    if not given.allow_include_all_overloads:
+        diagnostics += inexact_operators(selection)
+    if given.check_ops_not_overlapping:
+        diagnostics += _overlaps(selection)
+    if given.prim_targets not in (None, "", "@"):
+        diagnostics += _rival_prim_targets(given.prim_targets)
+    return {given.output_dir / SELECTOR_PATH: dumps(selection.selector)}, diagnostics
+
+
+def gen_selected_op_variants(flags: Flags) -> Result:
+    """Write selected_op_variants.h from a selector."""
+    flags.add_argument("--yaml-file-path", metavar="FILE", type=Path, required=True)
+    flags.add_argument("--output-dir", metavar="DIR", type=Path, required=True)
+    given = flags.parse()
+    selection = read_selection(given.yaml_file_path)
+    plan = resolve_dtypes(registered_selector(selection.selector))
+    files = {given.output_dir / op_variants.HEADER_NAME: op_variants.op_variants_header(plan)}
+    return files, (*selection.diagnostics, *plan.notes)
+
+
+def gen_selected_prim_ops(flags: Flags) -> Result:
+    """Write selected_prim_ops.h from names, a selector, or both."""
+    flags.add_argument("--prim-op-names", metavar="NAMES", help="split by commas")
+    flags.add_argument("--op-selection-yaml-path", metavar="FILE")
+    flags.add_argument("--output-dir", metavar="DIR", type=Path, required=True)
+    given = flags.parse()
+    path = given.op_selection_yaml_path
+    if given.prim_op_names is None and not path:
+        flags.error("one of --prim-op-names and --op-selection-yaml-path is required")
+    names = _names(given.prim_op_names or "", "--prim-op-names")
+    header = prim_ops.prim_ops_header(load(Path(path)) if path else Selector(), names)
+    return {given.output_dir / prim_ops.PATH: header}, ()
+
+
+def gen_max_kernel_num(flags: Flags) -> Result:
+    """Write the header that sizes the kernel registry."""
+    flags.add_argument("--oplist-yaml", metavar="FILE", type=Path, action="append", required=True)
+    flags.add_argument("--prim-ops-source", metavar="FILE", type=Path, required=True)
+    flags.add_argument("--output-path", metavar="FILE", type=Path, required=True)
+    given = flags.parse()
+    size = registry_size_from_keys(map(load, given.oplist_yaml), given.prim_ops_source)
+    return {given.output_path: max_kernel_num_header(size)}, size.diagnostics
+
+
+def _names(text: str, flag: str) -> Iterable[str]:
+    return read_plain_list(text, flag).operators
+
+
+def _library_selector(path: str) -> Selector:
+    library = read_kernel_library(Path(path))
+    return exactly({*(k.operator for k in library.kernels), *(s.name for s in library.schemas)})
+
+
+def _keyed_selector(text: str) -> Selector:
+    keys = {"et_kernel_metadata": parse_document(text, "--ops-dict").data}
+    return _with_script_flags(read_selector(Document("--ops-dict", keys)))
+
+
+def _with_script_flags(selector: Selector) -> Selector:
+    """The script marks every operator as a root that is used for training."""
+    operators = exactly({*selector.operators, *selector.et_kernel_metadata}).operators
+    return selector.model_copy(update={"operators": operators})
+
+
+def _overlaps(selection: Selection) -> Iterator[Diagnostic]:
+    users = defaultdict(list)
+    for source in selection.sources:
+        for name in source.selector.operators:
+            users[name].append(source)
+    for name, (first, *others) in sorted(users.items()):
+        for source in others:
+            message = f"{name} is also selected by {first.path}"
+            hint = "generate one library from both selectors, or the runtime registers it twice"
+            yield error("duplicate-kernel", message, locate(source, name), hint)
+
+
+def _rival_prim_targets(argument: str) -> Iterator[Diagnostic]:
+    targets = listed_words(argument)
+    if len(targets) > 1:
+        message = f"each of these targets registers the prim operators: {listed(targets)}"
+        place = Location(argument.removeprefix("@"))
+        yield error("duplicate-kernel", message, place, "depend on only one of them")

@@ -1,0 +1,56 @@
+"""PyTorch's scripts."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from selbuild.cli.compat.flags import Flags
+from selbuild.cli.compat.shared import (
+    Result,
+    add_merge_flags,
+    exactly,
+    inexact_operators,
+    listed_words,
+    read_models,
+)
+from selbuild.diagnostics import Location, warning
+from selbuild.emit import mobile_ops
+from selbuild.emit.generate import generate
+from selbuild.emit.writer import under
+from selbuild.model.selection import Selection
+from selbuild.model.selector import Selector
+from selbuild.resolve.pytorch import resolve_pytorch
+from selbuild.resolve.selection import read_selection
+
+
+def gen_oplist(flags: Flags) -> Result:
+    """Merge selectors into selected_operators.yaml and selected_mobile_ops.h."""
+    add_merge_flags(flags)
+    given = flags.parse()
+    models = given.model_file_list_path
+    if models.startswith("@") and not listed_words(models):
+        # A build rule with no model among its dependencies still has to succeed.
+        empty = warning("selects-nothing", "this list names no file", Location(models[1:]))
+        selection = Selection(Selector(), diagnostics=(empty,))
+    else:
+        selection = read_models(models)
+    if not given.allow_include_all_overloads and (problems := inexact_operators(selection)):
+        return {}, problems
+    generated = generate(selection, "pytorch")
+    diagnostics = (*selection.diagnostics, *generated.diagnostics)
+    return under(given.output_dir, generated.files), diagnostics
+
+
+def gen_selected_mobile_ops_header(flags: Flags) -> Result:
+    """Write selected_mobile_ops.h for a list of operators, with every dtype."""
+    flags.add_argument("-p", "--yaml-file-path", metavar="FILE", type=Path, required=True)
+    flags.add_argument("-o", "--output-file-path", metavar="DIR", type=Path, required=True)
+    given = flags.parse()
+    selection = read_selection(given.yaml_file_path)
+    keeps = {
+        "include_all_operators": selection.selector.include_all_operators,
+        "include_all_non_op_selectives": True,
+    }
+    build = resolve_pytorch(exactly(selection.selector.operators).model_copy(update=keeps))
+    files = {given.output_file_path / mobile_ops.PATH: mobile_ops.mobile_ops_header(build)}
+    return files, (*selection.diagnostics, *build.diagnostics)
