@@ -1,0 +1,32 @@
+"""What check, diff, why and diagnose share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import click
+
+from selbuild.cli import options
+from selbuild.cli.output import Output
+
+if TYPE_CHECKING:
+    from selbuild.analyse.findings import Finding
+    from selbuild.diagnostics import Diagnostic
+
+target_option = click.option(
+    "--target",
+    type=click.Choice(["pytorch", "executorch"]),
+    help="The runtime. The default is the one that the files are for.",
+)
+findings_format = options.format_option("text", "json", "markdown", "github")
+
+
+def finish(output: Output, problems: Iterable[Finding | Diagnostic]) -> None:
+    """Exits with 1 on an error. `--strict` waits until here, so that it hides no finding."""
+    severities = {problem.severity for problem in problems}
+    if "error" in severities:
+        output.exit_with_findings()
+    if output.strict and "warning" in severities:
+        output.status("selbuild: --strict fails on the warnings above")
+        output.exit_with_findings()

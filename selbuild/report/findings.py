@@ -1,0 +1,134 @@
+"""Findings as Markdown, JSON and GitHub annotations: what check, diff and diagnose share."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from selbuild.analyse.findings import Finding
+from selbuild.diagnostics import Location, listed, printable
+from selbuild.report.formats import markdown_code, markdown_table, markdown_text
+
+# GitHub refuses a comment of more than 65,536 characters, and a job may post two reports in one.
+MARKDOWN_ROOM = 14_000
+
+TITLES = {
+    "class-missing": "Missing custom classes",
+    "denied-dtype": "Denied dtypes",
+    "denied-operator": "Denied operators",
+    "dtype-missing": "Missing dtypes",
+    "duplicate-kernel": "Registered twice",
+    "feature-missing": "Missing build features",
+    "kernel-missing": "Missing specialised kernels",
+    "new-backend": "New backends",
+    "no-fitting-kernel": "No kernel fits",
+    "no-kernel": "Operators with no kernel",
+    "not-for-training": "Not selected for training",
+    "not-linked": "Not linked",
+    "not-root": "Not selected as roots",
+    "operator-missing": "Missing operators",
+    "other-runtime": "From the other runtime",
+    "over-budget": "Over budget",
+    "registry-full": "Full registry",
+    "registry-too-small": "Registry too small",
+    "stale-binary": "The binary was built from another selection",
+    "unknown-operator": "Unknown names",
+    "unrestricted": "Inputs that restrict less than the build",
+}
+
+
+def by_code(findings: Sequence[Finding]) -> Iterator[tuple[list[Finding], str | None]]:
+    """The findings of each code, and their fix if they share one."""
+    for _, group in groupby(findings, lambda finding: (finding.severity, finding.code)):
+        section = list(group)
+        fixes = {finding.fix for finding in section}
+        yield section, fixes.pop() if len(fixes) == 1 else None
+
+
+def findings_markdown(findings: Sequence[Finding]) -> str:
+    sections = list(by_code(findings))
+    parts = []
+    for section, shared_fix in sections:
+        header = ["Problem", "Models", "Place", *([] if shared_fix else ["Fix"])]
+        rows = (
+            [
+                _markdown_message(finding),
+                markdown_text(listed(finding.models)),
+                markdown_code(str(finding.locations[0])),
+                *([] if shared_fix else [markdown_text(finding.fix)]),
+            ]
+            for finding in section
+        )
+        first = section[0]
+        parts.append(
+            f"#### {TITLES[first.code]} ({len(section):,}, {first.severity} `{first.code}`)\n\n"
+            + fitted_table(header, rows, len(section), MARKDOWN_ROOM // len(sections))
+            + (f"\n**Fix:** {markdown_text(shared_fix)}\n" if shared_fix else "")
+        )
+    return "".join(f"\n{part}" for part in parts)
+
+
+def _markdown_message(finding: Finding) -> str:
+    if finding.subject and finding.message.startswith(finding.subject):
+        rest = finding.message.removeprefix(finding.subject)
+        return markdown_code(finding.subject) + markdown_text(rest)
+    return markdown_text(finding.message)
+
+
+def fitted_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], count: int, room: int
+) -> str:
+    """A table of as many of the `count` rows as fit in about `room` characters."""
+    shown: list[Sequence[str]] = []
+    for row in rows:
+        room -= sum(len(cell) + 3 for cell in row)
+        if room < 0 and shown:
+            break
+        shown.append(row)
+    rest = count - len(shown)
+    more = f"\nAnd {rest:,} more; the text and JSON reports list all.\n" if rest else ""
+    return markdown_table(header, shown) + more
+
+
+def finding_json(finding: Finding) -> dict[str, object]:
+    return {
+        "severity": finding.severity,
+        "code": finding.code,
+        "subject": finding.subject,
+        "message": finding.message,
+        "fix": finding.fix,
+        "models": finding.models,
+        "locations": [
+            {"path": place.path, "line": place.line or None, "column": place.column or None}
+            for place in finding.locations
+        ],
+    }
+
+
+def github_annotations(findings: Sequence[Finding], verdict: str) -> str:
+    """GitHub's workflow commands, one a line, and then `verdict` as a notice."""
+    lines = []
+    for finding in findings:
+        properties = {**_place(finding.locations[0]), "title": f"selbuild {finding.code}"}
+        written = ",".join(f"{key}={_property(value)}" for key, value in properties.items())
+        models = [f"models: {listed(finding.models, 20)}"] if finding.models else []
+        body = "%0A".join(map(_data, [finding.message, *models, f"fix: {finding.fix}"]))
+        lines.append(f"::{finding.severity} {written}::{body}\n")
+    return "".join(lines) + f"::notice title=selbuild::{_data(verdict)}\n"
+
+
+def _place(location: Location) -> dict[str, str]:
+    if location.path.startswith("<"):  # Standard input, or a selector that was made in code.
+        return {}
+    numbers = {"line": location.line, "col": location.column}
+    path = os.path.normpath(location.path).replace(os.sep, "/")
+    return {"file": path} | {key: str(number) for key, number in numbers.items() if number}
+
+
+def _data(text: str) -> str:
+    return printable(text).replace("%", "%25")
+
+
+def _property(text: str) -> str:
+    return _data(text).replace(":", "%3A").replace(",", "%2C")

@@ -1,0 +1,65 @@
+"""The reports of check, diff, why and diagnose as JSON. docs/ci.md describes the fields."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+
+from selbuild.analyse.check import CheckReport
+from selbuild.analyse.diagnose import FAULTS, Diagnosis
+from selbuild.analyse.diff import DiffReport
+from selbuild.analyse.why import WhyReport
+from selbuild.report.findings import finding_json
+from selbuild.report.formats import json_report
+
+
+def check_json(report: CheckReport) -> str:
+    body = {
+        "passed": report.passed,
+        "target": report.target,
+        "models": report.models,
+        "against": report.against,
+        "libraries": report.libraries,
+        "policy": report.policy,
+        "budgets": [asdict(budget) for budget in report.budgets],
+        "findings": [finding_json(finding) for finding in report.findings],
+    }
+    return json_report("check", body)
+
+
+def diff_json(report: DiffReport) -> str:
+    body = {
+        "breaking": report.is_breaking,
+        "target": report.target,
+        "old": report.old,
+        "new": report.new,
+        "changes": [asdict(change) for change in report.changes],
+        "findings": [finding_json(finding) for finding in report.findings],
+    }
+    return json_report("diff", body)
+
+
+def why_json(report: WhyReport) -> str:
+    uses = [
+        asdict(use) | {"dtypes": None if use.dtypes is None else dict(use.dtypes)}
+        for use in report.uses
+    ]
+    body = {
+        "operator": report.operator,
+        "needed": bool(uses),
+        "target": report.target,
+        "uses": uses,
+        "near_names": report.near_names,
+    }
+    return json_report("why", body)
+
+
+def diagnosis_json(diagnosis: Diagnosis) -> str:
+    body = {
+        "selection_is_at_fault": diagnosis.selection_is_at_fault,
+        "target": diagnosis.target,
+        "log": diagnosis.log,
+        "against": diagnosis.against,
+        "findings": [finding_json(f) | {"fault": FAULTS[f.code]} for f in diagnosis.findings],
+        "lines": diagnosis.lines,
+    }
+    return json_report("diagnose", body)

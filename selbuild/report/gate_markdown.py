@@ -1,0 +1,68 @@
+"""The reports of check, diff, why and diagnose as Markdown that fits in a comment."""
+
+from __future__ import annotations
+
+import re
+
+from selbuild.analyse.check import CheckReport
+from selbuild.analyse.diagnose import Diagnosis
+from selbuild.analyse.diff import DiffReport
+from selbuild.analyse.why import WhyReport
+from selbuild.diagnostics import listed
+from selbuild.report import verdicts
+from selbuild.report.findings import MARKDOWN_ROOM, findings_markdown, fitted_table
+from selbuild.report.formats import markdown_code, markdown_table, markdown_text
+
+
+def _opening(command: str, verdict: str) -> str:
+    return f"### selbuild {command}\n\n**{markdown_text(verdict)}**\n"
+
+
+def check_markdown(report: CheckReport) -> str:
+    scope = "".join(f"- {name}: {markdown_text(t)}\n" for name, t in verdicts.check_scope(report))
+    opening = _opening("check", verdicts.check_verdict(report))
+    return f"{opening}\n{scope}{findings_markdown(report.findings)}"
+
+
+def diff_markdown(report: DiffReport) -> str:
+    text = _opening("diff", verdicts.diff_verdict(report)) + findings_markdown(report.findings)
+    groups = verdicts.change_groups(report)
+    for title, tally, changes in groups:
+        rows = (
+            [
+                change.status,
+                markdown_code(change.name),
+                markdown_text(verdicts.change_details(change)),
+                markdown_text(listed(change.models)),
+            ]
+            for change in changes
+        )
+        header = ["Change", "Name", "Details", "Models"]
+        table = fitted_table(header, rows, len(changes), MARKDOWN_ROOM // len(groups))
+        text += f"\n#### {title}: {tally}\n\n{table}"
+    return text
+
+
+def why_markdown(report: WhyReport) -> str:
+    rows = [
+        [
+            markdown_code(use.operator),
+            markdown_text(", ".join(use.models)),
+            markdown_text(", ".join(verdicts.use_chain(use)) + use.is_trained * "; for training"),
+            markdown_text(verdicts.use_dtypes(use, report)),
+        ]
+        for use in report.uses
+    ]
+    table = "\n" + markdown_table(["Operator", "Models", "Chain", "Dtypes"], rows) if rows else ""
+    return _opening("why", verdicts.why_verdict(report)) + table
+
+
+def diagnosis_markdown(diagnosis: Diagnosis) -> str:
+    text = _opening("diagnose", verdicts.diagnosis_verdict(diagnosis))
+    text += findings_markdown(diagnosis.findings)
+    if hint := verdicts.diagnosis_hint(diagnosis):
+        text += f"\n{markdown_text(hint)}\n"
+    if diagnosis.lines:
+        fence = "`" * (1 + max([2, *map(len, re.findall("`+", diagnosis.lines))]))
+        text += f"\n{verdicts.SAVE_LINES}:\n\n{fence}yaml\n{diagnosis.lines}{fence}\n"
+    return text

@@ -1,0 +1,120 @@
+"""The reports of check, diff, why and diagnose for a terminal. Verdicts come last, to be seen."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from rich.console import Group, RenderableType
+from rich.segment import Segment, Segments
+from rich.text import Text
+
+from selbuild.analyse.check import CheckReport
+from selbuild.analyse.diagnose import Diagnosis
+from selbuild.analyse.diff import DiffReport
+from selbuild.analyse.findings import Finding
+from selbuild.analyse.why import WhyReport
+from selbuild.diagnostics import listed, printable
+from selbuild.report import verdicts
+from selbuild.report.findings import TITLES, by_code
+from selbuild.report.hanging import Hanging
+from selbuild.report.terminal import plain
+
+_COLOURS = {"error": "red", "warning": "yellow"}
+_SIGNS = {"added": ("+", "green"), "removed": ("-", "red"), "changed": ("~", "yellow")}
+_WIDEST_COLUMN = 40
+
+
+def check_text(report: CheckReport) -> RenderableType:
+    scope = (Hanging(f"  {name:<8}", plain(text)) for name, text in verdicts.check_scope(report))
+    verdict = _verdict(verdicts.check_verdict(report), report.passed)
+    return Group(*_findings(report.findings), verdict, *scope)
+
+
+def diff_text(report: DiffReport) -> RenderableType:
+    parts: list[RenderableType] = []
+    for title, tally, changes in verdicts.change_groups(report):
+        parts.append(Text.assemble(plain(title, "bold cyan"), plain(f"  {tally}", "dim")))
+        width = max((len(c.name) for c in changes if len(c.name) <= _WIDEST_COLUMN), default=0)
+        for change in changes:
+            sign, colour = _SIGNS[change.status]
+            details = verdicts.change_details(change)
+            models = f"({listed(change.models, 3)})" if change.models else ""
+            line = Text.assemble(
+                plain(f"{sign} {change.name:<{width}}", colour),
+                plain(details and f"  {details}"),
+                plain(models and f"  {models}", "dim"),
+            )
+            line.rstrip()
+            parts.append(Hanging("  ", line, 6))
+        parts.append(Text())
+    verdict = _verdict(verdicts.diff_verdict(report), not report.is_breaking)
+    return Group(*parts, *_findings(report.findings), verdict)
+
+
+def why_text(report: WhyReport) -> RenderableType:
+    parts: list[RenderableType] = []
+    for operator, uses in groupby(report.uses, lambda use: use.operator):
+        parts.append(plain(operator, "bold cyan"))
+        for use in uses:
+            parts.append(Hanging("  ", plain(", ".join(use.models), "bold")))
+            first, *rest = verdicts.use_chain(use)
+            parts.append(Hanging("    chain   ", plain(first)))
+            parts += (Hanging(" " * 12, plain(link), 14) for link in rest)
+            if dtypes := verdicts.use_dtypes(use, report):
+                parts.append(Hanging("    dtypes  ", plain(dtypes)))
+            if use.is_trained:
+                parts.append(Text("    used    for training too"))
+        parts.append(Text())
+    return Group(*parts, _verdict(verdicts.why_verdict(report), bool(report.uses)))
+
+
+def diagnosis_text(diagnosis: Diagnosis) -> RenderableType:
+    parts = [*_findings(diagnosis.findings)]
+    parts.append(_verdict(verdicts.diagnosis_verdict(diagnosis), not diagnosis.findings))
+    if hint := verdicts.diagnosis_hint(diagnosis):
+        parts.append(Hanging("  ", plain(hint)))
+    if diagnosis.lines:
+        parts += [Text(), Text(f"# {verdicts.SAVE_LINES}:", "dim")]
+        # A segment is never folded, so the lines can be pasted. They are ASCII and escaped.
+        parts.append(Segments([Segment(diagnosis.lines)]))
+    return Group(*parts)
+
+
+def _verdict(sentence: str, is_good: bool) -> RenderableType:
+    return Hanging("", plain(sentence, "bold green" if is_good else "bold red"), 2)
+
+
+def _findings(findings: Sequence[Finding]) -> Iterator[RenderableType]:
+    for section, shared_fix in by_code(findings):
+        first = section[0]
+        label = plain(f"{first.severity}[{first.code}]", f"bold {_COLOURS[first.severity]}")
+        count = f" ({len(section):,})" if len(section) > 1 else ""
+        yield Text.assemble(label, ": ", plain(TITLES[first.code], "bold"), count)
+        # One new model brings many findings, and needs naming only once.
+        by_culprits: dict[str, list[Finding]] = {}
+        for finding in section:
+            by_culprits.setdefault(_culprits(finding), []).append(finding)
+        for culprits, theirs in by_culprits.items():
+            yield Hanging("  ", plain(culprits, "cyan"), 6)
+            for finding in theirs:
+                yield Hanging("    ", _message(finding), 6)
+                if shared_fix is None:
+                    yield Hanging("      fix: ", plain(finding.fix))
+        if shared_fix:
+            yield Hanging("  fix: ", plain(shared_fix))
+        yield Text()
+
+
+def _culprits(finding: Finding) -> str:
+    paths = listed((place.path for place in finding.locations), 2)
+    return f"{listed(finding.models)} in {paths}" if finding.models else paths
+
+
+def _message(finding: Finding) -> Text:
+    message = plain(finding.message)
+    if finding.message.startswith(finding.subject):
+        message.stylize("bold", 0, len(printable(finding.subject)))
+    if line := finding.locations[0].line:
+        message.append(f"  (line {line})", "dim")
+    return message

@@ -1,0 +1,154 @@
+"""The sentences that every format of check, diff, why and diagnose shares."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from selbuild.analyse.check import CheckReport
+from selbuild.analyse.diagnose import FAULTS, Diagnosis
+from selbuild.analyse.diff import Change, DiffReport
+from selbuild.analyse.findings import Finding
+from selbuild.analyse.why import Use, WhyReport
+from selbuild.diagnostics import counted, listed
+from selbuild.model.build import RUNTIME_NAMES
+from selbuild.read.dependency_graph import BASE, ROOT
+from selbuild.resolve.executorch_dtypes import Reason
+
+SAVE_LINES = "Save these lines as one more input, such as extra.yaml"
+
+_KINDS = {
+    "unrestricted": "Kept whole",
+    "operator": "Operators",
+    "kernel": "Kernels",
+    "class": "Custom classes",
+    "feature": "Build features",
+    "backend": "Backends",
+}
+_LINKS = {
+    "overload family": "stands for its overload",
+    "out variant": "runs as",
+    "dependency": "calls",
+    "derivative": "has a gradient that calls",
+}
+_NO_MESSAGES = (
+    "ExecuTorch names what is missing only if it is built with EXECUTORCH_ENABLE_LOGGING. "
+    "With the model at hand, 'selbuild check MODEL --against BUILD' needs no log."
+)
+
+
+def _blamed(findings: Sequence[Finding]) -> list[str]:
+    """The models with errors, those with most first."""
+    counts = Counter(m for found in findings if found.severity == "error" for m in found.models)
+    return sorted(counts, key=lambda model: (-counts[model], model))
+
+
+def check_verdict(report: CheckReport) -> str:
+    severities = Counter(finding.severity for finding in report.findings)
+    models = counted(len(report.models), "model")
+    warnings = counted(severities["warning"], "warning")
+    if report.passed:
+        return f"Passed: {models}" + (f", with {warnings}" if severities["warning"] else "")
+    errors = counted(severities["error"], "error")
+    blamed = _blamed(report.findings)
+    problems = f"{errors} and {warnings}" if severities["warning"] else errors
+    return f"Failed: {problems}, in {len(blamed):,} of {models}: {listed(blamed, 6)}"
+
+
+def check_scope(report: CheckReport) -> list[tuple[str, str]]:
+    """What the models were held to."""
+    rows = []
+    if report.against is not None:
+        rows.append(("build", f"{report.against} ({RUNTIME_NAMES[report.target]})"))
+    if report.libraries:
+        rows.append(("kernels", ", ".join(report.libraries)))
+    if report.policy is not None:
+        budgets = ", ".join(
+            f"{'unbounded' if budget.used is None else format(budget.used, ',')} "
+            f"of {budget.limit:,} {budget.name.replace('_', ' ')}"
+            for budget in report.budgets
+        )
+        rows.append(("policy", report.policy + (f" ({budgets})" if budgets else "")))
+    return rows or [("checked", "operator names only")]
+
+
+def diff_verdict(report: DiffReport) -> str:
+    if report.is_breaking:
+        blamed = _blamed(report.findings)
+        models = counted(len(blamed), "model")
+        return f"Breaking: {models} that {report.old} serves would fail: {listed(blamed, 6)}"
+    if not report.changes:
+        return f"No change: {report.new} selects what {report.old} does"
+    return f"Safe: {report.new} runs every model that {report.old} serves"
+
+
+def change_groups(report: DiffReport) -> list[tuple[str, str, list[Change]]]:
+    """For each kind: a title, how many were added, removed and changed, and the changes."""
+    groups = []
+    for kind, title in _KINDS.items():
+        if changes := [change for change in report.changes if change.kind == kind]:
+            counts = Counter(change.status for change in changes)
+            tally = ", ".join(f"{counts[status]:,} {status}" for status in sorted(counts))
+            groups.append((title, tally, changes))
+    return groups
+
+
+def change_details(change: Change) -> str:
+    if change.status != "changed":
+        return ", ".join(change.gained or change.lost)
+    return ", ".join([*(f"+{t}" for t in change.gained), *(f"-{t}" for t in change.lost)])
+
+
+def why_verdict(report: WhyReport) -> str:
+    models = {model for use in report.uses for model in use.models}
+    if models:
+        return f"{report.operator} is needed by {counted(len(models), 'model')}"
+    near = f"; these are needed: {', '.join(report.near_names)}" if report.near_names else ""
+    return f"No model needs {report.operator}{near}"
+
+
+def use_chain(use: Use) -> list[str]:
+    """A phrase for each link."""
+    first, *rest = use.chain
+    if first.operator in (BASE, ROOT):
+        start = "every build" if first.operator == BASE else "every training build"
+    elif first.through == "all operators":
+        start = "include_all_operators selects everything"
+    elif first.through == "dependency":
+        start = f"another operator calls {first.operator}" if rest else "another operator calls it"
+    else:
+        start = f"the model calls {first.operator}" if rest else "the model calls it directly"
+    links = [f"which {_LINKS[step.through]} {step.operator}" for step in rest]
+    if first.operator in (BASE, ROOT):
+        return [f"{start} needs {rest[0].operator}", *links[1:]]
+    return [start, *links]
+
+
+def use_dtypes(use: Use, report: WhyReport) -> str:
+    if use.dtypes is None:
+        return "any" if report.target == "executorch" else ""
+    return (
+        ", ".join(
+            name if reason == Reason.TENSOR.value else f"{name} ({reason})"
+            for name, reason in use.dtypes
+        )
+        or "none"
+    )
+
+
+def diagnosis_verdict(diagnosis: Diagnosis) -> str:
+    faults = Counter(FAULTS[finding.code] for finding in diagnosis.findings)
+    total = len(diagnosis.findings)
+    if not total:
+        return f"No failure of either runtime's selection or link is in {diagnosis.log}"
+    if faults["selection"]:
+        share = "" if faults["selection"] == total else f" for {faults['selection']} of {total}"
+        return f"The selection is at fault{share}: {diagnosis.against} lacks what a model needs"
+    if faults["unknown"] == total:
+        return f"Cannot tell: {diagnosis.against} is for the other runtime"
+    causes = [f"the {fault}" for fault in ("link", "kernel") if faults[fault]]
+    return f"The selection is not at fault: look at {' and '.join(causes)}"
+
+
+def diagnosis_hint(diagnosis: Diagnosis) -> str:
+    return "" if diagnosis.findings else _NO_MESSAGES
