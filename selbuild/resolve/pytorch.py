@@ -12,8 +12,8 @@ from selbuild.model.dtype import DType, in_code_order
 from selbuild.model.operator import namespace_of
 from selbuild.model.selector import Selector
 
-# The runtime searches a list in a constant expression. With default compiler limits, clang
-# gives up first, a little above this many characters.
+# The runtime searches a list in a constant expression. With default limits g++ 12 and clang 14
+# manage this many characters; clang gives up before 105,000.
 LONGEST_LIST = 70_000
 # Whatever survives being stringified by the preprocessor and split at semicolons.
 _LISTABLE = re.compile(r"[^\x00-\x1f\x7f-\U0010ffff;\"\\?]+")
