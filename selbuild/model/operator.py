@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from pydantic import Field
+
 from selbuild.model.frozen import Frozen
 
 _IDENTIFIER = "[A-Za-z_][A-Za-z0-9_]*"
@@ -29,14 +31,15 @@ def namespace_of(name: str) -> str:
 class Operator(Frozen):
     """How one operator is selected. The defaults are the selector format's."""
 
-    name: str
-    # A model calls it directly, so it is registered; otherwise only other operators call it.
-    is_root_operator: bool = True
-    is_used_for_training: bool = True
-    # On a base name such as `aten::add`, stands for every overload too.
-    include_all_overloads: bool = True
-    # The models that need it.
-    debug_info: tuple[str, ...] | None = None
+    name: str = Field(description="The operator's name. In a file it may only repeat the key.")
+    is_root_operator: bool = Field(
+        default=True, description="A model calls it directly, not only through other operators."
+    )
+    is_used_for_training: bool = Field(default=True, description="Its gradient is needed.")
+    include_all_overloads: bool = Field(
+        default=True, description="On a base name such as aten::add, selects every overload too."
+    )
+    debug_info: tuple[str, ...] | None = Field(default=None, description="The models that need it.")
 
     @property
     def is_family(self) -> bool:

@@ -37,17 +37,27 @@ class NativeFunction(Protocol):
 class Selector(Frozen):
     """A selection, with the attributes and queries of torchgen's `SelectiveBuilder`."""
 
-    include_all_operators: bool = False
-    # PyTorch only: keeps every kernel dtype, custom class and build feature.
-    include_all_non_op_selectives: bool = False
-    debug_info: tuple[str, ...] | None = None
-    operators: dict[str, Operator] = Field(default_factory=dict)
-    # PyTorch kernel tag, or ExecuTorch kernel label, to dtype names.
-    kernel_metadata: dict[str, list[str]] = Field(default_factory=dict)
-    # ExecuTorch operator to kernel keys.
-    et_kernel_metadata: dict[str, list[str]] = Field(default_factory=dict)
-    custom_classes: frozenset[str] = frozenset()
-    build_features: frozenset[str] = frozenset()
+    include_all_operators: bool = Field(default=False, description="Switches selection off.")
+    include_all_non_op_selectives: bool = Field(
+        default=False, description="PyTorch: keeps every dtype, custom class and build feature."
+    )
+    debug_info: tuple[str, ...] | None = Field(default=None, description="Notes of any kind.")
+    operators: dict[str, Operator] = Field(
+        default_factory=dict, description="The selected operators, as namespace::name.overload."
+    )
+    kernel_metadata: dict[str, list[str]] = Field(
+        default_factory=dict,
+        description="The dtypes to keep for each PyTorch kernel tag or ExecuTorch kernel label.",
+    )
+    et_kernel_metadata: dict[str, list[str]] = Field(
+        default_factory=dict, description="The kernel keys of each ExecuTorch operator."
+    )
+    custom_classes: frozenset[str] = Field(
+        default=frozenset(), description="PyTorch: the custom classes to register."
+    )
+    build_features: frozenset[str] = Field(
+        default=frozenset(), description="PyTorch: the build features to keep."
+    )
     # The calls behind an operator's keys, where a program was read. A bare key among them
     # says that some other input gave the same key without its calls. Query with `calls`.
     et_calls: dict[str, tuple[Call | KernelKey, ...]] = Field(default_factory=dict)
