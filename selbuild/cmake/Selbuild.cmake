@@ -16,17 +16,16 @@ cmake_policy(PUSH)
 cmake_policy(VERSION 3.21)
 
 function(selbuild_selected_ops)
-  cmake_parse_arguments(
-    arg ""
-    "LIB_NAME;RUNTIME;RUNTIME_SRC;EXTRA_KERNELS;OPS_SCHEMA_YAML;INCLUDE_ALL_OPS;DTYPE_SELECTIVE_BUILD"
-    "INPUTS;KERNELS;OPTIONS;DEPENDS;OPS_FROM_MODEL;ROOT_OPS"
-    ${ARGN})
+  set(with_one_value LIB_NAME RUNTIME RUNTIME_SRC EXTRA_KERNELS
+      OPS_SCHEMA_YAML INCLUDE_ALL_OPS DTYPE_SELECTIVE_BUILD)
+  set(with_values INPUTS KERNELS OPTIONS DEPENDS OPS_FROM_MODEL ROOT_OPS)
+  cmake_parse_arguments(arg "" "${with_one_value}" "${with_values}" ${ARGN})
   _selbuild_check_arguments(selbuild_selected_ops)
   _selbuild_find_program()
 
   # Commands run in the current binary directory, from which a depfile's paths count too.
-  # selbuild writes into a directory of its own, because ExecuTorch's other functions claim some
-  # of the same file names in the one above.
+  # selbuild writes into a directory of its own, and its files are copied from there: ExecuTorch's
+  # other functions claim some of their paths, and a target must see only what is attached to it.
   set(out "${CMAKE_CURRENT_BINARY_DIR}/${arg_LIB_NAME}")
   set(stage "${arg_LIB_NAME}/selbuild")
   set(target "${arg_LIB_NAME}_selection")
@@ -36,18 +35,18 @@ function(selbuild_selected_ops)
   set(copies selected_operators.yaml)
   if(NOT DEFINED arg_RUNTIME OR arg_RUNTIME STREQUAL "executorch")
     set(arg_RUNTIME executorch)
-    list(APPEND originals selected_op_variants.h selected_prim_ops.h)
-    list(APPEND copies selected_op_variants.h prim_ops/selected_prim_ops.h)
-    set(products "${out}/selbuild/executorch/runtime/kernel/selected_max_kernel_num.h")
+    set(count executorch/runtime/kernel/selected_max_kernel_num.h)
+    list(APPEND originals selected_op_variants.h selected_prim_ops.h ${count})
+    list(APPEND copies selected_op_variants.h prim_ops/selected_prim_ops.h registry/${count})
     if(NOT DEFINED arg_RUNTIME_SRC AND EXISTS "${EXECUTORCH_ROOT}/kernels/portable/cpu")
       set(arg_RUNTIME_SRC "${EXECUTORCH_ROOT}")
     endif()
   elseif(arg_RUNTIME STREQUAL "pytorch")
     list(APPEND originals selected_mobile_ops.h)
     list(APPEND copies ATen/selected_mobile_ops.h)
-    set(products "")
   else()
-    message(FATAL_ERROR "selbuild_selected_ops: RUNTIME is executorch or pytorch, not '${arg_RUNTIME}'")
+    message(FATAL_ERROR
+            "selbuild_selected_ops: RUNTIME is executorch or pytorch, not '${arg_RUNTIME}'")
   endif()
 
   _selbuild_absolute(inputs ${arg_INPUTS} ${arg_OPS_FROM_MODEL})
@@ -85,6 +84,7 @@ function(selbuild_selected_ops)
   endif()
   list(APPEND commands COMMAND ${SELBUILD_EXECUTABLE} emit --quiet --target=${arg_RUNTIME}
        "--output=${stage}" "--depfile=${stage}/read.d" ${options} ${arg_OPTIONS} ${inputs})
+  set(products "")
   foreach(original copy IN ZIP_LISTS originals copies)
     list(APPEND products "${out}/${copy}")
     list(APPEND commands COMMAND "${CMAKE_COMMAND}" -E copy_if_different
@@ -129,7 +129,8 @@ function(selbuild_attach target)
   _selbuild_check_arguments(selbuild_attach)
   set(selection "${arg_LIB_NAME}_selection")
   if(NOT TARGET ${selection})
-    message(FATAL_ERROR "selbuild_attach: call selbuild_selected_ops(LIB_NAME ${arg_LIB_NAME} ...) first")
+    message(FATAL_ERROR
+            "selbuild_attach: call selbuild_selected_ops(LIB_NAME ${arg_LIB_NAME} ...) first")
   endif()
   if(NOT TARGET ${target})
     message(FATAL_ERROR "selbuild_attach: '${target}' is not a target")
@@ -168,7 +169,7 @@ function(selbuild_attach target)
                   EXECUTORCH_ENABLE_PRIM_OPS_SELECTIVE_BUILD)
   endif()
   if(arg_REGISTRY)
-    _selbuild_use("${out}/selbuild")
+    _selbuild_use("${out}/registry")
   endif()
 endfunction()
 

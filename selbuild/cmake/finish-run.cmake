@@ -8,4 +8,8 @@ math(EXPR start "${colon} + 1")
 string(SUBSTRING "${rule}" ${start} -1 inputs)
 file(WRITE "${stage}/stamp.d" "${stage}/stamp:${watched}${inputs}")
 
+# The Makefile generators add each depfile to those before it. A model that is gone would stay
+# among them, and make every later build run selbuild.
+file(REMOVE "CMakeFiles/${target}.dir/compiler_depend.internal")
+
 file(TOUCH "${stage}/stamp")
