@@ -9,7 +9,8 @@ from selbuild.model.selection import DependencyGraph
 from selbuild.read.document import Document, KeyPath
 from selbuild.read.names import read_operator_name
 
-MARKERS = ("__BASE__", "__ROOT__")
+# What every build needs, and what every training build needs. Neither is an operator.
+BASE, ROOT = "__BASE__", "__ROOT__"
 
 
 def is_dependency_graph(data: object) -> bool:
@@ -26,7 +27,9 @@ def read_dependency_graph(document: Document) -> DependencyGraph:
     for value, at in document.items(document.data, ()):
         entry = document.mapping(value, at, ("name", "depends"))
         caller = _node(document, entry.get("name"), (*at, "name"))
-        for callee, place in document.items(entry.get("depends"), (*at, "depends")):
+        depends, at = entry.get("depends"), (*at, "depends")
+        only_one = isinstance(depends, dict) and depends
+        for callee, place in [(depends, at)] if only_one else document.items(depends, at):
             if isinstance(callee, dict):
                 callee, place = (
                     document.mapping(callee, place, ("name",)).get("name"),
@@ -41,4 +44,6 @@ def _node(document: Document, name: object, at: KeyPath) -> str:
     if not isinstance(name, str):
         document.wrong_type(name, at, "an operator name")
         return ""
-    return name if name in MARKERS else base_name(read_operator_name(document, name, at) or "")
+    if name.strip() in (BASE, ROOT):
+        return name.strip()
+    return base_name(read_operator_name(document, name, at) or "")

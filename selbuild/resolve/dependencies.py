@@ -8,9 +8,7 @@ from dataclasses import replace
 
 from selbuild.model.operator import Operator, base_name
 from selbuild.model.selection import DependencyGraph, Implication, Source
-
-# What every build needs, and what every training build needs. Neither is an operator.
-BASE, ROOT = "__BASE__", "__ROOT__"
+from selbuild.read.dependency_graph import BASE, ROOT
 
 
 def combine_graphs(graphs: Iterable[DependencyGraph]) -> DependencyGraph:
@@ -23,14 +21,17 @@ def combine_graphs(graphs: Iterable[DependencyGraph]) -> DependencyGraph:
 
 def add_dependencies(source: Source, graph: DependencyGraph) -> Source:
     """`source` with all that its roots reach, as operators that are not roots."""
+    if source.selector.include_all_operators:
+        return source
     starts = [
         operator
         for name, operator in sorted(source.selector.operators.items())
         if operator.is_root_operator or name in source.implied
     ]
     trained = [operator.name for operator in starts if operator.is_used_for_training]
-    for_training = _reach([*trained, BASE, ROOT], graph) if trained else {}
-    reached = _reach([*(op.name for op in starts), BASE, *([ROOT] if trained else [])], graph)
+    markers = [BASE, ROOT] if trained else [BASE]
+    reached = _reach([*(operator.name for operator in starts), *markers], graph)
+    for_training = _reach([*trained, *markers], graph) if trained else {}
     return with_implied(
         source,
         {name: Implication(caller, "dependency") for name, caller in reached.items()},
@@ -46,17 +47,27 @@ def with_implied(
     source: Source, reasons: Mapping[str, Implication], additions: Iterable[Operator]
 ) -> Source:
     """`source` with more operators. One that it already names keeps that as its reason."""
-    operators = dict(source.selector.operators)
-    implied = {name: why for name, why in reasons.items() if name not in operators}
+    before = source.selector
+    operators = dict(before.operators)
+    implied = {name: why for name, why in reasons.items() if not before.entries_for(name)}
+    grown = bool(implied)
     for added in additions:
-        known = operators.get(added.name, added)
-        operators[added.name] = known.model_copy(
+        # An overload's own entry hides its family's, so it must not say less.
+        entries = (added, *before.entries_for(added.name))
+        own = operators.get(added.name, added)
+        grown |= added.is_family and not own.is_family
+        operators[added.name] = own.model_copy(
             update={
-                "is_used_for_training": known.is_used_for_training or added.is_used_for_training,
-                "include_all_overloads": known.include_all_overloads or added.include_all_overloads,
+                "is_root_operator": any(entry.is_root_operator for entry in entries),
+                "is_used_for_training": any(entry.is_used_for_training for entry in entries),
+                "include_all_overloads": own.include_all_overloads or added.include_all_overloads,
             }
         )
-    selector = source.selector.model_copy(update={"operators": operators})
+    # A trace does not say which dtypes the kernels of operators that it lacks will be given.
+    keeps_dtypes = before.include_all_non_op_selectives or grown
+    selector = before.model_copy(
+        update={"operators": operators, "include_all_non_op_selectives": keeps_dtypes}
+    )
     return replace(source, selector=selector, implied={**implied, **source.implied})
 
 
