@@ -1,0 +1,122 @@
+"""What autograd does with each operator that is selected for training."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from selbuild.diagnostics import Diagnostic, counted, note, warning
+from selbuild.merge import merge
+from selbuild.model.selection import Selection, Source
+from selbuild.model.selector import Selector
+from selbuild.read.text import StrPath
+from selbuild.resolve.selection import as_selection, is_for_pytorch
+
+if TYPE_CHECKING:
+    from selbuild.catalog.derivatives import Derivatives
+
+Gradient = Literal["formula", "none", "composite", "hand-written", "outside ATen"]
+
+
+@dataclass(frozen=True)
+class TrainedOperator:
+    name: str
+    # Where its gradient comes from on the CPU.
+    gradient: Gradient
+    # Whether `gen_autograd` registers code for it.
+    has_wrapper: bool
+    nodes: tuple[str, ...] = ()
+    # The base names of the operators that its formulas call.
+    calls: tuple[str, ...] = ()
+    # The C++ helpers that its formulas call. What these call in turn is not known.
+    unresolved: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class AddedOperator:
+    name: str
+    # The operator whose formulas call it; None for the autograd engine.
+    by: str | None
+
+
+@dataclass(frozen=True)
+class TrainingReport:
+    # Those that the inputs select for training, sorted.
+    operators: tuple[TrainedOperator, ...]
+    # Those that the inputs lack and `--derivatives` adds, sorted.
+    added: tuple[AddedOperator, ...]
+    diagnostics: tuple[Diagnostic, ...]
+
+
+def training_report(
+    selection: Selection | Selector, derivatives: StrPath = "installed"
+) -> TrainingReport:
+    """The autograd wrappers, backward nodes and further operators that training needs.
+
+    `derivatives` is a `derivatives.yaml`, or `installed` for an installed torchgen's. ExecuTorch
+    inputs are left out. Raises SelbuildError if the file cannot be read.
+    """
+    from selbuild.catalog.derivatives import read_derivatives
+    from selbuild.resolve.training import add_derivative_operators, trained_operators
+
+    formulas = read_derivatives(derivatives)
+    sources = list(filter(is_for_pytorch, as_selection(selection).sources))
+    given = merge(map(_without_added, sources))
+    operators = tuple(_describe(name, formulas) for name in trained_operators(given, formulas))
+    added: dict[str, AddedOperator] = {}
+    for source in sources:
+        for name, why in add_derivative_operators(source, formulas).implied.items():
+            if why.through == "derivative" and not given.is_operator_selected(name):
+                caller = why.by if why.by in formulas.aten else None
+                added.setdefault(name, AddedOperator(name, caller))
+    return TrainingReport(
+        operators, tuple(added[name] for name in sorted(added)), tuple(_remarks(operators))
+    )
+
+
+def _without_added(source: Source) -> Selector:
+    """A selection that was read with `derivatives` gives the same report as one that was not."""
+    added = {name for name, why in source.implied.items() if why.through == "derivative"}
+    operators = {n: entry for n, entry in source.selector.operators.items() if n not in added}
+    return source.selector.model_copy(update={"operators": operators})
+
+
+def _describe(name: str, derivatives: Derivatives) -> TrainedOperator:
+    aten, derivative = derivatives.aten, derivatives.of(name)
+    gradient: Gradient
+    if name not in aten:
+        gradient = "outside ATen"
+    elif aten.is_hand_written(name):
+        gradient, derivative = "hand-written", None
+    elif aten.is_composite(name):
+        gradient = "composite"
+    else:
+        gradient = "formula" if derivative and derivative.is_implemented else "none"
+    if derivative is None:
+        return TrainedOperator(name, gradient, aten.gets_wrapper(name))
+    calls = tuple(sorted(filter(aten.called_as, derivative.operators)))
+    helpers = tuple(sorted(derivative.helpers))
+    return TrainedOperator(
+        name, gradient, aten.gets_wrapper(name), derivative.nodes, calls, helpers
+    )
+
+
+def _remarks(operators: tuple[TrainedOperator, ...]) -> Iterator[Diagnostic]:
+    if not operators:
+        yield warning(
+            "nothing-trained",
+            "no PyTorch operator is selected for training",
+            help="record a training step with selbuild.record(), or set is_used_for_training",
+        )
+        return
+    helpers = {helper for operator in operators for helper in operator.unresolved}
+    composites = sum(operator.gradient == "composite" for operator in operators)
+    hidden = [counted(len(helpers), "C++ helper")] if helpers else []
+    hidden += [counted(composites, "composite operator")] if composites else []
+    yield note(
+        "incomplete-derivatives",
+        f"derivatives.yaml does not show what {', '.join(hidden)}{' and ' if hidden else ''}"
+        "kernels call, so a backward pass may need more",
+        help="record a training step with selbuild.record(), and pass its selector too",
+    )

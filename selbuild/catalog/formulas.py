@@ -1,0 +1,67 @@
+"""What a derivative's formula, which is a C++ expression, may call."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container
+from typing import NamedTuple
+
+_TOKEN = re.compile(
+    r"""
+      "(?:[^"\\]|\\.)*"? | [0-9][0-9.]*(?:e[-+]?[0-9]+)? | && | \|\| | \[&\]
+    | (?P<member>(?:\.|->)\s*)? (?P<name>[A-Za-z_]\w*(?:::\w+)*)
+      (?:<[\w:,\s<>]{1,200}>)? (?P<call>\s*\()?
+    | (?P<symbol>[<>=!]=|[-+*/%&|^~<>])
+    """,
+    re.VERBOSE | re.ASCII,
+)
+# With a number on the left, ATen makes a tensor of it and works on that in place.
+_FILLED = ("empty_like", "fill_")
+# What ATen/TensorOperators.h turns each symbol into. Types are not known, so any form counts.
+_SYMBOLS = {
+    "+": ("add",),
+    "*": ("mul",),
+    "-": ("neg", "sub", "sub_", *_FILLED),
+    "/": ("div", "div_", *_FILLED),
+    "%": ("remainder", "remainder_", *_FILLED),
+    "&": ("bitwise_and",),
+    "|": ("bitwise_or",),
+    "^": ("bitwise_xor",),
+    "~": ("bitwise_not",),
+    "<": ("lt", "gt"),
+    ">": ("lt", "gt"),
+    "<=": ("le", "ge"),
+    ">=": ("le", "ge"),
+    "==": ("eq",),
+    "!=": ("ne",),
+}
+_NOT_IMPLEMENTED = ("not_implemented", "not_implemented_list")
+# The standard library, constructors, and words of the generator run no operator.
+_INERT = re.compile(rf"std::.*|(?:\w+::)?[A-Z].*|wrap_opt_if|{'|'.join(_NOT_IMPLEMENTED)}")
+
+
+class Calls(NamedTuple):
+    # Base names, because C++ picks the overload by types.
+    operators: set[str]
+    # Functions whose bodies are in PyTorch's C++ sources.
+    helpers: set[str]
+
+
+def calls_in(formula: str, operators: Container[str]) -> Calls:
+    """`operators` holds ATen's base names, such as `aten::add`."""
+    calls = Calls(set(), set())
+    for token in _TOKEN.finditer(formula):
+        if token["symbol"]:
+            calls.operators.update(f"aten::{word}" for word in _SYMBOLS[token["symbol"]])
+        elif token["call"]:
+            name = "aten::" + token["name"].removeprefix("at::").removesuffix("_symint")
+            if name in operators:
+                calls.operators.add(name)
+            elif not token["member"] and not _INERT.fullmatch(token["name"]):
+                calls.helpers.add(token["name"])
+    return calls
+
+
+def is_implemented(formula: str) -> bool:
+    """False for a formula that only raises an error."""
+    return formula.partition("(")[0].strip() not in _NOT_IMPLEMENTED

@@ -1,0 +1,40 @@
+"""`selbuild training`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from selbuild.cli import options
+from selbuild.cli.output import Output
+
+
+@options.command(
+    "training",
+    "training step.yaml",
+    "training step.yaml --derivatives pytorch/tools/autograd/derivatives.yaml --format json",
+)
+@options.inputs
+@options.format_option("text", "json", "markdown")
+@options.output_file
+def command(
+    output: Output,
+    inputs: tuple[str, ...],
+    derivatives: str | None,
+    format: str,
+    file: Path | None,
+) -> None:
+    """Show what autograd needs for the operators that are trained.
+
+    Without --derivatives, it reads an installed torch's derivatives.yaml.
+    """
+    from selbuild.analyse.training import training_report
+    from selbuild.catalog.derivatives import INSTALLED
+    from selbuild.report.training import training_json, training_markdown, training_text
+
+    selection = options.select(output, inputs, exclude=[file])
+    report = training_report(selection, derivatives or INSTALLED)
+    output.warn([*selection.diagnostics, *report.diagnostics])
+    if format == "text":
+        output.show(training_text(report), file)
+    else:
+        output.result((training_json if format == "json" else training_markdown)(report), file)
