@@ -233,3 +233,11 @@ def test_mistakes_are_reported_together_and_write_nothing(cli):
     for part in ("did you mean 'aten::add.out'", "did you mean 'Float'", "no: error[unreadable]"):
         assert part in result.err
     assert "did you mean 'gen_oplist'" in cli("compat", "gen_oplist.py").err
+
+
+def test_gen_max_kernel_num_reads_every_selector_even_if_it_gives_no_count(cli):
+    flags = [f"--oplist-yaml={path}" for path in (oplist("a", "--include_all_operators"), "x", "y")]
+    write("prims.cpp", "")
+    flags += ["--prim-ops-source=prims.cpp", "--output-path=count.h"]
+    result = cli("compat", "gen_max_kernel_num", *flags)
+    assert (result.code, result.err.count("error[unreadable]")) == (2, 2)

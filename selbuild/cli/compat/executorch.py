@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from selbuild.catalog.kernel_library import read_kernel_library
@@ -15,6 +15,7 @@ from selbuild.cli.compat.shared import (
     inexact_operators,
     listed_words,
     read_models,
+    selector_path,
 )
 from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, listed
 from selbuild.emit import op_variants, prim_ops
@@ -36,31 +37,22 @@ from selbuild.resolve.selection import load, read_selection
 
 def gen_oplist(flags: Flags) -> Result:
     """Write selected_operators.yaml from a program, a kernel library and names."""
-    flags.add_argument("--output-path", metavar="FILE|DIR", type=Path, required=True)
+    flags.add_argument("--output-path", metavar="FILE|DIR", required=True)
     flags.add_argument("--model-file-path", metavar="FILE", help="a .pte program")
     flags.add_argument("--ops-schema-yaml-path", metavar="FILE", help="a kernel library")
     flags.add_argument("--root-ops", metavar="NAMES", help="split by commas or spaces")
     flags.add_argument("--ops-dict", metavar="JSON", help="names to lists of dtypes or kernel keys")
     flags.add_argument("--include-all-operators", action="store_true")
     given = flags.parse()
-    parts = [Selector(include_all_operators=given.include_all_operators)]
-    problems: list[Diagnostic] = []
-    for value, read in (
-        (given.model_file_path, lambda path: load(Path(path))),
+    parts = _read_all(
+        (given.model_file_path, _load),
         (given.ops_schema_yaml_path, _library_selector),
         (given.root_ops, lambda text: exactly(_names(text, "--root-ops"))),
         (given.ops_dict, _keyed_selector),
-    ):
-        try:
-            parts += [read(value)] if value else []
-        except SelbuildError as problem:
-            problems += problem.diagnostics
-    if problems:
-        raise SelbuildError(*problems)
-    selector = merge(parts)
+    )
+    selector = merge([Selector(include_all_operators=given.include_all_operators), *parts])
     selector = registered_selector(merge([selector, _with_script_flags(selector)]))
-    path = given.output_path
-    return {path / SELECTOR_PATH if path.is_dir() else path: dumps(selector)}, ()
+    return {selector_path(given.output_path): dumps(selector)}, ()
 
 
 def gen_all_oplist(flags: Flags) -> Result:
@@ -110,18 +102,37 @@ def gen_selected_prim_ops(flags: Flags) -> Result:
     if given.prim_op_names is None and not path:
         flags.error("one of --prim-op-names and --op-selection-yaml-path is required")
     names = _names(given.prim_op_names or "", "--prim-op-names")
-    header = prim_ops.prim_ops_header(load(Path(path)) if path else Selector(), names)
+    header = prim_ops.prim_ops_header(_load(path) if path else Selector(), names)
     return {given.output_dir / prim_ops.PATH: header}, ()
 
 
 def gen_max_kernel_num(flags: Flags) -> Result:
     """Write the header that sizes the kernel registry."""
-    flags.add_argument("--oplist-yaml", metavar="FILE", type=Path, action="append", required=True)
+    flags.add_argument("--oplist-yaml", metavar="FILE", action="append", required=True)
     flags.add_argument("--prim-ops-source", metavar="FILE", type=Path, required=True)
     flags.add_argument("--output-path", metavar="FILE", type=Path, required=True)
     given = flags.parse()
-    size = registry_size_from_keys(map(load, given.oplist_yaml), given.prim_ops_source)
+    selectors = _read_all(*((path, _load) for path in given.oplist_yaml))
+    size = registry_size_from_keys(selectors, given.prim_ops_source)
     return {given.output_path: max_kernel_num_header(size)}, size.diagnostics
+
+
+def _read_all(*jobs: tuple[str | None, Callable[[str], Selector]]) -> list[Selector]:
+    """Reads each value that was given, and raises the problems of all of them together."""
+    selectors: list[Selector] = []
+    problems: list[Diagnostic] = []
+    for value, read in jobs:
+        try:
+            selectors += [read(value)] if value else []
+        except SelbuildError as problem:
+            problems += problem.diagnostics
+    if problems:
+        raise SelbuildError(*problems)
+    return selectors
+
+
+def _load(path: str) -> Selector:
+    return load(Path(path))  # To the scripts, `-` and `@name` are ordinary file names.
 
 
 def _names(text: str, flag: str) -> Iterable[str]:
@@ -134,7 +145,9 @@ def _library_selector(path: str) -> Selector:
 
 
 def _keyed_selector(text: str) -> Selector:
-    keys = {"et_kernel_metadata": parse_document(text, "--ops-dict").data}
+    document = parse_document(text, "--ops-dict")
+    keys = {"et_kernel_metadata": document.mapping(document.data, ())}
+    document.raise_problems()
     return _with_script_flags(read_selector(Document("--ops-dict", keys)))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -41,8 +42,13 @@ def listed_words(argument: str) -> list[str]:
 
 def read_models(argument: str) -> Selection:
     words = listed_words(argument) if argument.startswith("@") else [argument]
-    paths = [path / SELECTOR_PATH if path.is_dir() else path for path in map(Path, words)]
-    return read_selection(paths)
+    return read_selection(map(selector_path, words))
+
+
+def selector_path(word: str) -> Path:
+    """The scripts take a directory to mean the selector in it."""
+    is_directory = word.endswith("/") or os.path.isdir(word)  # noqa: PTH112 - it never raises
+    return Path(word, SELECTOR_PATH) if is_directory else Path(word)
 
 
 def inexact_operators(selection: Selection) -> list[Diagnostic]:
