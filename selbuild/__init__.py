@@ -3,20 +3,80 @@
 The names here and `selbuild.promotion` are the public API; see docs/library.md.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from selbuild.diagnostics import Diagnostic, SelbuildError
 from selbuild.merge import merge
-from selbuild.model.operator import Operator
-from selbuild.model.selection import Selection
-from selbuild.model.selector import Selector
-from selbuild.resolve.selection import load, read_selection
+
+if TYPE_CHECKING:
+    from selbuild.analyse.check import check
+    from selbuild.analyse.diagnose import diagnose
+    from selbuild.analyse.diff import diff
+    from selbuild.analyse.summary import summarize
+    from selbuild.analyse.supported import supported_operators
+    from selbuild.analyse.training import training_report
+    from selbuild.analyse.why import why
+    from selbuild.catalog.custom_operators import infer_schemas
+    from selbuild.emit.generate import generate
+    from selbuild.emit.selector_file import dumps
+    from selbuild.model.dtype import DType
+    from selbuild.model.operator import Operator
+    from selbuild.model.selection import Selection
+    from selbuild.model.selector import Selector
+    from selbuild.recording import record
+    from selbuild.resolve.selection import load, read_selection
 
 __all__ = [
+    "DType",
     "Diagnostic",
     "Operator",
     "SelbuildError",
     "Selection",
     "Selector",
+    "check",
+    "diagnose",
+    "diff",
+    "dumps",
+    "generate",
+    "infer_schemas",
     "load",
     "merge",
     "read_selection",
+    "record",
+    "summarize",
+    "supported_operators",
+    "training_report",
+    "why",
 ]
+
+# Imported on first use, because every command line starts by importing this module.
+_HOMES = {
+    "DType": "model.dtype",
+    "Operator": "model.operator",
+    "Selection": "model.selection",
+    "Selector": "model.selector",
+    "check": "analyse.check",
+    "diagnose": "analyse.diagnose",
+    "diff": "analyse.diff",
+    "dumps": "emit.selector_file",
+    "generate": "emit.generate",
+    "infer_schemas": "catalog.custom_operators",
+    "load": "resolve.selection",
+    "read_selection": "resolve.selection",
+    "record": "recording",
+    "summarize": "analyse.summary",
+    "supported_operators": "analyse.supported",
+    "training_report": "analyse.training",
+    "why": "analyse.why",
+}
+
+if not TYPE_CHECKING:  # Or type checkers would accept any name.
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'selbuild' has no attribute {name!r}")
+        return getattr(import_module(f"selbuild.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
+from selbuild.diagnostics import note
 from selbuild.merge import merge_sources, merge_warnings
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
@@ -30,21 +31,34 @@ def read_selection(
     """
     arguments = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     found = read_inputs(arguments, exclude, progress)
-    sources, files = found.sources, found.files
+    files, diagnostics = found.files, list(found.diagnostics)
+    extensions: list[Callable[[Source], Source]] = []
     if derivatives is not None:
         from selbuild.catalog.derivatives import read_derivatives
         from selbuild.resolve.training import add_derivative_operators
 
         formulas = read_derivatives(derivatives)
         files += tuple(formulas.files)
-        sources = tuple(
-            add_derivative_operators(s, formulas) if is_for_pytorch(s) else s for s in sources
-        )
+        extensions.append(lambda source: add_derivative_operators(source, formulas))
+        message = "gradient formulas also call C++ helpers, whose operators are not added"
+        hint = "'selbuild training' names them; record a training step for the whole set"
+        diagnostics.append(note("incomplete-derivatives", message, help=hint))
     if found.graphs:
         graph = combine_graphs(found.graphs)
-        sources = tuple(add_dependencies(s, graph) if is_for_pytorch(s) else s for s in sources)
-    diagnostics = (*found.diagnostics, *merge_warnings(sources))
-    return Selection(merge_sources(sources), sources, diagnostics, files)
+        extensions.append(lambda source: add_dependencies(source, graph))
+    sources = tuple(_extended(source, extensions) for source in found.sources)
+    diagnostics += merge_warnings(sources)
+    return Selection(merge_sources(sources), sources, tuple(diagnostics), files)
+
+
+def _extended(source: Source, extensions: list[Callable[[Source], Source]]) -> Source:
+    """A dependency may have a gradient, and a gradient dependencies, so this repeats."""
+    before = None
+    while is_for_pytorch(source) and source != before:
+        before = source
+        for extend in extensions:
+            source = extend(source)
+    return source
 
 
 def is_for_pytorch(source: Source) -> bool:
