@@ -23,6 +23,7 @@ lint: $(VENV)/.references
 
 bench: $(VENV)/.references
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/backward_share.py
 
 SECONDS ?= 120
 fuzz: $(VENV)/.references
@@ -30,6 +31,8 @@ fuzz: $(VENV)/.references
 
 fixtures: $(VENV)/.references
 	$(BIN)/python fixtures/make_fixtures.py
+	$(BIN)/python fixtures/make_ptl.py
+	$(BIN)/python fixtures/make_torch_builtins.py
 
 schemas: $(VENV)/.installed
 	$(BIN)/python fixtures/make_schemas.py
@@ -47,5 +50,5 @@ $(VENV)/.installed: pyproject.toml
 
 # torch and executorch, which the tests compare against.
 $(VENV)/.references: $(VENV)/.installed
-	$(BIN)/pip install --quiet --no-compile --editable '.[test]'
+	$(BIN)/pip install --quiet --editable '.[test]'
 	touch $@

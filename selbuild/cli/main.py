@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 from typing import NoReturn
 
 import click
@@ -88,6 +90,16 @@ def _discard_stdout() -> None:
 def main() -> NoReturn:
     # Build tools cancel with SIGTERM; unwinding removes the files that were being staged.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    # NumPy comes in with flatbuffers, unused; its thread pool would only slow the start.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    _trim_start_up()
     sys.exit(run())
+
+
+def _trim_start_up() -> None:
+    """Savings that suit a short process of our own, and that the library must not impose."""
+    # flatbuffers imports NumPy where it is installed, for helpers that selbuild never calls.
+    sys.modules.setdefault("numpy", ModuleType("numpy"))
+    # pydantic would search every installed package for plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    # Nearly all that a run allocates lives until it ends, so frequent collections find nothing.
+    gc.set_threshold(100_000)
+    gc.freeze()

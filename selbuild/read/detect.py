@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from selbuild.diagnostics import failure
 from selbuild.model.selection import DependencyGraph, Shape
 from selbuild.model.selector import Selector
@@ -10,11 +12,16 @@ from selbuild.read.dependency_graph import is_dependency_graph, read_dependency_
 from selbuild.read.document import Document, parse_document
 from selbuild.read.flat_list import is_plain_list, read_flat_list, read_plain_list
 from selbuild.read.ptl import is_pytorch_file, read_ptl
-from selbuild.read.selector import read_selector
+from selbuild.read.selector import read_selector, take_sole_model
 from selbuild.read.text import Buffer, decode, reject_broken_text
 from selbuild.read.trace import is_trace, read_trace
 
-Content = tuple[Shape, Selector] | DependencyGraph
+
+class Content(NamedTuple):
+    shape: Shape
+    selector: Selector
+    # The `debug_info` of the operators that have none of their own.
+    model: str | None = None
 
 
 def is_executorch_file(data: Buffer) -> bool:
@@ -23,33 +30,34 @@ def is_executorch_file(data: Buffer) -> bool:
     return data[4:6] in (b"ET", b"BP", b"FT") and data[6:8].isdigit() and 0 in data[:4]
 
 
-def read_content(data: Buffer, path: str) -> Content:
+def read_content(data: Buffer, path: str) -> Content | DependencyGraph:
     if is_executorch_file(data):
         # Only here, because importing flatbuffers imports NumPy wherever that is installed.
         from selbuild.read.pte import read_pte
 
-        return "pte", read_pte(data, path)
+        return Content("pte", read_pte(data, path))
     if is_pytorch_file(data):
-        return "ptl", read_ptl(data, path)
+        return Content("ptl", read_ptl(data, path))
     text = decode(data, path)
     reject_broken_text(text, path)
     if is_trace(text):
-        return "trace", read_trace(text, path)
+        return Content("trace", read_trace(text, path))
     if is_plain_list(text):
-        return "list", read_plain_list(text, path)
+        return Content("list", read_plain_list(text, path))
     return _read_structured(parse_document(text, path))
 
 
-def _read_structured(document: Document) -> Content:
+def _read_structured(document: Document) -> Content | DependencyGraph:
     data = document.data
     if isinstance(data, dict):
         if "operators" in data or model_info.OWN_KEYS.isdisjoint(data):
-            return "selector", read_selector(document)
-        return "model info", model_info.read_model_info(document)
+            model = take_sole_model(data)
+            return Content("selector", read_selector(document), model)
+        return Content("model info", model_info.read_model_info(document))
     if is_dependency_graph(data):
         return read_dependency_graph(document)
     first = data[0] if isinstance(data, list) and data else None
     if isinstance(first, dict) and ("op" in first or "func" in first):
         message = "this is a kernel library, which says what exists, not what a model needs"
         raise failure("not-a-model", message, document.path, "pass it with --kernels")
-    return "list", read_flat_list(document)
+    return Content("list", read_flat_list(document))

@@ -12,9 +12,8 @@ from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 
 from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, warning
-from selbuild.model.selection import DependencyGraph, Shape, Source
-from selbuild.model.selector import Selector
-from selbuild.read.detect import read_content
+from selbuild.model.selection import DependencyGraph, Source
+from selbuild.read.detect import Content, read_content
 from selbuild.read.paths import SUFFIXES, InputPaths
 from selbuild.read.selector import shared_operator
 from selbuild.read.text import STDIN, StrPath, display_path, location_at, open_buffer, read_text
@@ -47,10 +46,10 @@ def read_inputs(
         except SelbuildError as problem:
             diagnostics += problem.diagnostics
             continue
-        if not isinstance(content, tuple):
+        if not isinstance(content, Content):
             graphs.append(content)
             continue
-        source, names_itself = _source(path, *content)
+        source, names_itself = _source(path, content)
         (sources if names_itself else named_after_file).append(source)
         if source.selector.is_empty and not source.selector.delegates:
             message, hint = "this input selects nothing", "check the step that writes it"
@@ -72,10 +71,12 @@ def read_inputs(
     )
 
 
-def _source(path: str, shape: Shape, selector: Selector) -> tuple[Source, bool]:
+def _source(path: str, content: Content) -> tuple[Source, bool]:
     """The source, and whether its content, not its file, gave it its name."""
+    shape, selector, model = content
+    default = () if model is None else (model,)
     recorded = {operator.debug_info for operator in selector.operators.values()}
-    models = {debug_info: _model_names(debug_info or ()) for debug_info in recorded}
+    models = {debug_info: _model_names(debug_info or default) for debug_info in recorded}
     name, names_itself = "stdin" if path == STDIN else _stem(Path(path).name), False
     first, *others = set(models.values()) or [None]
     if first and len(first) == 1 and not others:

@@ -40,6 +40,25 @@ def read_selector(document: Document) -> Selector:
     )
 
 
+def take_sole_model(data: dict[str, Any]) -> str | None:
+    """Removes and returns the one `debug_info` entry that all operators have, if there is one.
+
+    Without it, a model's entries equal those of other models and are not built again.
+    """
+    section = data.get("operators")
+    entries = list(section.values()) if isinstance(section, dict) else []
+    if not entries or not all(type(entry) is dict for entry in entries):
+        return None
+    shared = entries[0].get("debug_info")
+    if type(shared) is not list or len(shared) != 1 or not isinstance(shared[0], str):
+        return None
+    if any(entry.get("debug_info") != shared for entry in entries):
+        return None
+    for entry in entries:
+        entry.pop("debug_info", None)  # Aliases can make two entries one object.
+    return shared[0]
+
+
 def read_non_operator_fields(document: Document, data: dict[str, Any]) -> dict[str, Any]:
     """`kernel_metadata`, `custom_classes` and `build_features`, which model info has too."""
     dtypes: dict[str, list[str]] = {}
