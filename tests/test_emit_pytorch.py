@@ -28,7 +28,8 @@ def emit(directory, data):
 
 def compile_checks(compiler, directory, checks, *flags):
     asserts = "".join(f"static_assert({check});\n" for check in checks)
-    source = f"#include <ATen/core/op_registration/op_allowlist.h>\nusing namespace c10::impl;\n{asserts}"
+    source = "#include <ATen/core/op_registration/op_allowlist.h>\nusing namespace c10::impl;\n"
+    source += asserts
     warnings = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-fsyntax-only"]
     command = [
         compiler,

@@ -56,6 +56,8 @@ class Summary:
     build_features: Mapping[str, tuple[str, ...]]
     delegates: Mapping[str, tuple[str, ...]]
     unrestricted: tuple[Unrestricted, ...]
+    # Whether `match` left operators out.
+    is_filtered: bool = False
 
 
 def summarize(
@@ -87,6 +89,7 @@ def summarize(
             summary,
             operators=tuple(op for op in summary.operators if _fits(op.name, match)),
             kernels=tuple(kernel for kernel in summary.kernels if _fits(kernel.name, match)),
+            is_filtered=True,
         )
     return summary
 

@@ -61,8 +61,8 @@ def read_pte(data: Buffer, path: str) -> Selector:
             _Method(program, plan).collect(calls, delegates)
     names = sorted(calls)
     return Selector(
-        # Root, trained and exact, as ExecuTorch's own tool writes them.
-        operators={name: shared_operator(name, True, True, False) for name in names},
+        # Exact roots. A program that trains holds its backward pass as ordinary operators.
+        operators={name: shared_operator(name, True, False, False) for name in names},
         et_kernel_metadata={name: sorted({str(c.key) for c in calls[name]}) for name in names},
         et_calls={name: tuple(sorted(calls[name], key=str)) for name in names},
         delegates=frozenset(delegates),

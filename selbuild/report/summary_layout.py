@@ -64,7 +64,9 @@ def _cut(section: Section, most_rows: int | None) -> Section:
 
 def _headline(summary: Summary) -> str:
     models = counted(len(summary.models), "model")
-    operators = counted(len(summary.operators), "operator")
+    operators = counted(
+        len(summary.operators), "matching operator" if summary.is_filtered else "operator"
+    )
     verb = "needs" if len(summary.models) == 1 else "need"
     return f"{models} {verb} {'every operator' if summary.all_operators else operators}"
 
