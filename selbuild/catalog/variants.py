@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from itertools import chain, count
 from string import ascii_lowercase
 
 from selbuild.catalog.schema import Argument, Schema
 from selbuild.model.operator import base_name
+
+_NAMED_OUT = re.compile(r"[._]out(?:_|$)")
+
+
+def is_named_out(name: str) -> bool:
+    """Whether the overload name has the word `out`, as most out variants' do."""
+    return _NAMED_OUT.search(name, len(base_name(name))) is not None
 
 
 def is_in_place(name: str) -> bool:
@@ -46,11 +54,14 @@ def out_variant(schema: Schema, name: str) -> Schema:
     taken = "".join(argument.type for argument in arguments)
     spellings = chain(ascii_lowercase, (f"out{number}" for number in count()))
     aliases = (alias for alias in spellings if f"({alias}!" not in taken)
+    names = {argument.name for argument in arguments}
     outputs, others = [], []
     for (index, result), alias in zip(enumerate(schema.returns), aliases, strict=False):
         if result.type.startswith("Tensor"):
             written = result.without_alias().type.replace("Tensor", f"Tensor({alias}!)")
             parameter = "out" if len(schema.returns) == 1 else f"out{index}"
+            while parameter in names:
+                parameter += "_"
             outputs.append(Argument(written, parameter, keyword_only=True))
         else:
             others.append(result)

@@ -1,0 +1,124 @@
+"""A team's own operators, from the Python files that define them."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from string import ascii_lowercase
+
+from selbuild.catalog.kernel_library import Kernel, Library
+from selbuild.catalog.python.registrations import CustomOperator, read_registrations
+from selbuild.catalog.schema import Argument, Schema
+from selbuild.catalog.variants import is_in_place, out_variant
+from selbuild.diagnostics import Diagnostic, SelbuildError, error, failure
+from selbuild.model.operator import base_name
+from selbuild.read.text import StrPath, display_path
+
+NO_OPERATORS_HELP = "selbuild looks for torch.library's custom_op, define and Library.define"
+_WRITTEN = re.compile(r"\(\w+!\)")
+_RESERVED_NAME = re.compile(r"::__\w+__$|_out$|_functional_$|::_$")
+
+
+def infer_schemas(files: StrPath | Iterable[StrPath]) -> list[str]:
+    """The schemas of the operators that Python files register, sorted. The files are not run.
+
+    Each is `ns::name(args) -> returns`, as `torch.library.infer_schema` gives it. Raises
+    SelbuildError with all that torch would refuse, or that only running a file would tell.
+    """
+    return [str(operator.schema) for operator in read_custom_operators(files)]
+
+
+def read_custom_operators(files: StrPath | Iterable[StrPath]) -> list[CustomOperator]:
+    operators: dict[str, CustomOperator] = {}
+    problems: list[Diagnostic] = []
+    paths = [files] if isinstance(files, str | os.PathLike) else files
+    for path in sorted({os.fspath(path) for path in paths}):
+        try:
+            found = read_registrations(path)
+        except SelbuildError as problem:
+            problems += problem.diagnostics
+            continue
+        for operator in found:
+            first = operators.setdefault(operator.schema.name, operator)
+            if first.schema != operator.schema:
+                message = f"{operator.schema.name} has another schema at {first.location}"
+                problems.append(error("bad-custom-op", message, operator.location, "rename one"))
+    if problems:
+        raise SelbuildError(*problems)
+    return [operators[name] for name in sorted(operators)]
+
+
+def read_custom_library(path: StrPath) -> Library:
+    """A file's operators and their out variants, each with a kernel that takes anything."""
+    operators = read_custom_operators(path)
+    if not operators:
+        message = "this file registers no operator"
+        raise failure("no-custom-ops", message, display_path(path), NO_OPERATORS_HELP)
+    named = {operator.schema.name: operator for operator in operators}
+    for operator in operators:
+        variant = executorch_form(operator.schema)
+        if isinstance(variant, Schema):
+            named.setdefault(variant.name, replace(operator, schema=variant))
+    return Library(
+        tuple(Kernel(name, None, operator.location) for name, operator in named.items()),
+        tuple(operator.schema for operator in named.values()),
+    )
+
+
+def executorch_form(schema: Schema) -> Schema | str:
+    """What an ExecuTorch kernel for `schema` implements, or else why there can be none."""
+    results = [result.without_alias().type.strip("()") for result in schema.returns]
+    returns_first = bool(schema.arguments) and schema.arguments[0].is_mutated
+    returns_first = returns_first and schema.returns == (Argument(schema.arguments[0].type),)
+    if _RESERVED_NAME.search(base_name(schema.name)) or "functional" in _overload(schema):
+        return "its name has a form that ExecuTorch's generator reserves"
+    if is_in_place(schema.name) and not returns_first:
+        return "a name that ends in '_' must return its first argument, as torch.Tag.inplace does"
+    if any(a.is_mutated and a.type.endswith("?[]") for a in schema.arguments):
+        return "it mutates a list of optional tensors"
+    if sum(a.is_mutated for a in schema.arguments) + len(results) > len(ascii_lowercase):
+        return "it writes more tensors than a schema has letters for"
+    # ExecuTorch passes arguments by position, so their names can be those that its parser wants.
+    schema = replace(schema, arguments=tuple(_with_self(schema.arguments, returns_first)))
+    if outputs := schema.outputs:
+        are_last = schema.arguments[-len(outputs) :] == outputs
+        return _lettered(schema) if are_last else "its outputs are not its last parameters"
+    if returns_first:
+        return _lettered(schema)
+    if not results or not {"Tensor", "Tensor[]"}.issuperset(results):
+        return "an out variant can return tensors alone, and at least one"
+    functional = _lettered(replace(schema, returns=tuple(map(Argument, results))))
+    name = f"{schema.name}_out" if _overload(schema) else f"{schema.name}.out"
+    return out_variant(functional, name)
+
+
+def _with_self(arguments: tuple[Argument, ...], is_first: bool) -> Iterator[Argument]:
+    """An argument that is mutated and returned must be `self`, and none may be mutated before."""
+    follows_mutated = False
+    for index, argument in enumerate(arguments):
+        if is_first and index == 0 and not argument.keyword_only:
+            yield replace(argument, name="self")
+        elif follows_mutated and argument.name == "self":
+            yield replace(argument, name="self_")
+        else:
+            yield argument
+        follows_mutated |= argument.is_mutated
+
+
+def _overload(schema: Schema) -> str:
+    return schema.name.partition(".")[2]
+
+
+def _lettered(schema: Schema) -> Schema:
+    """torch infers the aliases `a0!` and `a3!`; ExecuTorch's parser takes one letter each."""
+    written = dict.fromkeys(_WRITTEN.findall("".join(a.type for a in schema.arguments)))
+    letters = {old: f"({new}!)" for old, new in zip(written, ascii_lowercase, strict=False)}
+
+    def lettered(argument: Argument) -> Argument:
+        spelled = _WRITTEN.sub(lambda alias: letters.get(alias[0], alias[0]), argument.type)
+        return replace(argument, type=spelled)
+
+    arguments, returns = (tuple(map(lettered, part)) for part in (schema.arguments, schema.returns))
+    return Schema(schema.name, arguments, returns)
