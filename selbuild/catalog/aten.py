@@ -15,9 +15,12 @@ from selbuild.model.operator import is_operator_name
 from selbuild.read.document import parse_document
 from selbuild.read.text import StrPath, display_path, read_text, reject_broken_text
 
-# A field that ends on its own line, as all do in the file that PyTorch maintains.
-_FIELD = re.compile(r"\n(?:- |  )(func|variants|autogen): +([^\n]*)(?=\n(?!   )|\Z)")
-_COMMENT = re.compile(r"\s+#.*")
+_TEXT_FIELDS = ("func", "variants", "autogen", "tags")
+# An operator with one of these has kernels of its own.
+_KERNEL_FIELDS = ("dispatch", "structured_delegate")
+# The key, the rest of its line, and whether the value goes on below.
+_FIELD = re.compile(rf"\n(?:- |  )({'|'.join(_TEXT_FIELDS + _KERNEL_FIELDS)}): *(.*)(\n   )?")
+_PLAIN_START = re.compile(r"[A-Za-z_]|\[.*\]")
 
 
 class Declaration(NamedTuple):
@@ -39,7 +42,7 @@ class Aten:
             signature = entry["func"]
             is_method = "method" in entry.get("variants", "")
             self.declarations[_name(signature)] = Declaration(signature, is_method)
-            for name in entry.get("autogen", "").replace(",", " ").split():
+            for name in _generated(entry):
                 self.declarations[qualified(name)] = Declaration(signature, is_generated=True)
         if bad := [name for name in self.declarations if not is_operator_name(name)]:
             raise failure("bad-name", f"{quoted(bad[0])} is not an operator name", self.path)
@@ -68,26 +71,33 @@ def _name(signature: str) -> str:
     return qualified(signature.partition("(")[0].strip())
 
 
+def _generated(entry: dict[str, str]) -> list[str]:
+    """torchgen passes over `autogen` on an operator that only calls others, unless it is core."""
+    if "autogen" not in entry:
+        return []
+    is_kept = entry.keys() & _KERNEL_FIELDS or "core" in re.findall(r"\w+", entry.get("tags", ""))
+    return entry["autogen"].replace(",", " ").split() if is_kept else []
+
+
 def _scan(text: str) -> list[dict[str, str]]:
     """The entries, many times faster than a YAML parser; none if the layout is unusual."""
     text = f"\n{text}"
-    fields = _FIELD.findall(text)
     entries: list[dict[str, str]] = []
-    for key, value in fields:
+    for key, value, goes_on in _FIELD.findall(text):
         if key == "func":
             entries.append({})
-        if not entries or not (value[:1].isalpha() or value.startswith("_")):
+        if not entries or (key in _TEXT_FIELDS and (goes_on or not _PLAIN_START.match(value))):
             return []
-        entries[-1][key] = _COMMENT.sub("", value) if "#" in value else value
-    written = sum(text.count(f"\n{key}:") for key in ("- func", "  variants", "  autogen"))
-    return entries if written == len(fields) and text.count("\n- ") == len(entries) else []
+        entries[-1][key] = value.partition(" #")[0]
+    return entries if text.count("\n- ") == text.count("\n- func:") == len(entries) else []
 
 
 def _parse(text: str, path: str) -> Iterator[dict[str, str]]:
     document = parse_document(text, path)
     entries = document.data if isinstance(document.data, list) else []
-    if not any(isinstance(entry, dict) and "func" in entry for entry in entries):
-        message = "this is not ATen's native_functions.yaml: it has no 'func' entries"
+    keys = {key for entry in entries if isinstance(entry, dict) for key in entry}
+    if "func" not in keys or "op" in keys:
+        message = "this is not ATen's native_functions.yaml, which is a list of 'func' entries"
         raise failure("unknown-format", message, path, "pass a kernel library with --kernels")
     for entry, at in document.items(entries, ()):
         fields = document.mapping(entry, at)
@@ -96,6 +106,6 @@ def _parse(text: str, path: str) -> Iterator[dict[str, str]]:
             continue
         yield {
             key: ", ".join(word for word, _ in document.strings(fields.get(key), (*at, key)))
-            for key in ("func", "variants", "autogen")
-        }
+            for key in _TEXT_FIELDS
+        } | {key: "" for key in _KERNEL_FIELDS if key in fields}
     document.raise_problems()

@@ -12,7 +12,7 @@ from selbuild.catalog.aten import Aten, installed_torchgen_file
 from selbuild.catalog.kernel_library import Kernel, Library, read_kernel_library
 from selbuild.catalog.prim_ops import PRIM_OPERATORS
 from selbuild.catalog.schema import Schema
-from selbuild.catalog.variants import out_of_place
+from selbuild.catalog.variants import is_in_place, is_named_out, out_of_place
 from selbuild.diagnostics import Diagnostic, SelbuildError
 from selbuild.model.operator import base_name, namespace_of
 from selbuild.read.text import STDIN, StrPath
@@ -89,6 +89,11 @@ class Catalog:
         """The kernels of the given libraries, by operator. Prim operators need none."""
         return self._kernels
 
+    @property
+    def names(self) -> set[str]:
+        parts = (PRIM_OPERATORS, self._builtins, self._kernels, self._schemas, self._aten_names)
+        return {name for part in parts for name in part}
+
     def kernels(self, name: str) -> tuple[Kernel, ...]:
         """Every registration of `name`, those that clash included."""
         return self._kernels.get(name, ())
@@ -125,16 +130,22 @@ class Catalog:
         return bool(declaration and declaration.is_method)
 
     def is_builtin(self, name: str) -> bool:
-        """Whether a runtime registers `name` itself, outside ATen's file and kernel libraries."""
-        return name in PRIM_OPERATORS or (
-            bool(self._builtins.get(name) or namespace_of(name) == "prim")
-            and name not in self._aten_names
-        )
+        """Whether `name` belongs to TorchScript's or ExecuTorch's interpreter."""
+        if name in PRIM_OPERATORS or namespace_of(name) == "prim":
+            return True
+        is_scripted = namespace_of(name) == "aten" and bool(self._builtins.get(name))
+        return is_scripted and name not in self._aten_names
 
     def is_out_variant(self, name: str) -> bool:
         schema = self.schema(name)
-        # ATen's file names an overload for every out variant; a library's `op:` may lack one.
-        return bool(schema.outputs) if schema else "." in name and name in self._kernels
+        return bool(schema.outputs) if schema else is_named_out(name) and self.exists(name)
+
+    def is_registrable(self, name: str) -> bool:
+        """Whether ExecuTorch can have a kernel of this name."""
+        if name in PRIM_OPERATORS or name in self._kernels or self.is_out_variant(name):
+            return True
+        # A few in-place operators, such as `aten::copy_`, have kernels too.
+        return is_in_place(name) and name in self._aten_names
 
     def out_variants(self, name: str) -> tuple[str, ...]:
         """The out variants that export can turn `name` into: the one that fits, or else all."""
@@ -165,7 +176,7 @@ class Catalog:
 
     @cached_property
     def _builtins(self) -> dict[str, str]:
-        """Names to schemas; the schema is empty for a name that PyTorch does not register."""
+        """Names to schemas; the schema is empty where the torch wheel has none."""
         lines = BUILTINS_FILE.read_text(encoding="utf-8").splitlines()
         return {
             line.partition("(")[0]: line if "(" in line else ""
@@ -180,8 +191,7 @@ class Catalog:
 
     @cached_property
     def _families(self) -> dict[str, tuple[str, ...]]:
-        parts = (PRIM_OPERATORS, self._builtins, self._kernels, self._schemas, self._aten_names)
-        return _families(name for part in parts for name in part)
+        return _families(self.names)
 
 
 def _families(names: Iterable[str]) -> dict[str, tuple[str, ...]]:

@@ -2,28 +2,25 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
-from typing import Literal
 
 from selbuild.catalog.operators import Catalog
 from selbuild.catalog.prim_ops import PRIM_OPERATORS
-from selbuild.catalog.variants import is_in_place
+from selbuild.catalog.variants import is_named_out
 from selbuild.diagnostics import Diagnostic, Location, counted, listed, note, warning
 from selbuild.merge import merge
+from selbuild.model.build import Target
 from selbuild.model.operator import Operator, namespace_of
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
 from selbuild.read.inputs import locate
 
-# Only out variants have this word in their overload name, though not all of them do.
-_NAMED_OUT = re.compile(r"\.(?:\w*_)?out(?:_\w*)?$")
 # Finding a name's place and its near names is slow, and a longer list helps nobody.
 _MOST_UNKNOWN_NAMES = 50
 
 
 def expand_overloads(
-    selector: Selector, catalog: Catalog, target: Literal["pytorch", "executorch"]
+    selector: Selector, catalog: Catalog, target: Target
 ) -> tuple[Selector, list[Diagnostic]]:
     """A merged selector with its overload families written out; it never selects less.
 
@@ -46,7 +43,7 @@ def expand_overloads(
             brought = _registrable(operator, catalog)
             # Whatever else ATen may have, only the libraries' operators can be registered.
             is_complete = catalog.is_authoritative(name) or any(map(catalog.kernels, brought))
-            if is_complete and not brought and operator.is_root_operator:
+            if is_complete and not brought:
                 unmatched.append(name)
         else:
             brought = ()
@@ -67,7 +64,7 @@ def expand_overloads(
 
 def _may_be_functional(name: str, selector: Selector) -> bool:
     """Kernel keys come from a program, and so show that the runtime asks for this very name."""
-    return not (selector.calls(name) or name in PRIM_OPERATORS or _NAMED_OUT.search(name))
+    return not (selector.calls(name) or name in PRIM_OPERATORS or is_named_out(name))
 
 
 def _registrable(operator: Operator, catalog: Catalog) -> list[str]:
@@ -75,12 +72,9 @@ def _registrable(operator: Operator, catalog: Catalog) -> list[str]:
     names = catalog.overloads(operator.name) if operator.is_family else ()
     found: set[str] = set()
     for name in {operator.name, *names}:
-        is_out = catalog.is_out_variant(name)
-        has_kernel = name in PRIM_OPERATORS or bool(catalog.kernels(name))
-        # A few in-place operators, such as `aten::copy_`, have kernels too.
-        if is_out or has_kernel or (is_in_place(name) and catalog.exists(name)):
+        if catalog.is_registrable(name):
             found.add(name)
-        if not is_out and name not in PRIM_OPERATORS:
+        if not (name in PRIM_OPERATORS or catalog.is_out_variant(name)):
             found.update(catalog.out_variants(name))
     return sorted(found)
 
@@ -99,7 +93,7 @@ def _copies(selector: Selector, operator: Operator, names: list[str]) -> Selecto
     )
 
 
-def _incomplete(names: list[str], catalog: Catalog, target: str) -> Diagnostic:
+def _incomplete(names: list[str], catalog: Catalog, target: Target) -> Diagnostic:
     wanted = "overloads" if target == "pytorch" else "out variants"
     remedies = ["write exact names, with 'include_all_overloads: false'"]
     if target == "executorch":
