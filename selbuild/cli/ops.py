@@ -1,0 +1,46 @@
+"""`selbuild ops`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from selbuild.cli import options
+from selbuild.cli.output import Output
+
+if TYPE_CHECKING:
+    from selbuild.model.build import Target
+
+
+@options.command(
+    "ops", "ops models/ -o SUPPORTED.md", "ops selection.yaml --kernels my_ops.py --format rst"
+)
+@options.inputs
+@options.format_option("markdown", "rst")
+@options.output_file
+@click.option(
+    "--target",
+    type=click.Choice(["pytorch", "executorch"]),
+    help="The runtime. The default is the one that the inputs were made for.",
+)
+@options.catalog
+def command(
+    output: Output,
+    inputs: tuple[str, ...],
+    derivatives: str | None,
+    format: str,
+    file: Path | None,
+    target: Target | None,
+    aten: str | None,
+    kernels: tuple[Path, ...],
+) -> None:
+    """Write the page of all that a build supports, for its model authors."""
+    from selbuild.analyse.supported import supported_operators
+    from selbuild.report.supported import supported_page
+
+    selection = options.select(output, inputs, derivatives, exclude=[file, *kernels])
+    supported = supported_operators(selection, target=target, aten=aten, kernels=kernels)
+    output.warn([*selection.diagnostics, *supported.diagnostics])
+    output.result(supported_page(supported, format), file)
