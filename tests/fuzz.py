@@ -141,7 +141,6 @@ if __name__ == "__main__":
     found = dict(failures(seeds, tempfile.mkdtemp(prefix="selbuild-fuzz-")))
     for path, trace in found.items():
         print(f"{path}\n{trace}")
-    print(
-        f"{next(counter) - options.seed - 1:,} inputs from seed {options.seed}, {len(found)} failures"
-    )
+    tried = next(counter) - options.seed - 1
+    print(f"{tried:,} inputs from seed {options.seed}, {len(found)} failures")
     sys.exit(bool(found))

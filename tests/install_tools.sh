@@ -1,9 +1,10 @@
 #!/bin/sh
-# Installs the programs that the tests run, where they are missing. actionlint goes into $1.
+# Installs the programs that the tests run, where they are missing: compilers from Debian, and
+# actionlint and the lowest supported Python from conda-forge, into the directory $1.
 set -eu
 
 missing=
-for pair in g++:g++ clang++:clang cmake:cmake ninja:ninja-build size:binutils git:git; do
+for pair in g++:g++ clang++:clang cmake:cmake ninja:ninja-build size:binutils git:git make:make; do
   command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
 if [ -n "$missing" ]; then
@@ -15,12 +16,15 @@ if [ -n "$missing" ]; then
   $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $missing
 fi
 
-if ! command -v actionlint >/dev/null; then
+missing=
+command -v actionlint >/dev/null || missing="$missing actionlint"
+python3.10 --version >/dev/null 2>&1 || missing="$missing python=3.10"
+if [ -n "$missing" ]; then
   for conda in micromamba mamba conda; do
-    if command -v "$conda" >/dev/null; then
-      exec "$conda" create --yes --quiet --prefix "$1" --override-channels -c conda-forge actionlint
-    fi
+    command -v "$conda" >/dev/null || continue
+    # shellcheck disable=SC2086
+    exec "$conda" create --yes --quiet --prefix "$1" --override-channels -c conda-forge $missing
   done
-  echo "Install actionlint, or micromamba to fetch it, and run again." >&2
+  echo "Install these, or micromamba to fetch them, and run again:$missing" >&2
   exit 1
 fi

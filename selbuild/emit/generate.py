@@ -10,8 +10,7 @@ from typing import Literal
 
 from selbuild.catalog.operators import Catalog, load_catalog
 from selbuild.diagnostics import Diagnostic, SelbuildError, error, listed, note
-from selbuild.emit import max_kernel_num, mobile_ops, op_variants
-from selbuild.emit.prim_ops import prim_ops_header
+from selbuild.emit import max_kernel_num, mobile_ops, op_variants, prim_ops
 from selbuild.emit.selector_file import dumps
 from selbuild.emit.writer import under, write_files
 from selbuild.model.selection import Selection
@@ -127,7 +126,7 @@ def _for_executorch(
         op_variants.HEADER_NAME: (
             op_variants.trace_header() if trace else op_variants.op_variants_header(plan)
         ),
-        "selected_prim_ops.h": prim_ops_header(selector),
+        prim_ops.PATH: prim_ops.prim_ops_header(selector),
         max_kernel_num.PATH: max_kernel_num.max_kernel_num_header(registry),
     }
     diagnostics = [*(() if trace else plan.notes), *registry.diagnostics]

@@ -8,7 +8,7 @@ from typing import Literal, cast, get_args
 
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
 from selbuild.model.frozen import Frozen
-from selbuild.model.kernel_key import KernelKey, TensorType, parse_dims
+from selbuild.model.kernel_key import LONGEST_TEXT, KernelKey, TensorType, parse_dims
 
 # `other` is a string or a list of numbers. A ScalarType argument is stored as an `int`.
 ScalarKind = Literal["int", "float", "bool", "none", "other"]
@@ -28,6 +28,8 @@ class Call(Frozen):
     @lru_cache(maxsize=8192)
     def parse(text: str) -> Call:
         """The inverse of `str`. Raises ValueError, saying what is wrong."""
+        if len(text) > LONGEST_TEXT:
+            raise ValueError(f"it is longer than {LONGEST_TEXT:,} characters")
         return Call(arguments=tuple(map(_parse_argument, text.split())))
 
     @property

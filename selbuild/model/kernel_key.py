@@ -10,6 +10,8 @@ from selbuild.model.frozen import Frozen
 
 # The key that leaves an operator unrestricted.
 DEFAULT_KEY = "default"
+# Of a key or a call; a hundred tensors of five dimensions take under 2,000 characters.
+LONGEST_TEXT = 65_536
 
 _TENSOR = r"[0-9]{1,3};(?:[0-9]{1,3}(?:,[0-9]{1,3})*)?"
 KEY_PATTERN = rf"v1(?:/(?:{_TENSOR}(?:\|{_TENSOR})*)?)?"
@@ -34,7 +36,7 @@ class KernelKey(Frozen):
     @lru_cache(maxsize=8192)
     def parse(text: str) -> KernelKey:
         """The inverse of `str`. Raises ValueError, saying what is wrong."""
-        if not _KEY.fullmatch(text):
+        if len(text) > LONGEST_TEXT or not _KEY.fullmatch(text):
             raise ValueError("it is not 'default', 'v1' or of the form 'v1/6;0,1|6;0,1'")
         tensors = []
         for tensor in filter(None, text[len("v1/") :].split("|")):

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -28,21 +29,22 @@ class Document:
         self.data = data
         self.problems: list[Diagnostic] = []
         self._text = text
+        self._positions: dict[tuple[KeyPath, bool], tuple[int, int]] = {}
 
     @cached_property
-    def _positions(self) -> dict[tuple[KeyPath, bool], Location]:
+    def _unseen_positions(self) -> Iterator[tuple[KeyPath, bool, int, int]]:
         from selbuild.read.yaml_events import parse_positions
 
-        try:
-            return parse_positions(self._text, self.path)
-        except SelbuildError:  # JSON allows a few escapes that YAML does not.
-            return {}
+        return parse_positions(self._text, self.path)
 
     def locate(self, at: KeyPath, *, key: bool = False) -> Location:
         """The place of a value or its key, or else of the nearest value that encloses it."""
+        with suppress(SelbuildError):  # JSON allows a few escapes that YAML does not.
+            while (at, key) not in self._positions and (seen := next(self._unseen_positions, None)):
+                self._positions.setdefault(seen[:2], seen[2:])
         while (at, key) not in self._positions and at:
             at, key = at[:-1], False
-        return self._positions.get((at, key), Location(self.path))
+        return Location(self.path, *self._positions.get((at, key), ()))
 
     def error(
         self, code: str, message: str, at: KeyPath, help: str | None = None, *, key: bool = False

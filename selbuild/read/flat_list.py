@@ -16,16 +16,28 @@ from selbuild.read.text import location_at
 _FIRST_CONTENT = re.compile(r"^[ \t]*(?!#|(?:---|\.\.\.)[ \t]*(?:#|$))(\S.{0,2000})", re.MULTILINE)
 _YAML_START = re.compile(r"[-\[{?%!&]|[^#]*?:(?:\s|$)")
 _COMMENT_OR_WORD = re.compile(r"#.*|^(?:---|\.\.\.)(?!\S)|([^\s,;#\"']+)", re.MULTILINE)
+_C_COMMENT = ("the file starts with a C or C++ comment", "in an input, comments start with #")
+_FOREIGN = {
+    "```": ("the file starts with a Markdown code fence", "remove the fence lines"),
+    "//": _C_COMMENT,
+    "/*": _C_COMMENT,
+    "<": ("this is HTML or XML", "a failed download can leave a web page in a model's place"),
+}
+_FOREIGN_START = re.compile(rf"\s*({'|'.join(map(re.escape, _FOREIGN))})")
 
 
 def is_plain_list(text: str) -> bool:
     """Whether `text` is names or comments alone, with no YAML structure."""
     first = _FIRST_CONTENT.search(text)
-    return first is None or _YAML_START.match(first[1]) is None
+    return first is None or not _YAML_START.match(first[1]) or bool(_FOREIGN_START.match(text))
 
 
 def read_plain_list(text: str, path: str) -> Selector:
     """Names split by lines, spaces, commas or semicolons."""
+    if start := _FOREIGN_START.match(text):
+        place = location_at(text, start.start(1), path)
+        message, hint = _FOREIGN[start[1]]
+        raise SelbuildError(error("syntax", message, place, hint))
     names: set[str] = set()
     problems: list[Diagnostic] = []
     for count, word in enumerate(_COMMENT_OR_WORD.finditer(text)):

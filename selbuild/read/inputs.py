@@ -99,7 +99,9 @@ def _source(path: str, content: Content) -> tuple[Source, bool]:
 
 def _model_names(debug_info: tuple[str, ...]) -> tuple[str, ...] | None:
     # Upstream writes a null where it knows no model.
-    return tuple(sorted({_model_name(text) for text in debug_info if text != "None"})) or None
+    return (
+        tuple(sorted({_model_name(text.strip()) for text in debug_info if text != "None"})) or None
+    )
 
 
 @lru_cache(maxsize=16384)

@@ -3,6 +3,7 @@
 from selbuild.diagnostics import Location, SelbuildError, error
 
 TEXT_BYTES = 64 * 2**20
+LINES = 4_000_000
 NESTING = 100
 # Values in one YAML or JSON document once aliases are expanded, and names in a plain list.
 VALUES = 2_000_000

@@ -129,6 +129,8 @@ def reject_broken_text(text: str, path: str) -> None:
             path,
             "check the step that writes it; to select nothing on purpose, write 'operators: {}'",
         )
+    if text.count("\n") > limits.LINES:
+        raise limits.exceeded("lines", limits.LINES, Location(path))
     if text.startswith("version https://git-lfs"):
         raise failure(
             "lfs-pointer",

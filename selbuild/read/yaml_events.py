@@ -114,9 +114,10 @@ class _Builder:
         else:
             (key, key_event), parent.key = parent.key, None
             if key == "<<" and not getattr(key_event, "style", None):
-                parent.merged += value if type(value) is list else [value]
-                if not all(type(mapping) is dict for mapping in parent.merged):
+                mappings = value if type(value) is list else [value]
+                if not all(type(mapping) is dict for mapping in mappings):
                     raise self._syntax("'<<' takes a mapping or a list of mappings", event)
+                parent.merged += mappings
             elif key not in parent.value:
                 parent.value[key] = value
             elif parent.value[key] != value and len(self.conflicts) < limits.PROBLEMS_PER_FILE:
@@ -174,9 +175,8 @@ def _location(mark: Any, path: str) -> Location:
     return Location(path, mark.line + 1, mark.column + 1) if mark else Location(path)
 
 
-def parse_positions(text: str, path: str) -> dict[tuple[KeyPath, bool], Location]:
-    """Where each value is, by (its keys from the top, False); and each key, by (keys, True)."""
-    positions: dict[tuple[KeyPath, bool], Location] = {}
+def parse_positions(text: str, path: str) -> Iterator[tuple[KeyPath, bool, int, int]]:
+    """For each value and key: its keys from the top, whether it is a key, its line and column."""
     # Per open collection: its keys, and the next index of a list or the pending key of a mapping.
     stack: list[list[Any]] = []
     for event in _events(text, path):
@@ -190,7 +190,6 @@ def parse_positions(text: str, path: str) -> dict[tuple[KeyPath, bool], Location
                 step = getattr(event, "value", "") if is_key else step
                 stack[-1][1] = step if is_key else step + 1 if type(step) is int else None
                 keys = (*parent, step)
-            positions.setdefault((keys, is_key), _location(event.start_mark, path))
+            yield keys, is_key, event.start_mark.line + 1, event.start_mark.column + 1
             if isinstance(event, yaml.CollectionStartEvent):
                 stack.append([keys, 0 if isinstance(event, yaml.SequenceStartEvent) else None])
-    return positions
