@@ -254,6 +254,13 @@ def test_damaged_source_ends_in_a_result_or_a_diagnostic(tmp_path):
     assert outcomes == {list, SelbuildError}
 
 
+@pytest.mark.parametrize("line", ["b = a + a\n", "#" * 999 + "\n"], ids=["work", "size"])
+def test_oversized_source_is_refused(line, tmp_path):
+    source = f"a = {[0] * 1000}\n{line * 1000}"
+    with pytest.raises(SelbuildError, match="limit-exceeded"):
+        infer_schemas(write(tmp_path / "a.py", source))
+
+
 LOWERED = HEADER + "".join(
     [
         op("(x: Tensor, out: Tensor, *, n: int = 1) -> Tensor", name="clash"),

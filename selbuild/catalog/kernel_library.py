@@ -17,6 +17,7 @@ from selbuild.read.document import Document, KeyPath, read_document
 from selbuild.read.names import read_dtype, read_operator_name
 from selbuild.read.text import StrPath
 
+MOST_ENTRIES = 20_000
 # Tensors in all the keys that one library's type aliases expand to.
 MOST_KEY_TENSORS = 200_000
 _MOST_DIMENSIONS = 16
@@ -61,6 +62,8 @@ def read_kernel_library(path: StrPath) -> Library:
         message = "this is not a kernel library, which is a list of 'op' or 'func' entries"
         hint = "pass a file such as ExecuTorch's kernels/portable/functions.yaml, or a .py file"
         raise failure("unknown-format", message, document.path, hint)
+    if len(document.data or ()) > MOST_ENTRIES:
+        raise limits.exceeded("entries", MOST_ENTRIES, Location(document.path))
     return _Reader(document).library()
 
 

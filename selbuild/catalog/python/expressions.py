@@ -37,10 +37,16 @@ _DEVICE = re.compile(r"[a-z]+(?::(?:0|[1-9][0-9]?))?")
 class Evaluator:
     """`on_call` is told of each call of a function of `torch.library`, and gives its value."""
 
-    def __init__(self, on_call: Callable[[Call], object]) -> None:
-        self.on_call = on_call
+    def __init__(self, on_call: Callable[[Call], object], spend: Callable[[int], None]) -> None:
+        # `spend` is told of the work that is done, and raises when there has been too much.
+        self.on_call, self.spend = on_call, spend
 
     def value(self, node: ast.expr, scope: Scope) -> object:
+        value = self._value(node, scope)
+        self.spend(1 + len(value) if isinstance(value, list) else 1)
+        return value
+
+    def _value(self, node: ast.expr, scope: Scope) -> object:
         match node:
             case ast.Constant(constant):
                 return constant

@@ -19,7 +19,9 @@ from selbuild.read.document import in_file_order
 from selbuild.read.text import StrPath, display_path, read_text, reject_broken_text
 
 # Python's parser needs several hundred bytes of memory for each byte of dense source.
-LONGEST_SOURCE = 2**20
+LONGEST_SOURCE = 2**19
+# Expressions, list members and statements visited in one file.
+MOST_STEPS = 300_000
 _NAME = re.compile(r"(?!prim::)[A-Za-z_]\w*::[A-Za-z_]\w*(?:\.(?!default$)[A-Za-z_]\w*)?", re.ASCII)
 _KEYWORDS = ("mutates_args", "device_types", "schema", "tags")
 _WRITE_LITERAL = "write it as a literal, or as a constant of this file"
@@ -59,7 +61,8 @@ class _Registry:
     def __init__(self, tree: ast.AST, path: str) -> None:
         assert isinstance(tree, ast.Module)
         self.path = path
-        self.module = Module(tree, self._on_call)
+        self.module = Module(tree, Evaluator(self._on_call, self._spend))
+        self.steps = 0
         self.operators: dict[str, CustomOperator] = {}
         self.problems: list[Diagnostic] = []
         # The `custom_op(...)` decorators that no function has been given to yet.
@@ -73,6 +76,11 @@ class _Registry:
         if self.problems:
             raise SelbuildError(*in_file_order(self.problems, self.path))
         return list(self.operators.values())
+
+    def _spend(self, steps: int) -> None:
+        self.steps += steps
+        if self.steps > MOST_STEPS:
+            raise limits.exceeded("steps to follow the code", MOST_STEPS, Location(self.path))
 
     def _on_call(self, call: Call) -> object:
         if call.function in values.DECORATORS and len(call.positional) < 2:
@@ -106,6 +114,7 @@ class _Registry:
         if not isinstance(function.value, Function):
             unknown = values.first_unknown([function.value]) or Unknown("it is not defined here")
             raise unknown.refusal(function.node, "the function's signature", WRITE_SCHEMA)
+        self._spend(4 * len(function.value.values))
         inference = Inference(function.value, self._string_annotation)
         schema = inference.schema(name, options)
         for refusal in inference.problems:
@@ -114,12 +123,14 @@ class _Registry:
 
     def _string_annotation(self, text: str) -> object:
         """torch evaluates these in the module's globals, wherever the function is."""
+        self._spend(len(text) // 4)
         try:
             tree = _parse(text.strip(), "eval")
         except (SyntaxError, ValueError):
             return Unknown(f"{quoted(text)} is not an expression")
         assert isinstance(tree, ast.Expression)
-        return Evaluator(lambda _: Unknown()).value(tree.body, self.module.globals.new_child())
+        evaluator = Evaluator(lambda _: Unknown(), self._spend)
+        return evaluator.value(tree.body, self.module.globals.new_child())
 
     def _add(self, schema: Schema, node: ast.expr) -> None:
         earlier = self.operators.get(schema.name)

@@ -42,6 +42,7 @@ class Inference:
     def __init__(self, function: Function, evaluate: Callable[[str], object]) -> None:
         self.function, self.node, self.evaluate = function, function.node, evaluate
         self.problems: list[Refusal] = []
+        self._keyword_only = set(self.node.args.kwonlyargs)
 
     def schema(self, name: str, options: Options) -> Schema:
         self._check_names(options)
@@ -96,7 +97,7 @@ class Inference:
         text = None
         if default is not None:
             text = _default(self.function.values[default], spelled, default, subject)
-        return Argument(spelled, parameter.arg, text, parameter in self.node.args.kwonlyargs)
+        return Argument(spelled, parameter.arg, text, parameter in self._keyword_only)
 
     def _results(self) -> list[str]:
         if self.node.returns is None:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import ast
 from collections import ChainMap
-from collections.abc import Callable
 
 from selbuild.catalog.python import values
 from selbuild.catalog.python.expressions import Evaluator, bound_names, forget_contents
-from selbuild.catalog.python.values import Call, Function, Given, Scope, Unknown
+from selbuild.catalog.python.values import Function, Given, Scope, Unknown
 from selbuild.diagnostics import quoted
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef
@@ -17,9 +16,9 @@ _Definition = ast.FunctionDef | ast.AsyncFunctionDef
 class Module:
     """Visits every branch and every function, since any of them may register an operator."""
 
-    def __init__(self, tree: ast.Module, on_call: Callable[[Call], object]) -> None:
+    def __init__(self, tree: ast.Module, evaluator: Evaluator) -> None:
         self.tree = tree
-        self.evaluator = Evaluator(on_call)
+        self.evaluator = evaluator
         # With what the branch that is being visited has added to them.
         self.globals: Scope = ChainMap()
         # Whether the current statement runs exactly once when the file is imported.
@@ -43,6 +42,7 @@ class Module:
 
     def _block(self, statements: list[ast.stmt], scope: Scope) -> None:
         for statement in statements:
+            self.evaluator.spend(len(scope.maps))
             self._statement(statement, scope)
 
     def _statement(self, node: ast.stmt, scope: Scope) -> None:

@@ -16,6 +16,7 @@ Scope = ChainMap[str, object]
 
 # Accepted types are far smaller; aliases of aliases could otherwise double at each line.
 _LARGEST_TYPE = 500
+_LARGEST_UNION = 16
 
 
 class Refusal(Exception):
@@ -157,10 +158,12 @@ def subscript(origin: object, index: object) -> object:
 
 def union(alternatives: list[object]) -> object:
     members: list[object] = []
-    for alternative in alternatives[:_LARGEST_TYPE]:
+    for alternative in alternatives:
         for member in union_members(alternative):
             if member not in members:
                 members.append(member)
+        if len(members) > _LARGEST_UNION:
+            return Unknown("the type is too large")
     if members == [None]:
         return Symbol("builtins.NoneType")
     return members[0] if len(members) == 1 else generic(UNION, members)
