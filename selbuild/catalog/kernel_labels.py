@@ -6,6 +6,8 @@ Covers the portable, optimized, quantized, prim and LLM kernels of ExecuTorch 1.
 
 from __future__ import annotations
 
+from selbuild.catalog.schema import qualified
+
 # What `__func__` gives inside ET_SWITCH, whose body is a lambda.
 LAMBDA_LABEL = "operator()"
 
@@ -112,11 +114,6 @@ _ONCE_BORROWED = {
     "mean.dtype_out": "add.out",
     "mean.out": "add.out",
 }
-
-
-def qualified(name: str) -> str:
-    """`aten::add.out` for `add.out`."""
-    return name if "::" in name else f"aten::{name}"
 
 
 def _by_operator(labels: dict[str, str]) -> dict[str, frozenset[str]]:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from selbuild.catalog.cpp_outline import STRING, Definition, outline
 from selbuild.catalog.kernel_labels import LAMBDA_LABEL
+from selbuild.catalog.schema import qualified
 from selbuild.diagnostics import failure
 from selbuild.model.dtype import DType
 from selbuild.read.document import read_document
@@ -119,7 +120,7 @@ def _declared_kernels(path: Path) -> Iterator[tuple[str, str]]:
             functions += (k.get("kernel_name") for k in kernels if isinstance(k, dict))
         for function in functions:
             if name and isinstance(function, str):
-                yield name if "::" in name else f"aten::{name}", function
+                yield qualified(name), function
 
 
 class _Piece:

@@ -218,7 +218,7 @@ constexpr bool should_include_kernel_dtype(const char* label, executorch::aten::
 """
 
 # The message is the one that ExecuTorch's own hook logs, so that one reader serves both.
-_CLOSING = """
+_CLOSING = r"""
 // ET_SWITCH asks only if its hook is defined before scalar_type_util.h is read.
 #if defined(SELBUILD_ALL_KERNELS_ASK)
 #if __has_include(<executorch/kernels/portable/cpu/selective_build.h>)
@@ -226,18 +226,36 @@ _CLOSING = """
 #define EXECUTORCH_SELECTIVE_BUILD_DTYPE
 #endif
 #include <executorch/kernels/portable/cpu/selective_build.h>
-#elif !defined(ET_INTERNAL_CHECK_SELECTIVE_BUILD)
-// The wheel has no kernel headers, and so no hook.
+#ifdef ET_INTERNAL_CHECK_SELECTIVE_BUILD  // Not yet, if that file is what included this one.
+#undef ET_INTERNAL_CHECK_SELECTIVE_BUILD
+#define SELBUILD_OWN_HOOK
+#endif
+#elif !defined(ET_INTERNAL_CHECK_SELECTIVE_BUILD)  // The wheel has no hook.
+#define SELBUILD_OWN_HOOK
+#endif
+#endif
+
+#ifdef SELBUILD_OWN_HOOK
 #include <executorch/runtime/platform/abort.h>
 #include <executorch/runtime/platform/log.h>
-#define ET_INTERNAL_CHECK_SELECTIVE_BUILD(dtype)                 \\
-  if (!::should_include_kernel_dtype(et_switch_name, dtype)) {   \\
-    ET_LOG(Error, "dtype '%d' not selected for operator %s",     \\
-           static_cast<int>(dtype), et_switch_name);             \\
-    ::executorch::runtime::runtime_abort();                      \\
-  }                                                              \\
-  static_assert(true, "takes the caller's semicolon")
+
+namespace selbuild {
+
+// ExecuTorch's hook logs in place, which leaves a long function name behind in each dropped case.
+#ifdef __GNUC__
+[[gnu::noinline, gnu::cold]]
 #endif
+[[noreturn]] inline void refuse([[maybe_unused]] const char* label, [[maybe_unused]] int dtype) {
+  ET_LOG(Error, "dtype '%d' not selected for operator %s", dtype, label);
+  ::executorch::runtime::runtime_abort();
+}
+
+}  // namespace selbuild
+
+#define ET_INTERNAL_CHECK_SELECTIVE_BUILD(dtype)        \
+  (::should_include_kernel_dtype(et_switch_name, dtype) \
+       ? void()                                         \
+       : ::selbuild::refuse(et_switch_name, static_cast<int>(dtype)))
 #endif
 
 #endif  // SELBUILD_SELECTED_OP_VARIANTS_H

@@ -4,18 +4,19 @@ A label is the string that a kernel gives to `ET_SWITCH_*`. There are three kind
 
 - The label of a selected operator keeps what that operator may ask for.
 - The label of any other known operator keeps every dtype that the selection uses. Its own kernel is
-  not linked, so this costs nothing, and it serves a release in which another kernel borrows it.
+  not linked, so this costs little, and it serves a release in which another kernel borrows it.
 - An unknown label keeps every dtype, unless a trace has recorded it.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from selbuild.catalog.kernel_labels import EARLIER_LABELS, LABELS, LAMBDA_LABEL, qualified
+from selbuild.catalog.kernel_labels import EARLIER_LABELS, LABELS, LAMBDA_LABEL
 from selbuild.catalog.runtime_sources import RuntimeSources
+from selbuild.catalog.schema import qualified
 from selbuild.diagnostics import Diagnostic
 from selbuild.model.call import Call
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType, in_code_order
@@ -50,7 +51,7 @@ class DtypePlan(LabelTable):
 
 def resolve_dtypes(selector: Selector, sources: RuntimeSources | None = None) -> DtypePlan:
     """`sources`, from the user's checkout, replaces what selbuild knows of kernel labels."""
-    catalog = _Catalog(sources)
+    catalog = _Catalog(sources) if sources else _BUILT_IN
     selected = _selected_calls(selector, catalog)
     # A program stores the result of scalar arithmetic or of `.item()` as an int, whatever it is.
     symbolic = any(
@@ -63,13 +64,8 @@ def resolve_dtypes(selector: Selector, sources: RuntimeSources | None = None) ->
 
     traced = traced_labels(selector)
     used = frozenset(dtype for need in needs.values() for dtype in need.dtypes)
-    # An operator whose source was not seen may call any kernel, with any dtype.
-    any_unseen = any(name not in catalog.labels and not n.has_rule for name, n in needs.items())
-    spare_dtypes = EVERY_DTYPE if any_unseen else used
-    spare = catalog.every_label.difference(*(need.labels for need in needs.values()))
-    kept = defaultdict(frozenset, dict.fromkeys(spare, spare_dtypes))
-    if any_unseen and LAMBDA_LABEL in traced:
-        kept[LAMBDA_LABEL] = used
+    spare = _spare_labels(catalog, needs, used, traced)
+    kept = defaultdict(frozenset, spare)
     for name, need in needs.items():
         for label in need.labels | catalog.possible_labels(name):
             is_open = not need.has_rule and label not in traced
@@ -84,10 +80,11 @@ def resolve_dtypes(selector: Selector, sources: RuntimeSources | None = None) ->
         elif label in traced:
             # `used` stands in for the models that were not traced.
             kept[label] = dtypes | used
+    widest = frozenset().union(*spare.values())
     return DtypePlan(
         labels=dict(sorted(kept.items())),
         needs=needs,
-        spare_labels=frozenset(label for label in spare if kept[label] == spare_dtypes),
+        spare_labels=frozenset(label for label in spare if kept[label] == widest),
         notes=tuple(widening_notes(needs, widened.keys() - traced, traced, kept.keys())),
     )
 
@@ -110,8 +107,9 @@ class _Catalog:
         if name in self.facts:
             rule = fitted(rule, self.facts[name])
         labels = frozenset() if is_prim else self.labels.get(name, {name.removeprefix("aten::")})
-        if calls is None:
-            # A prim operator is not a kernel that a release could teach to ask.
+        # ExecuTorch's own tools read a key without tensors as no restriction.
+        if calls is None or (labels and KernelKey() in calls):
+            # No dtype reaches scalar arithmetic, so it must not widen the spare labels.
             dtypes = () if is_prim else EXECUTORCH_DTYPES
             asked = {(dtype, Reason.UNRESTRICTED) for dtype in dtypes}
         else:
@@ -131,11 +129,16 @@ class _Catalog:
         if name.startswith(_PRIM):
             return frozenset()
         # Overloads share code, and a custom `my::add.out` is likely to say `add.out`.
-        family = base_name(name if name in LABELS else qualified(own_name))
-        labels = frozenset().union(
-            *(self.labels[other] for other in self.overloads.get(family, ()))
-        )
-        return labels | EARLIER_LABELS.get(name, set() if name in LABELS else {LAMBDA_LABEL})
+        if name in LABELS:
+            return self.overload_labels(name) | EARLIER_LABELS.get(name, frozenset())
+        return self.overload_labels(qualified(own_name)) | {LAMBDA_LABEL}
+
+    def overload_labels(self, name: str) -> frozenset[str]:
+        overloads = self.overloads.get(base_name(name), ())
+        return frozenset().union(*(self.labels[overload] for overload in overloads))
+
+
+_BUILT_IN = _Catalog(None)
 
 
 def _selected_calls(selector: Selector, catalog: _Catalog) -> dict[str, Calls]:
@@ -149,6 +152,22 @@ def _selected_calls(selector: Selector, catalog: _Catalog) -> dict[str, Calls]:
     return selected
 
 
+def _spare_labels(
+    catalog: _Catalog,
+    needs: Mapping[str, OperatorNeeds],
+    used: frozenset[DType],
+    traced: frozenset[str],
+) -> dict[str, frozenset[DType]]:
+    """What to keep under the known labels that no selected operator is known to ask under."""
+    spare = catalog.every_label.difference(*(need.labels for need in needs.values()))
+    if any(not need.has_rule and name not in catalog.labels for name, need in needs.items()):
+        # An operator whose source was not seen may call any kernel, with any dtype.
+        return {label: used if label in traced else EVERY_DTYPE for label in spare}
+    # An unused overload shares a file with a used one, and g++ links its strings even so.
+    overloads = {label for name in needs for label in catalog.overload_labels(name)}
+    return {label: frozenset() if label in overloads else used for label in spare}
+
+
 def _widened_labels(
     selector: Selector, catalog: _Catalog, needs: Mapping[str, OperatorNeeds]
 ) -> dict[str, frozenset[DType]]:
@@ -157,9 +176,5 @@ def _widened_labels(
     for tag, names in selector.kernel_metadata.items():
         need = None if tag in catalog.every_label else needs.get(qualified(tag))
         for label in (need and need.labels) or [tag]:
-            widened[label] |= EVERY_DTYPE.intersection(_parsed(names))
+            widened[label] |= EVERY_DTYPE.intersection(map(DType.parse, names))
     return widened
-
-
-def _parsed(names: Iterable[str]) -> Iterator[DType]:
-    return filter(None, map(DType.parse, names))

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from itertools import combinations, product
 
-from selbuild.catalog.kernel_labels import qualified
 from selbuild.catalog.runtime_sources import KernelFacts
+from selbuild.catalog.schema import qualified
 from selbuild.model.call import Argument, Call
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
 from selbuild.model.kernel_key import KernelKey, TensorType
@@ -94,15 +94,8 @@ _OPERATORS_BY_RULE = {
 RULES = {
     qualified(name): rule for rule, names in _OPERATORS_BY_RULE.items() for name in names.split()
 }
-# For a kernel that selbuild has not seen: everything that any kernel above does with operands.
-ANY_RULE = Rule(
-    scalar_operands=True,
-    kinds=_EITHER_KIND,
-    float_or_double=True,
-    unlike_in_float=True,
-    asks_scalars=True,
-    any_operands=True,
-)
+# An estimate for a kernel that selbuild has not seen.
+ANY_RULE = Rule(scalar_operands=True, kinds=_EITHER_KIND, any_operands=True)
 
 _SCALAR_TYPES: dict[str, Operand] = {"bool": bool, "int": int, "float": float}
 _SCALAR_DTYPES: dict[Operand, DType] = {bool: DType.Bool, int: DType.Long, float: DType.Double}
@@ -112,7 +105,7 @@ _MOST_OPERANDS = 3
 def fitted(rule: Rule, facts: KernelFacts) -> Rule:
     """`rule`, corrected by what the user's own sources show."""
     if facts.promotes and not rule.operands:
-        rule = replace(rule, scalar_operands=True, kinds=_EITHER_KIND, any_operands=True)
+        rule = replace(ANY_RULE, tensor_list=rule.tensor_list, casts_list=rule.casts_list)
     explained = set()
     if rule.unlike_in_float or PromotionKind.INT_TO_FLOAT in rule.kinds:
         explained.add(DType.Float)
