@@ -11,7 +11,7 @@ from selbuild.analyse.needs import evident_target
 from selbuild.diagnostics import Diagnostic, SelbuildError
 from selbuild.emit.generate import SELECTOR_PATH, generate
 from selbuild.model.build import Build, Target
-from selbuild.model.selection import Selection
+from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
 from selbuild.read.emitted import emitted_directory, parse_build, read_headers
 from selbuild.read.text import StrPath, display_path
@@ -59,8 +59,11 @@ def read_build(value: BuildLike, target: Target | None = None) -> BuildInput:
         return BuildInput(display_path(value), read_selection(value))
     target, headers = read_headers(directory, target)
     path = directory / SELECTOR_PATH
-    emitted = parse_build(os.fspath(directory), target, load(path), headers)
-    return BuildInput(os.fspath(value), read_selection(path), emitted)
+    # As it stands: the generators read this file, not its merge.
+    selector = load(path)
+    source = Source(directory.name or SELECTOR_PATH, os.fspath(path), "selector", selector)
+    emitted = parse_build(os.fspath(directory), target, selector, headers)
+    return BuildInput(os.fspath(value), Selection(selector, (source,)), emitted)
 
 
 def as_paths(paths: StrPath | Iterable[StrPath]) -> tuple[StrPath, ...]:

@@ -97,6 +97,8 @@ class Coverage:
         return absent
 
     def _operator_problem_of(self, entry: Operator, names: tuple[str, ...]) -> Problem | None:
+        if self.needs.is_instruction(entry.name):
+            return None
         tests: list[tuple[str, str, Callable[[str, Build], bool]]] = [
             ("operator-missing", "is not in the build", lambda n, b: has_operator(b, n, root=False))
         ]
@@ -203,7 +205,8 @@ def _lacking(entry: Operator, names: tuple[str, ...], lacking: list[str], predic
     if len(names) == 1:
         return f"{entry.name} runs as {names[0]}, which {predicate}"
     overloads = counted(len(names), "overload")
-    return f"{entry.name} stands for {overloads}; each of these {predicate}: {listed(lacking)}"
+    state = predicate.removeprefix("is ")
+    return f"{entry.name} stands for {overloads}; {state}: {listed(lacking)}"
 
 
 def _keeps_every_operator(build: Build) -> bool:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from selbuild.diagnostics import Location, Severity
 from selbuild.model.dtype import DType, in_code_order
 from selbuild.model.selection import Source
-from selbuild.read.inputs import locate
+from selbuild.read.mentions import Mentions
 
 # Finding a line means searching a file, so for one problem only so many files are searched.
 _SEARCHED_FILES = 3
@@ -41,6 +41,7 @@ class Findings:
         self._models: defaultdict[Problem, set[str]] = defaultdict(set)
         self._sources: defaultdict[Problem, dict[str, tuple[Source, str]]] = defaultdict(dict)
         self._places: dict[Problem, Location] = {}
+        self._mentions = Mentions()
 
     def add(self, problem: Problem, source: Source, mention: str | None = None) -> None:
         """`mention` is the name under which `source` asks for it, if that is not its subject."""
@@ -54,8 +55,10 @@ class Findings:
         self._places[problem] = place
 
     def result(self) -> tuple[Finding, ...]:
-        """Errors first, then by code and subject."""
-        problems = sorted(self._models, key=lambda p: (p.severity, p.code, p.subject, p.message))
+        """Errors first, missing operators first among them, then by code and subject."""
+        problems = sorted(
+            self._models, key=lambda p: (p.severity, p.code != "operator-missing", astuple(p))
+        )
         return tuple(
             Finding(
                 **vars(problem),
@@ -69,7 +72,9 @@ class Findings:
         if problem in self._places:
             return (self._places[problem],)
         return tuple(
-            locate(source, mention) if index < _SEARCHED_FILES else Location(source.path)
+            self._mentions.locate(source, mention)
+            if index < _SEARCHED_FILES
+            else Location(source.path)
             for index, (source, mention) in enumerate(self._sources[problem].values())
         )
 

@@ -9,7 +9,7 @@ from selbuild.catalog.prim_ops import PRIM_OPERATORS
 from selbuild.catalog.variants import is_in_place
 from selbuild.merge import lacks_dtype_data
 from selbuild.model.build import Target
-from selbuild.model.operator import Operator
+from selbuild.model.operator import Operator, namespace_of
 from selbuild.model.selection import Source
 from selbuild.model.selector import Selector
 from selbuild.resolve.executorch_dtypes import OperatorNeeds, Reason, resolve_dtypes
@@ -57,6 +57,15 @@ class Needs:
             for name in names:
                 written.setdefault(name, entry.name)
         return ((written[name], name, needs[name]) for name in sorted(written) if name in needs)
+
+    def is_instruction(self, name: str) -> bool:
+        """Whether `name`, like `prim::Constant`, is in lists of operators without being one."""
+        catalog = self.catalog
+        return (
+            namespace_of(name) == "prim"
+            and catalog.overloads(name) == (name,)
+            and catalog.schema(name) is None
+        )
 
     def _exact_names(self, entry: Operator, keys: list[str] | None) -> tuple[str, ...]:
         name, catalog = entry.name, self.catalog

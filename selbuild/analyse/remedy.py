@@ -9,8 +9,8 @@ from functools import cached_property
 from selbuild.analyse.findings import dtype_names
 from selbuild.emit.selector_file import dumps
 from selbuild.model.build import Build
-from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
-from selbuild.model.kernel_key import DEFAULT_KEY, KernelKey, TensorType
+from selbuild.model.dtype import DType
+from selbuild.model.kernel_key import DEFAULT_KEY
 from selbuild.model.operator import Operator
 from selbuild.model.selector import Selector
 from selbuild.resolve.executorch_dtypes import OperatorNeeds, resolve_dtypes
@@ -23,6 +23,7 @@ class Remedy:
         self._build = build
         self._operators: dict[str, Operator] = {}
         self._dtypes: defaultdict[str, set[DType]] = defaultdict(set)
+        self._unrestricted: set[str] = set()
         self.custom_classes: set[str] = set()
         self.build_features: set[str] = set()
 
@@ -37,16 +38,13 @@ class Remedy:
 
     def add_dtype(self, label: str, dtype: DType) -> None:
         self._dtypes[label].add(dtype)
-        if self._build.target != "executorch" or dtype not in EXECUTORCH_DTYPES:
-            return
-        # Given Half, the same kernel goes on to ask for Float, perhaps under another label.
-        askers = [name for name, need in self._needs.items() if label in need.labels]
-        key = str(KernelKey(tensors=(TensorType(dtype=dtype),)))
-        calls = Selector(et_kernel_metadata={name: [key] for name in askers})
-        for need in resolve_dtypes(calls).needs.values() if askers else ():
-            for other in need.labels:
-                refused = (d for d in need.dtypes if not self._build.dtypes.allows(other, d))
-                self._dtypes[other].update(refused)
+        if self._build.target == "executorch":
+            # Float may be what Half was promoted to, and Half would be refused next.
+            self._unrestricted.update(
+                name
+                for name, need in self._needs.items()
+                if label in (self._build.dtypes.labels_of(name) or need.labels)
+            )
 
     @cached_property
     def _needs(self) -> Mapping[str, OperatorNeeds]:
@@ -56,16 +54,15 @@ class Remedy:
         """The selector's text, without the sections that say nothing."""
         is_executorch = self._build.target == "executorch"
         names = sorted(self._operators)
+        unrestricted = sorted({*names, *self._unrestricted}) if is_executorch else []
         selector = Selector(
             operators={name: self._operators[name] for name in names},
             # A log does not say in which dtypes a missing operator would have run.
-            et_kernel_metadata={name: [DEFAULT_KEY] for name in names if is_executorch},
+            et_kernel_metadata={name: [DEFAULT_KEY] for name in unrestricted},
             include_all_non_op_selectives=bool(names)
             and not (is_executorch or self._build.dtypes.keeps_everything),
             kernel_metadata={
-                label: list(dtype_names(dtypes))
-                for label, dtypes in sorted(self._dtypes.items())
-                if dtypes
+                label: list(dtype_names(dtypes)) for label, dtypes in sorted(self._dtypes.items())
             },
             custom_classes=frozenset(self.custom_classes),
             build_features=frozenset(self.build_features),

@@ -52,7 +52,9 @@ def command(
     if format == "text":
         from selbuild.report.gate_text import diagnosis_text
 
-        output.show(diagnosis_text(report), file)
+        output.show(diagnosis_text(report, with_lines=file is not None), file)
+        if file is None:  # Past rich, which would fold them to fit the window.
+            output.result(report.lines)
     elif format == "yaml":
         output.result(report.lines or "operators: {}\n", file)
     elif format == "github":

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from rich.console import Group, RenderableType
-from rich.segment import Segment, Segments
 from rich.text import Text
 
 from selbuild.analyse.check import CheckReport
@@ -22,7 +21,7 @@ from selbuild.report.terminal import plain
 
 _COLOURS = {"error": "red", "warning": "yellow"}
 _SIGNS = {"added": ("+", "green"), "removed": ("-", "red"), "changed": ("~", "yellow")}
-_WIDEST_COLUMN = 40
+_WIDEST_COLUMN = 32
 
 
 def check_text(report: CheckReport) -> RenderableType:
@@ -36,14 +35,15 @@ def diff_text(report: DiffReport) -> RenderableType:
     for title, tally, changes in verdicts.change_groups(report):
         parts.append(Text.assemble(plain(title, "bold cyan"), plain(f"  {tally}", "dim")))
         width = max((len(c.name) for c in changes if len(c.name) <= _WIDEST_COLUMN), default=0)
-        for change in changes:
+        for change in sorted(changes, key=lambda change: list(_SIGNS).index(change.status)):
             sign, colour = _SIGNS[change.status]
             details = verdicts.change_details(change)
-            models = f"({listed(change.models, 3)})" if change.models else ""
+            # Not all the users of a changed operator have a part in the change.
+            models = listed(change.models, 2) if change.status != "changed" else ""
             line = Text.assemble(
                 plain(f"{sign} {change.name:<{width}}", colour),
                 plain(details and f"  {details}"),
-                plain(models and f"  {models}", "dim"),
+                plain(models and f"  ({models})", "dim"),
             )
             line.rstrip()
             parts.append(Hanging("  ", line, 6))
@@ -69,15 +69,14 @@ def why_text(report: WhyReport) -> RenderableType:
     return Group(*parts, _verdict(verdicts.why_verdict(report), bool(report.uses)))
 
 
-def diagnosis_text(diagnosis: Diagnosis) -> RenderableType:
+def diagnosis_text(diagnosis: Diagnosis, *, with_lines: bool) -> RenderableType:
     parts = [*_findings(diagnosis.findings)]
     parts.append(_verdict(verdicts.diagnosis_verdict(diagnosis), not diagnosis.findings))
     if hint := verdicts.diagnosis_hint(diagnosis):
         parts.append(Hanging("  ", plain(hint)))
     if diagnosis.lines:
         parts += [Text(), Text(f"# {verdicts.SAVE_LINES}:", "dim")]
-        # A segment is never folded, so the lines can be pasted. They are ASCII and escaped.
-        parts.append(Segments([Segment(diagnosis.lines)]))
+        parts += map(plain, diagnosis.lines.splitlines() if with_lines else ())
     return Group(*parts)
 
 

@@ -52,7 +52,10 @@ def check_verdict(report: CheckReport) -> str:
     errors = counted(severities["error"], "error")
     blamed = _blamed(report.findings)
     problems = f"{errors} and {warnings}" if severities["warning"] else errors
-    return f"Failed: {problems}, in {len(blamed):,} of {models}: {listed(blamed, 6)}"
+    # A merged file does not record which of its models needs a kernel tag, and is named instead.
+    among = f"{len(blamed):,} of {models}: " if set(blamed) <= set(report.models) else ""
+    culprits = f", in {among if report.models[1:] else ''}{listed(blamed, 6)}" if blamed else ""
+    return f"Failed: {problems}{culprits}"
 
 
 def check_scope(report: CheckReport) -> list[tuple[str, str]]:
