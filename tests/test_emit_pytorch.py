@@ -129,6 +129,12 @@ def test_selector_suits_a_tracing_build(cli):
     assert {"aten::add.Tensor", "aten::add.int"} <= data["operators"].keys()
 
 
+def test_a_misspelled_name_is_pointed_out(cli):
+    result = cli("emit", write("m.txt", "aten::relu aten::adddmm"), "--target=pytorch", "-o", "gen")
+    assert "m.txt:1:12: warning[unknown-operator]" in result.err
+    assert "did you mean 'aten::addmm'" in result.err
+
+
 IN_TORCH = """
 import sys, torch
 torch.ops.load_library(sys.argv[1])

@@ -12,7 +12,7 @@ from selbuild.cli.output import Output
 from selbuild.diagnostics import Location, counted, error, printable
 
 if TYPE_CHECKING:
-    from selbuild.emit.generate import Target
+    from selbuild.model.build import Target
 
 
 @options.command(

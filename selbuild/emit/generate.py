@@ -6,24 +6,22 @@ import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from selbuild.catalog.operators import Catalog, load_catalog
 from selbuild.diagnostics import Diagnostic, SelbuildError, error, listed, note
 from selbuild.emit import max_kernel_num, mobile_ops, op_variants, prim_ops
 from selbuild.emit.selector_file import dumps
 from selbuild.emit.writer import under, write_files
+from selbuild.model.build import Target
 from selbuild.model.selection import Selection
 from selbuild.model.selector import Selector
 from selbuild.read.text import StrPath
 from selbuild.resolve.executorch import registered_selector
 from selbuild.resolve.executorch_dtypes import resolve_dtypes
-from selbuild.resolve.overloads import expand_overloads
+from selbuild.resolve.overloads import expand_overloads, unknown_operators
 from selbuild.resolve.pytorch import resolve_pytorch
 from selbuild.resolve.registry import registry_size
 from selbuild.resolve.selection import as_selection
-
-Target = Literal["pytorch", "executorch"]
 
 SELECTOR_PATH = "selected_operators.yaml"
 
@@ -61,6 +59,7 @@ def generate(
         raise SelbuildError(error("usage", message))
     catalog = load_catalog(aten, tuple(kernels))
     selector, diagnostics = expand_overloads(selection.selector, catalog, target)
+    diagnostics += unknown_operators(selection, catalog)
     if target == "pytorch":
         part = _for_pytorch(selector)
     else:
