@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from selbuild.catalog.cpp_outline import STRING, Definition, outline
 from selbuild.catalog.kernel_labels import LAMBDA_LABEL
@@ -31,12 +32,12 @@ _NAME = re.compile(r"[A-Za-z_]\w*")
 _CALLED = re.compile(r"\b(\w+)\s*[(<]")
 # A switch's arguments up to its body, or the arguments of the macro that declares a label.
 _ASKING = re.compile(
-    rf"\b(?:ET_SWITCH_\w+|ET_DEFINE_OPERATOR_NAME)\s*\(((?:{STRING}|\[(?![&=\]])|[^\"\[;])*)"
+    rf"ET_(?:SWITCH_\w+|DEFINE_OPERATOR_NAME)\s*\(((?:{STRING}|\[(?![&=\]])|[^\"\[;])*)"
 )
 # A label on its way to a switch: any word put in a variable, or one like `add.out` anywhere.
 _HANDED_ON = re.compile(rf'(?:[^=!]=|\{{)\s*"([\w:.]+)"\s*[;}}]|"([\w:]+\.\w+)"|{STRING}')
 _REGISTERED = re.compile(r'\bEXECUTORCH_LIBRARY\s*\(\s*(\w+)\s*,\s*"([\w.]+)"\s*,\s*([\w:]+)')
-_PROMOTING = re.compile(r"\b(?:promoteTypes|promote_type_with_scalar|get_compute_type)\s*\(")
+_PROMOTING = re.compile(r"(?:promoteTypes|promote_type_with_scalar|get_compute_type)\s*\(")
 _SCALAR_DTYPE = re.compile(r"\b(\w+)\s*=\s*[\w:]*get_scalar_dtype\s*\(")
 _CHOSEN_DTYPE = re.compile(r"(?:[^=!<>]=|\?|\s:|\breturn)\s*[\w:]*ScalarType::(\w+)\s*[;:]")
 
@@ -60,6 +61,9 @@ class KernelFacts:
             self.asks_scalars or other.asks_scalars,
             self.chosen | other.chosen,
         )
+
+
+_NO_FACTS = KernelFacts()
 
 
 @dataclass(frozen=True)
@@ -130,21 +134,26 @@ class _Piece:
         self.text, self.path = definition.text, path
         self.is_shared = path.suffix in _HEADERS
 
+    def _find(self, needle: str, pattern: re.Pattern[str]) -> list[Any]:
+        """The matches, all of which hold `needle`. Looking for that first is much faster."""
+        return pattern.findall(self.text) if needle in self.text else []
+
     @cached_property
     def facts(self) -> KernelFacts:
         asking = " ".join(_ASKING.findall(self.text))
         asked_names = set(_NAME.findall(asking))
         labels = {literal[1:-1] for literal in re.findall(STRING, asking)}
-        labels.update(assigned or dotted for assigned, dotted in _HANDED_ON.findall(self.text))
+        labels.update(assigned or dotted for assigned, dotted in self._find('"', _HANDED_ON))
         if not asked_names.isdisjoint({"__func__", "__FUNCTION__"}):
             labels.add(LAMBDA_LABEL)
-        chosen = set(_CHOSEN_DTYPE.findall(self.text)) & DType.__members__.keys()
+        chosen = set(self._find("ScalarType::", _CHOSEN_DTYPE)) & DType.__members__.keys()
+        scalars = self._find("get_scalar_dtype", _SCALAR_DTYPE)
         return KernelFacts(
             # A label with an escape in it stays unknown, which keeps every dtype.
             labels=frozenset(label for label in labels if label and "\\" not in label),
             promotes=bool(_PROMOTING.search(self.text)),
             asks_scalars="ET_SWITCH_SCALAR_OBJ" in self.text
-            or not asked_names.isdisjoint(["get_scalar_dtype", *_SCALAR_DTYPE.findall(self.text)]),
+            or not asked_names.isdisjoint(["get_scalar_dtype", *scalars]),
             chosen=frozenset(DType[name] for name in chosen),
         )
 
@@ -176,10 +185,11 @@ class _Code:
 
     def facts(self, functions: Iterable[str]) -> KernelFacts:
         pending = [piece for function in functions for piece in self.everywhere[function]]
-        reached, facts = set(pending), KernelFacts()
+        reached, facts = set(pending), _NO_FACTS
         while pending:
             piece = pending.pop()
-            facts |= piece.facts
+            if piece.facts != _NO_FACTS:
+                facts |= piece.facts
             pending += (used for used in self._used_by(piece) if used not in reached)
             reached.update(pending)
         return facts

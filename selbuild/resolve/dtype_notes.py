@@ -20,6 +20,12 @@ def widening_notes(
             f"kept dtypes that kernels work out but none of their tensors has: {listed(computed)}",
             help="'selbuild why OPERATOR INPUT...' gives the reason for each",
         )
+    if possible := _kept_for(asking, Reason.COMPUTED_SCALAR):
+        yield note(
+            "computed-scalars",
+            "a model computes scalars as it runs, and its file does not give their types,"
+            f" so kept {listed(possible, 3)}",
+        )
     if guessed := _kept_for(asking, Reason.INCOMPLETE_KEY):
         yield note(
             "incomplete-keys",
