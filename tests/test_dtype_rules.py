@@ -138,7 +138,7 @@ def test_an_int_may_be_a_float_once_a_program_computes_scalars():
     item = calling("aten::_local_scalar_dense", "Float() int")
     size = calling("aten::sym_size.int", "Float(0) int int")
     assert "Float" in kept(plan_of(compare, item), "gt.Scalar_out")
-    assert codes(plan_of(compare, item)) == ["computed-scalars"]
+    assert codes(plan_of(compare, item)) == ["computed-dtypes", "computed-scalars"]
     assert "Float" not in kept(plan_of(compare, size), "gt.Scalar_out")
 
 

@@ -20,11 +20,11 @@ def widening_notes(
             f"kept dtypes that kernels work out but none of their tensors has: {listed(computed)}",
             help="'selbuild why OPERATOR INPUT...' gives the reason for each",
         )
-    if possible := _kept_for(asking, Reason.COMPUTED_SCALAR):
+    if possible := [name for name, need in asking.items() if need.widened_for_scalars]:
         yield note(
             "computed-scalars",
             "a model computes scalars as it runs, and its file does not give their types,"
-            f" so kept {listed(possible, 3)}",
+            f" so kept what any scalar would need for {listed(possible, 3)}",
         )
     if guessed := _kept_for(asking, Reason.INCOMPLETE_KEY):
         yield note(

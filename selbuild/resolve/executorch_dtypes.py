@@ -111,14 +111,11 @@ class _Catalog:
         if calls is None or (labels and KernelKey() in calls):
             # No dtype reaches scalar arithmetic, so it must not widen the spare labels.
             dtypes = () if is_prim else EXECUTORCH_DTYPES
-            asked = {(dtype, Reason.UNRESTRICTED) for dtype in dtypes}
-        else:
-            asked = {pair for call in calls for pair in asked_dtypes(rule, call, symbolic=symbolic)}
-        reasons = {
-            dtype: next(reason for reason in Reason if (dtype, reason) in asked)
-            for dtype in in_code_order(dtype for dtype, _ in asked)
-        }
-        return OperatorNeeds(frozenset(labels), reasons, has_rule)
+            reasons = dict.fromkeys(dtypes, Reason.UNRESTRICTED)
+            return OperatorNeeds(frozenset(labels), reasons, has_rule)
+        reasons = _reasons(rule, calls, symbolic=symbolic)
+        widened = symbolic and reasons.keys() != _reasons(rule, calls, symbolic=False).keys()
+        return OperatorNeeds(frozenset(labels), reasons, has_rule, widened)
 
     def possible_labels(self, name: str) -> frozenset[str]:
         """Labels that the operator may ask under in a release or a kernel that was not seen."""
@@ -139,6 +136,17 @@ class _Catalog:
 
 
 _BUILT_IN = _Catalog(None)
+
+
+def _reasons(
+    rule: Rule, calls: tuple[Call | KernelKey, ...], *, symbolic: bool
+) -> dict[DType, Reason]:
+    """Each dtype that the calls may ask for, with the most direct reason."""
+    asked = {pair for call in calls for pair in asked_dtypes(rule, call, symbolic=symbolic)}
+    return {
+        dtype: next(reason for reason in Reason if (dtype, reason) in asked)
+        for dtype in in_code_order(dtype for dtype, _ in asked)
+    }
 
 
 def _selected_calls(selector: Selector, catalog: _Catalog) -> dict[str, Calls]:

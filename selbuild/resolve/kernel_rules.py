@@ -24,8 +24,6 @@ class Reason(str, Enum):
     TENSOR = "tensor"
     PROMOTION = "promotion"
     KERNEL = "kernel behaviour"
-    # A program computes scalars as it runs, so an `int` argument may turn out to be any scalar.
-    COMPUTED_SCALAR = "scalar of unknown type"
     # The input is a bare kernel key, which leaves out scalars and most of a tensor list.
     INCOMPLETE_KEY = "incomplete key"
     UNRESTRICTED = "unrestricted"
@@ -125,13 +123,6 @@ def asked_dtypes(
     if isinstance(call, KernelKey):
         yield from _asked_of_key(rule, call)
         return
-    yield from _asked_of_call(rule, call, symbolic=False)
-    if symbolic:
-        possible = _asked_of_call(rule, call, symbolic=True)
-        yield from ((dtype, Reason.COMPUTED_SCALAR) for dtype, _ in possible)
-
-
-def _asked_of_call(rule: Rule, call: Call, *, symbolic: bool) -> Iterator[tuple[DType, Reason]]:
     choices = [_choices(argument, symbolic) for argument in call.arguments]
     everything = {operand for choice in choices for operand in choice}
     if rule.any_operands:

@@ -20,3 +20,5 @@ class OperatorNeeds:
     # False for a custom or unknown operator. `dtypes` is then an estimate, which the plan relies
     # on only for labels that a trace has recorded.
     has_rule: bool
+    # Some of `dtypes` are needed only if an int argument is a float or a bool at run time.
+    widened_for_scalars: bool = False
