@@ -51,7 +51,7 @@ def test_report_names_the_model_the_place_and_the_fix(cli):
     write("new.yaml", "operators:\n  aten::relu.out:\n  aten::mul.Tensor:\n")
     assert cli("check", "new.yaml", "--against", "old.yaml").out == (
         "error[operator-missing]: Missing operators (2)\n"
-        "  new in new.yaml\n"
+        "  new (new.yaml)\n"
         "    aten::mul.Tensor is not in the build  (line 3)\n"
         "    aten::relu.out is not in the build  (line 2)\n"
         "  fix: emit again with these models among the inputs, and ship that runtime\n"
@@ -292,7 +292,7 @@ def test_budgets_hold_at_the_limit_and_name_who_adds_most(cli):
 @pytest.mark.parametrize(
     ("text", "problem"),
     [
-        ("version: 2\nnew: 1", "p.yaml:1:10: error[unknown-version]"),
+        ("version: 2\nnew: 1", "p.yaml:1:10: error[unsupported-version]"),
         ("budget: {}", "did you mean 'budgets'?"),
         ("budgets:\n  operators: -1", "p.yaml:2:14: error[wrong-type]"),
         ("budgets:\n  operators: true", "p.yaml:2:14: error[wrong-type]"),
@@ -323,7 +323,7 @@ def test_users_text_stays_text(cli):
     assert "models: [red]a|b%250A\\n::error::x%0Afix: " in annotation
     assert notice.startswith("::notice ")
     assert r"| \[red\]a\|b%0A\\n::error::x |" in cli(*arguments, "markdown").out
-    assert "  [red]a|b%0A\\n::error::x in a,b:c.yaml\n" in cli(*arguments, "text").out
+    assert "  [red]a|b%0A\\n::error::x (a,b:c.yaml)\n" in cli(*arguments, "text").out
 
 
 def test_hundreds_of_findings_fit_the_terminal_and_a_comment(cli):

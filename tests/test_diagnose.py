@@ -255,6 +255,11 @@ def test_every_format_has_lines_that_can_be_pasted(cli):
     assert cli("merge", MODELS, write("extra.yaml", lines), "--strict").code == 0
 
 
+def test_a_name_that_the_logger_cut_short_is_left_out(cli):
+    log = "Following ops cannot be found: [a::whole, a::cu\n"
+    assert verdicts(cli, log, write("m.txt", "a::b")) == [("operator-missing", "a::whole")]
+
+
 def test_a_quiet_log_and_a_model_in_place_of_a_log(cli):
     done = cli("diagnose", write("quiet.log", "Error 0x14\n"), "--against", MODELS)
     assert (done.code, "EXECUTORCH_ENABLE_LOGGING" in done.out) == (0, True)

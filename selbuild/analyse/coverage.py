@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import lru_cache, partial
+from functools import cache, partial
 
 from selbuild.analyse.findings import Findings, Problem
 from selbuild.analyse.needs import REASONS, Needs, needs_every_dtype
@@ -63,8 +63,8 @@ class Coverage:
         self.build, self.needs, self.findings = build, needs, findings
         self.baseline, self.fix = baseline, fix
         # Models share most of their operators, so each question is answered once.
-        self._operator_problem = lru_cache(maxsize=None)(self._operator_problem_of)
-        self._lacks_dtype = lru_cache(maxsize=None)(self._lacks_dtype_of)
+        self._operator_problem = cache(self._operator_problem_of)
+        self._lacks_dtype = cache(self._lacks_dtype_of)
 
     def check(self, sources: Iterable[Source]) -> None:
         for source in sources:
@@ -107,8 +107,7 @@ class Coverage:
             tests.append(("not-root", predicate, lambda n, b: has_operator(b, n)))
         if self.build.target == "pytorch" and entry.is_used_for_training:
             predicate = "is in the build only for inference"
-            trains = lambda n, b: b.selector.is_operator_selected_for_training(n)  # noqa: E731
-            tests.append(("not-for-training", predicate, trains))
+            tests.append(("not-for-training", predicate, _trains))
         for code, predicate, has in tests:
             if lacking := [name for name in names if self._lacks(partial(has, name))]:
                 return self._error(code, entry.name, _lacking(entry, names, lacking, predicate))
@@ -207,6 +206,10 @@ def _lacking(entry: Operator, names: tuple[str, ...], lacking: list[str], predic
     overloads = counted(len(names), "overload")
     state = predicate.removeprefix("is ")
     return f"{entry.name} stands for {overloads}; {state}: {listed(lacking)}"
+
+
+def _trains(name: str, build: Build) -> bool:
+    return build.selector.is_operator_selected_for_training(name)
 
 
 def _keeps_every_operator(build: Build) -> bool:

@@ -24,6 +24,12 @@ ANY_DTYPE = "any dtype"
 
 # Each thing in a build, with its traits: dtypes, or words such as `root`.
 _Inventory = dict[tuple[Kind, str], tuple[str, ...]]
+_WHOLE_KINDS: dict[Kind, str] = {
+    "operator": "every operator",
+    "kernel": "every dtype",
+    "class": "every custom class",
+    "feature": "every build feature",
+}
 _FIX = "keep these models among the inputs for as long as a device may load them"
 
 
@@ -113,14 +119,6 @@ def _changes(old: Build, new: Build) -> Iterator[Change]:
             lost=tuple(trait for trait in had or () if trait not in (has or ())),
             models=(entry and entry.debug_info) or (),
         )
-
-
-_WHOLE_KINDS: dict[Kind, str] = {
-    "operator": "every operator",
-    "kernel": "every dtype",
-    "class": "every custom class",
-    "feature": "every build feature",
-}
 
 
 def _inventory(build: Build) -> _Inventory:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import cache
 
 from selbuild.analyse.findings import Findings, Problem, dtype_names
 from selbuild.analyse.needs import Needs
@@ -23,8 +23,8 @@ _NEED_NO_LIBRARY = ("executorch_prim", "prim")
 
 def check_libraries(sources: Iterable[Source], needs: Needs, findings: Findings) -> None:
     catalog = needs.catalog
-    unimplemented = lru_cache(maxsize=None)(lambda name: _unimplemented(name, catalog))
-    clashes = lru_cache(maxsize=None)(lambda name: list(_clashes(name, catalog.kernels(name))))
+    unimplemented = cache(lambda name: _unimplemented(name, catalog))
+    clashes = cache(lambda name: list(_clashes(name, catalog.kernels(name))))
     for source in sources:
         if source.selector.include_all_operators:
             for problem in (found for name in catalog.implemented for found in clashes(name)):
@@ -77,11 +77,11 @@ def _clashes(name: str, kernels: tuple[Kernel, ...]) -> Iterator[Problem]:
 
 def _unfit(name: str, call: Call | KernelKey, kernels: tuple[Kernel, ...]) -> Problem | None:
     """Why none of some specialised kernels takes `call`, if none does."""
-    key = call
-    if isinstance(call, Call):
+    if isinstance(call, KernelKey):
+        key = call
+    else:
         # The runtime passes over tensor lists.
         key = KernelKey(tensors=tuple(a for a in call.arguments if isinstance(a, TensorType)))
-    assert isinstance(key, KernelKey)
     if str(key) in {kernel.registered_key for kernel in kernels}:
         return None
     offered = [kernel.key for kernel in kernels if kernel.key is not None]

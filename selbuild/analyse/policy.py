@@ -7,19 +7,18 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import translate
-from functools import lru_cache
+from functools import cache
 
 from selbuild.analyse.findings import Findings, Problem, dtype_names
 from selbuild.analyse.needs import REASONS, Needs, needs_every_dtype
 from selbuild.diagnostics import Location, counted, listed
 from selbuild.model.dtype import DType
-from selbuild.model.operator import Operator, base_name
+from selbuild.model.operator import base_name
 from selbuild.model.policy import Policy
 from selbuild.model.selection import Source
 from selbuild.resolve.executorch_dtypes import Reason
 
-# Each thing that a budget counts, with the models that need it.
-_Users = defaultdict[Hashable, set[str]]
+_RESTRICT = "pass each model's .pte file or traced selector instead"
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ def _deny_operators(
     rules = {pattern: re.compile(translate(pattern)) for pattern in patterns}
     fix = "export the model without it, or change the policy"
 
-    @lru_cache(maxsize=None)  # noqa: UP033
+    @cache
     def denied(name: str, is_family: bool, names: tuple[str, ...]) -> Problem | None:
         for pattern, rule in rules.items():
             by = "" if pattern == name else f" by '{pattern}'"
@@ -72,7 +71,9 @@ def _deny_operators(
 
     for source in sources:
         if source.selector.include_all_operators:
-            findings.add(_selects_everything("the denied operators"), source)
+            flag, hint = "include_all_operators", "list the operators that this model calls"
+            message = f"{flag} brings in the denied operators"
+            findings.add(Problem("error", "denied-operator", flag, message, hint), source)
         for entry, names in needs.operators(source):
             if problem := denied(entry.name, entry.is_family, names):
                 findings.add(problem, source)
@@ -102,9 +103,6 @@ def _deny_dtypes(
             findings.add(Problem("error", "denied-dtype", name, message, fix), source, mention)
 
 
-_RESTRICT = "pass each model's .pte file or traced selector instead"
-
-
 def _is_open(source: Source, needs: Needs) -> bool:
     """Whether `source` leaves the dtypes of kernels open that cannot even be listed."""
     if needs.target == "pytorch":
@@ -132,7 +130,7 @@ def _budget(
     findings: Findings,
 ) -> Budget:
     noun = name.replace("_", " ").removesuffix("s")
-    users: _Users = defaultdict(set)
+    users: defaultdict[Hashable, set[str]] = defaultdict(set)
     unbounded = []
     for source in sources:
         if source.selector.include_all_operators or (
@@ -161,16 +159,9 @@ def _budget(
 def _counted(budget: str, source: Source, needs: Needs) -> Iterator[tuple[str, Hashable]]:
     """Each thing that `budget` counts, after the name in `source` that brings it in."""
     if budget == "operators":
-        entries: Iterator[tuple[Operator, tuple[str, ...]]] = needs.operators(source)
-        return ((entry.name, name) for entry, names in entries for name in names)
+        return ((entry.name, name) for entry, names in needs.operators(source) for name in names)
     # A trace's `add.out` is the variant that a program's `aten::add.out` has too.
     return (
         (mention, (name.removeprefix("aten::"), dtype))
         for mention, name, dtype, _ in _variants(source, needs)
     )
-
-
-def _selects_everything(what: str) -> Problem:
-    message = f"include_all_operators brings in {what}"
-    fix = "list the operators that this model calls"
-    return Problem("error", "denied-operator", "include_all_operators", message, fix)

@@ -32,8 +32,10 @@ FailureKind = Literal[
 _MOST_FAILURES = 10_000
 _MOST_MESSAGES = 500_000
 
-_OPERATOR = rf"(?P<subject>{NAME_PATTERN})"
-_CLASS = r"(?P<subject>\w+(?:\.\w+)+)"
+# Matching a name takes memory for each of its parts.
+_SHORT = r"(?![\w:.]{500})"
+_OPERATOR = rf"{_SHORT}(?P<subject>{NAME_PATTERN})"
+_CLASS = rf"{_SHORT}(?P<subject>\w+(?:\.\w+)+)"
 _CLASSES = r"__torch__\.torch\.classes\."
 # A label is any C string. It ends with the line, or where a logger's or a wrapper's text resumes.
 _LABEL = r"(?P<subject>[^\s\"\\]{1,200}(?: (?!Exception raised|\()[^\s\"\\]{1,200}){0,8})"
@@ -53,7 +55,7 @@ _MESSAGES: tuple[tuple[Target, FailureKind, str], ...] = (
         r"(?P<detail>\d{1,9}\. \d{1,9} kernels are already registered "
         r"and we're trying to register another \d{1,9})",
     ),
-    ("pytorch", "operator", r"Following ops cannot be found: \[(?P<list>[\w:., ]*)"),
+    ("pytorch", "operator", r"Following ops cannot be found: \[(?P<list>[\w:., ]{0,200000}\]?)"),
     ("pytorch", "callee", rf"Could not find schema for {_OPERATOR}"),
     ("pytorch", "family", rf"Unknown builtin op: {_OPERATOR}"),
     (
@@ -76,6 +78,8 @@ _MESSAGES: tuple[tuple[Target, FailureKind, str], ...] = (
         r"Only a single TORCH_LIBRARY can be used to register the namespace (?P<subject>\w+)",
     ),
 )
+# ExecuTorch logs a dtype's code in one message and its name in another.
+_DTYPES = {word: dtype for dtype in DType for word in (dtype.name, str(dtype.value))}
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}m")
 # JSON, and Python's repr of an exception, escape the quotes in a message.
 _ESCAPED_QUOTE = re.compile(r"\\(?:'|u0027)")
@@ -97,12 +101,10 @@ def read_log(path: StrPath) -> dict[Failure, Location]:
     with open_buffer(path) as data:
         text = _ESCAPED_QUOTE.sub("'", _TERMINAL_COLOUR.sub("", _text(data, name)))
     offsets: dict[Failure, int] = {}
-    for count, (failure, offset) in enumerate(_failures(text)):
+    for failure, offset in _failures(text, name):
         offsets[failure] = min(offset, offsets.get(failure, offset))
         if len(offsets) > _MOST_FAILURES:
             raise limits.exceeded("distinct failures", _MOST_FAILURES, Location(name))
-        if count > _MOST_MESSAGES:
-            raise limits.exceeded("failure messages", _MOST_MESSAGES, Location(name))
     places, line, previous = {}, 1, 0
     for failure, offset in sorted(offsets.items(), key=lambda item: item[1]):
         line, previous = line + text.count("\n", previous, offset), offset
@@ -121,29 +123,30 @@ def _text(data: Buffer, path: str) -> str:
         return decode(data[:].replace(b"\0", b""), path)
 
 
-def _failures(text: str) -> Iterator[tuple[Failure, int]]:
-    for runtime, kind, pattern in _MESSAGES:
-        for match in re.finditer(pattern, text, re.ASCII):
-            fields = match.groupdict()
-            dtype = _dtype(fields["dtype"]) if "dtype" in fields else None
-            if "dtype" in fields and dtype is None:
-                continue
-            for subject in _subjects(fields):
-                yield (
-                    Failure(runtime, kind, subject, dtype, fields.get("detail", "")),
-                    match.start(),
-                )
+def _failures(text: str, path: str) -> Iterator[tuple[Failure, int]]:
+    matches = (
+        (runtime, kind, match)
+        for runtime, kind, pattern in _MESSAGES
+        for match in re.finditer(pattern, text, re.ASCII)
+    )
+    seen = set()
+    for count, (runtime, kind, match) in enumerate(matches):
+        if count >= _MOST_MESSAGES:
+            raise limits.exceeded("failure messages", _MOST_MESSAGES, Location(path))
+        if match[0] in seen:
+            continue
+        seen.add(match[0])
+        fields = match.groupdict()
+        dtype = _DTYPES.get(fields.get("dtype", ""))
+        if "dtype" in fields and dtype is None:
+            continue
+        for subject in _subjects(fields):
+            yield Failure(runtime, kind, subject, dtype, fields.get("detail", "")), match.start()
 
 
-def _subjects(fields: dict[str, str]) -> Iterator[str]:
+def _subjects(fields: dict[str, str]) -> list[str]:
     if "list" not in fields:
-        yield fields.get("subject", "")
-        return
-    for word in re.finditer(r"[^, ]+", fields["list"]):
-        if name := re.match(NAME_PATTERN, word[0]):
-            yield name[0]
-
-
-def _dtype(word: str) -> DType | None:
-    """ExecuTorch logs a dtype's code in one message and its name in another."""
-    return next((d for d in DType if word in (d.name, str(d.value))), None)
+        return [fields.get("subject", "")]
+    # A name that nothing follows may have been cut short by the logger.
+    words = dict.fromkeys(word.strip() for word in re.split(r"[,\]]", fields["list"])[:-1])
+    return [word for word in words if re.fullmatch(_OPERATOR, word)]

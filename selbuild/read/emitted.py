@@ -28,10 +28,12 @@ _HEADERS: Mapping[Target, tuple[str, ...]] = {
     "executorch": (_OP_VARIANTS, _PRIM_OPS, _MAX_KERNEL_NUM),
 }
 _ALL_PRIM_OPS = "#undef EXECUTORCH_ENABLE_PRIM_OPS_SELECTIVE_BUILD"
-_LONGEST_HEADER = 8 * 2**20
+_LONGEST_HEADER = 4 * 2**20
 
 _STRING = r'"((?:[^"\\\n]|\\.){0,4000})"'
-_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*"?)|//.*|/\*(?s:.*?)(?:\*/|\Z)')
+# Matches an unclosed string too, so that no text is scanned twice.
+_ANY_STRING = r'("[^"\\\n]*(?:\\.[^"\\\n]*)*"?)'
+_STRING_OR_COMMENT = re.compile(rf"{_ANY_STRING}|//.*|/\*(?s:.*?)(?:\*/|\Z)")
 _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(.*)", re.MULTILINE)
 _FUNCTION = re.compile(r"should_include_kernel_dtype\([^(){}]*\)\s*\{")
 _TAG_CASE = re.compile(
@@ -128,7 +130,7 @@ def _body(code: str, path: str) -> str:
     start = _FUNCTION.search(code)
     if start is None:
         raise _foreign(path)
-    return re.sub(rf"({_STRING})|\s+", lambda match: match[1] or " ", code[start.end() :]).strip()
+    return re.sub(rf"{_ANY_STRING}|\s+", lambda match: match[1] or " ", code[start.end() :]).strip()
 
 
 def _tag_table(code: str, path: str) -> DtypeTable:

@@ -24,7 +24,7 @@ def read_policy(document: Document) -> Policy:
         # Another version's keys would only add noise to this.
         message = f"this selbuild reads policy version 1, not {quoted(str(version))}"
         hint = "write 'version: 1', or upgrade selbuild"
-        document.error("unknown-version", message, ("version",), hint)
+        document.error("unsupported-version", message, ("version",), hint)
         document.raise_problems()
     data = document.mapping(document.data, (), {*Policy.model_fields, "$schema"})
     deny = document.mapping(data.get("deny"), ("deny",), Denied.model_fields)

@@ -107,7 +107,7 @@ def _findings(findings: Sequence[Finding]) -> Iterator[RenderableType]:
 
 def _culprits(finding: Finding) -> str:
     paths = listed((place.path for place in finding.locations), 2)
-    return f"{listed(finding.models)} in {paths}" if finding.models else paths
+    return f"{listed(finding.models)} ({paths})" if finding.models else paths
 
 
 def _message(finding: Finding) -> Text:
