@@ -9,7 +9,7 @@ import yaml
 from checkout import make_checkout
 from executorch.codegen.tools.gen_oplist import gen_oplist
 from executorch.codegen.tools.gen_selected_op_variants import write_selected_op_variants
-from support import FIXTURES, operator, package_dir, write
+from support import FIXTURES, ROOT, operator, package_dir, write
 
 MODELS = FIXTURES / "models"
 PORTABLE = package_dir("executorch") / "kernels/portable/functions.yaml"
@@ -309,8 +309,8 @@ def test_bad_policies(cli, text, problem):
 def test_the_example_policy_fits_the_schema():
     import jsonschema
 
-    schema = json.loads((FIXTURES.parent / "schemas/policy.schema.json").read_text())
-    jsonschema.validate(yaml.safe_load((FIXTURES / "policy.yaml").read_text()), schema)
+    schema = json.loads((ROOT / "schemas/policy.schema.json").read_text())
+    jsonschema.validate(yaml.safe_load((ROOT / "docs/example-policy.yaml").read_text()), schema)
 
 
 def test_users_text_stays_text(cli):

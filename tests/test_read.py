@@ -151,6 +151,7 @@ BROKEN = {
     "```yaml\n- a::b\n```\n": ("1:1: error[syntax]", "code fence"),
     '// note: mine\n["a::b"]': ("1:1: error[syntax]", "comments start with #"),
     "<!DOCTYPE html>": ("1:1: error[syntax]", "failed download"),
+    "deny: {dtypes: [Double]}\n": (" error[not-a-model]", "--policy"),
     "- op: add.out\n": (" error[not-a-model]", "--kernels"),
     "operators: " + "[" * 500: ("1:111: error[limit-exceeded]", "nesting"),
     "[" * 200 + "]" * 200: ("1:101: error[limit-exceeded]", "nesting"),

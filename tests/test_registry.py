@@ -9,9 +9,9 @@ from support import FIXTURES, operator, package_dir, run_ok, write
 
 from selbuild import Selector
 from selbuild.catalog.prim_ops import PRIM_OPERATORS
-from selbuild.emit import max_kernel_num
 from selbuild.emit.generate import generate
 from selbuild.emit.prim_ops import prim_ops_header
+from selbuild.model.build import MAX_KERNEL_NUM_PATH
 
 SWITCH = "EXECUTORCH_ENABLE_PRIM_OPS_SELECTIVE_BUILD"
 SPECIALISED = """
@@ -81,7 +81,7 @@ def checkout(tmp_path):
 def sized(selector, **options):
     """The count in the header, and what was said about it."""
     generated = generate(selector, "executorch", **{"aten": "none", **options})
-    count = re.search(r"#define \w+ (\d+)", generated.files[max_kernel_num.PATH])
+    count = re.search(r"#define \w+ (\d+)", generated.files[MAX_KERNEL_NUM_PATH])
     said = [found for found in generated.diagnostics if found.code.startswith("registry-")]
     return count and int(count[1]), "\n".join(map(str, said))
 
@@ -104,7 +104,7 @@ def test_the_count_is_what_executorchs_generator_registers(cli, checkout, tmp_pa
     )
     code = (tmp_path / "out/RegisterCodegenUnboxedKernelsEverything.cpp").read_text()
     registered = len(re.findall(r"^\s*Kernel\(", code, re.MULTILINE))
-    header = tmp_path / "gen" / max_kernel_num.PATH
+    header = tmp_path / "gen" / MAX_KERNEL_NUM_PATH
     assert registered > 20
     assert f"#define EXECUTORCH_SELECTED_MAX_KERNEL_NUM {registered + 2}\n" in header.read_text()
     assert PRIM_SOURCE in (tmp_path / "gen.d").read_text()

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 from selbuild.analyse.needs import evident_target
 from selbuild.diagnostics import Diagnostic, SelbuildError
-from selbuild.emit.generate import SELECTOR_PATH, generate
-from selbuild.model.build import Build, Target
+from selbuild.emit.generate import generate
+from selbuild.model.build import SELECTOR_PATH, Build, Target
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
 from selbuild.read.emitted import emitted_directory, parse_build, read_headers
@@ -64,10 +64,6 @@ def read_build(value: BuildLike, target: Target | None = None) -> BuildInput:
     source = Source(directory.name or SELECTOR_PATH, os.fspath(path), "selector", selector)
     emitted = parse_build(os.fspath(directory), target, selector, headers)
     return BuildInput(os.fspath(value), Selection(selector, (source,)), emitted)
-
-
-def as_paths(paths: StrPath | Iterable[StrPath]) -> tuple[StrPath, ...]:
-    return (paths,) if isinstance(paths, str | os.PathLike) else tuple(paths)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from selbuild.analyse.builds import BuildLike, all_problems, as_paths, read_build
+from selbuild.analyse.builds import BuildLike, all_problems, read_build
 from selbuild.analyse.coverage import Coverage
 from selbuild.analyse.findings import Finding, Findings, Problem
 from selbuild.analyse.libraries import check_libraries
@@ -22,7 +22,7 @@ from selbuild.model.selection import Selection
 from selbuild.model.selector import Selector
 from selbuild.read.document import read_document
 from selbuild.read.policy import read_policy
-from selbuild.read.text import StrPath, display_path
+from selbuild.read.text import StrPath, as_paths, display_path
 from selbuild.resolve.overloads import expand_overloads, unknown_operators
 from selbuild.resolve.selection import as_selection
 

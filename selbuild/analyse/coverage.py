@@ -11,7 +11,7 @@ from selbuild.catalog.kernel_labels import LABELS
 from selbuild.catalog.prim_ops import PRIM_OPERATORS
 from selbuild.catalog.schema import qualified
 from selbuild.diagnostics import counted, listed
-from selbuild.emit.prim_ops import _macro as prim_macro
+from selbuild.emit.prim_ops import prim_macro
 from selbuild.model.build import Build
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
 from selbuild.model.kernel_key import DEFAULT_KEY

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from selbuild.analyse.builds import BuildLike, all_problems, as_paths, read_build
+from selbuild.analyse.builds import BuildLike, all_problems, read_build
 from selbuild.analyse.coverage import has_operator
 from selbuild.analyse.findings import Finding, dtype_names
 from selbuild.analyse.remedy import Remedy
@@ -19,7 +19,7 @@ from selbuild.model.build import RUNTIME_NAMES, Build, Target
 from selbuild.model.dtype import DType
 from selbuild.model.operator import base_name
 from selbuild.read.device_log import Failure, read_log
-from selbuild.read.text import StrPath, display_path
+from selbuild.read.text import StrPath, as_paths, display_path
 
 Fault = Literal["selection", "link", "kernel", "unknown"]
 # A code, a message and a fix.

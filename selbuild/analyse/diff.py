@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from selbuild.analyse.builds import BuildLike, all_problems, as_paths, read_build
+from selbuild.analyse.builds import BuildLike, all_problems, read_build
 from selbuild.analyse.coverage import Coverage, has_operator, keeps_dtype
 from selbuild.analyse.findings import Finding, Findings, dtype_names
 from selbuild.analyse.needs import Needs, evident_target
@@ -15,7 +15,7 @@ from selbuild.diagnostics import Diagnostic, SelbuildError, error
 from selbuild.model.build import RUNTIME_NAMES, Build, Target
 from selbuild.model.dtype import DType
 from selbuild.read.op_variants import EVERY_DTYPE
-from selbuild.read.text import StrPath
+from selbuild.read.text import StrPath, as_paths
 from selbuild.resolve.executorch_dtypes import resolve_dtypes
 
 # In the order of a report. `unrestricted` is for a whole kind of thing that a build keeps.

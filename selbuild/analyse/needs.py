@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from selbuild.catalog.operators import Catalog
 from selbuild.catalog.prim_ops import PRIM_OPERATORS
-from selbuild.catalog.variants import is_in_place
 from selbuild.merge import lacks_dtype_data
 from selbuild.model.build import Target
 from selbuild.model.operator import Operator, namespace_of
@@ -73,16 +72,8 @@ class Needs:
         names = sorted(expand_overloads(alone, catalog, self.target)[0].operators)
         if len(names) == 1:
             return (name,)
-        if self.target == "pytorch":
-            can_be_registered = catalog.exists(name)
-        else:
-            can_be_registered = (
-                name in PRIM_OPERATORS
-                or catalog.is_out_variant(name)
-                or bool(catalog.kernels(name))
-                or is_in_place(name)
-            )
-        return tuple(other for other in names if other != name or can_be_registered)
+        is_real = catalog.exists if self.target == "pytorch" else catalog.is_registrable
+        return tuple(other for other in names if other != name or is_real(name))
 
 
 def needs_every_dtype(selector: Selector) -> bool:

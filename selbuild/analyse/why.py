@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from selbuild.analyse.builds import as_paths
 from selbuild.analyse.needs import Needs, evident_target
 from selbuild.catalog.operators import load_catalog
 from selbuild.diagnostics import SelbuildError, error
@@ -71,7 +70,7 @@ def why(
     selection = as_selection(selection)
     query = _query(operator, selection.selector)
     target = target or evident_target(selection.sources) or "pytorch"
-    needs = Needs(load_catalog(aten, as_paths(kernels)), target)
+    needs = Needs(load_catalog(aten, kernels), target)
     is_exact = "." in query or operator.strip().endswith(".default")
     models: defaultdict[Use, set[str]] = defaultdict(set)
     for source in selection.sources:

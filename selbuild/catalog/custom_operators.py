@@ -14,7 +14,7 @@ from selbuild.catalog.schema import Argument, Schema
 from selbuild.catalog.variants import is_in_place, out_variant
 from selbuild.diagnostics import Diagnostic, SelbuildError, error, failure
 from selbuild.model.operator import base_name
-from selbuild.read.text import StrPath, display_path
+from selbuild.read.text import StrPath, as_paths, display_path
 
 NO_OPERATORS_HELP = "selbuild looks for torch.library's custom_op, define and Library.define"
 _WRITTEN = re.compile(r"\(\w+!\)")
@@ -33,7 +33,7 @@ def infer_schemas(files: StrPath | Iterable[StrPath]) -> list[str]:
 def read_custom_operators(files: StrPath | Iterable[StrPath]) -> list[CustomOperator]:
     operators: dict[str, CustomOperator] = {}
     problems: list[Diagnostic] = []
-    paths = [files] if isinstance(files, str | os.PathLike) else files
+    paths = as_paths(files)
     for path in sorted({os.fspath(path) for path in paths}):
         try:
             found = read_registrations(path)

@@ -15,7 +15,7 @@ from selbuild.catalog.schema import Schema
 from selbuild.catalog.variants import is_in_place, is_named_out, out_of_place
 from selbuild.diagnostics import Diagnostic, SelbuildError
 from selbuild.model.operator import base_name, namespace_of
-from selbuild.read.text import STDIN, StrPath
+from selbuild.read.text import STDIN, StrPath, as_paths
 
 NO_ATEN = "none"
 BUILTINS_FILE = Path(__file__).with_name("torch_builtins.txt")
@@ -29,8 +29,7 @@ def load_catalog(aten: StrPath | None = None, kernels: Iterable[StrPath] = ()) -
     operators. Files that are named here are read at once, and raise SelbuildError with all their
     problems; the rest is read when a question first needs it.
     """
-    paths = [kernels] if isinstance(kernels, str | os.PathLike) else kernels
-    files = list({os.path.realpath(path): path for path in paths}.values())
+    files = list({os.path.realpath(path): path for path in as_paths(kernels)}.values())
     problems: list[Diagnostic] = []
     named_aten, libraries, declared = None, [], []
     try:

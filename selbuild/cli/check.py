@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 @click.option(
     "--policy", metavar="FILE", type=options.ANY_PATH, help="Denied operators and dtypes; budgets."
 )
-@gate.target_option
+@options.target_option
 @gate.findings_format
 @options.output_file
 def command(

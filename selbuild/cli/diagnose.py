@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     required=True,
     help="What the app was built from: an emitted directory, or a selector.",
 )
-@gate.target_option
+@options.target_option
 @options.catalog
 @options.format_option("text", "json", "markdown", "github", "yaml")
 @options.output_file

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @options.command("diff", "diff shipped/gen models/", "diff old.yaml new.yaml --format markdown")
 @click.argument("old", type=options.ANY_INPUT)
 @click.argument("new", type=options.ANY_INPUT)
-@gate.target_option
+@options.target_option
 @options.catalog
 @gate.findings_format
 @options.output_file

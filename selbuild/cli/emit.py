@@ -67,8 +67,9 @@ def command(
 ) -> None:
     """Write the files that make a runtime's build leave out the rest."""
     from selbuild.emit.depfile import depfile_text
-    from selbuild.emit.generate import SELECTOR_PATH, build_advice, generate
+    from selbuild.emit.generate import build_advice, generate
     from selbuild.emit.writer import under, write_files
+    from selbuild.model.build import SELECTOR_PATH
 
     own_files = [directory, directory / SELECTOR_PATH, depfile]
     selection = options.select(output, inputs, derivatives, exclude=own_files)

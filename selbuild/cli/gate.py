@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-import click
-
 from selbuild.cli import options
 from selbuild.cli.output import Output
 
@@ -14,11 +12,6 @@ if TYPE_CHECKING:
     from selbuild.analyse.findings import Finding
     from selbuild.diagnostics import Diagnostic
 
-target_option = click.option(
-    "--target",
-    type=click.Choice(["pytorch", "executorch"]),
-    help="The runtime. The default is the one that the files are for.",
-)
 findings_format = options.format_option("text", "json", "markdown", "github")
 
 

@@ -5,8 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import click
-
 from selbuild.cli import options
 from selbuild.cli.output import Output
 
@@ -20,11 +18,7 @@ if TYPE_CHECKING:
 @options.inputs
 @options.format_option("markdown", "rst")
 @options.output_file
-@click.option(
-    "--target",
-    type=click.Choice(["pytorch", "executorch"]),
-    help="The runtime. The default is the one that the inputs were made for.",
-)
+@options.target_option
 @options.catalog
 def command(
     output: Output,

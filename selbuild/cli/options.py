@@ -85,6 +85,11 @@ def format_option(*formats: str) -> Callable[[F], F]:
     return click.option("--format", type=choice, default=formats[0], show_default=True)
 
 
+target_option = click.option(
+    "--target",
+    type=click.Choice(["pytorch", "executorch"]),
+    help="The runtime. The default is the one that the files are for.",
+)
 output_file = click.option(
     "-o", "--output", "file", metavar="FILE", type=ANY_PATH, help="Write here, not to stdout."
 )

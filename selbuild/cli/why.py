@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from selbuild.cli import gate, options
+from selbuild.cli import options
 from selbuild.cli.output import Output
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @options.command("why", "why aten::add.out models/", "why convolution models/ --format json")
 @click.argument("operator")
 @options.inputs
-@gate.target_option
+@options.target_option
 @options.catalog
 @options.format_option("text", "json", "markdown")
 @options.output_file

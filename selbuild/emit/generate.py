@@ -12,7 +12,14 @@ from selbuild.diagnostics import Diagnostic, SelbuildError, error, listed, note
 from selbuild.emit import max_kernel_num, mobile_ops, op_variants, prim_ops
 from selbuild.emit.selector_file import dumps
 from selbuild.emit.writer import under, write_files
-from selbuild.model.build import Target
+from selbuild.model.build import (
+    MAX_KERNEL_NUM_PATH,
+    MOBILE_OPS_PATH,
+    OP_VARIANTS_PATH,
+    PRIM_OPS_PATH,
+    SELECTOR_PATH,
+    Target,
+)
 from selbuild.model.selection import Selection
 from selbuild.model.selector import Selector
 from selbuild.read.text import StrPath
@@ -22,8 +29,6 @@ from selbuild.resolve.overloads import expand_overloads, unknown_operators
 from selbuild.resolve.pytorch import resolve_pytorch
 from selbuild.resolve.registry import registry_size
 from selbuild.resolve.selection import as_selection
-
-SELECTOR_PATH = "selected_operators.yaml"
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,7 @@ def generate(
     if target == "pytorch" and (runtime_src is not None or trace or extra_kernels is not None):
         message = "--runtime-src, --trace and --extra-kernels are for --target executorch"
         raise SelbuildError(error("usage", message))
-    catalog = load_catalog(aten, tuple(kernels))
+    catalog = load_catalog(aten, kernels)
     selector, diagnostics = expand_overloads(selection.selector, catalog, target)
     diagnostics += unknown_operators(selection, catalog)
     if target == "pytorch":
@@ -76,7 +81,7 @@ def build_advice(target: Target, directory: Path, trace: bool) -> list[str]:
         where = (
             f"-I{shlex.quote(str(directory.parent))}"
             if directory.name == "ATen"
-            else f"and put {mobile_ops.PATH} on the include path as ATen/{mobile_ops.PATH}"
+            else f"and put {MOBILE_OPS_PATH} on the include path as ATen/{MOBILE_OPS_PATH}"
         )
         return [
             "To use them, compile with",
@@ -101,7 +106,7 @@ def _for_pytorch(selector: Selector) -> Generated:
     build = resolve_pytorch(selector)
     files = {
         SELECTOR_PATH: dumps(build.selector),
-        mobile_ops.PATH: mobile_ops.mobile_ops_header(build),
+        MOBILE_OPS_PATH: mobile_ops.mobile_ops_header(build),
     }
     return Generated(files, build.diagnostics, ())
 
@@ -122,11 +127,11 @@ def _for_executorch(
     registry = registry_size(selector, catalog, checkout, extra_kernels)
     files = {
         SELECTOR_PATH: dumps(selector),
-        op_variants.HEADER_NAME: (
+        OP_VARIANTS_PATH: (
             op_variants.trace_header() if trace else op_variants.op_variants_header(plan)
         ),
-        prim_ops.PATH: prim_ops.prim_ops_header(selector),
-        max_kernel_num.PATH: max_kernel_num.max_kernel_num_header(registry),
+        PRIM_OPS_PATH: prim_ops.prim_ops_header(selector),
+        MAX_KERNEL_NUM_PATH: max_kernel_num.max_kernel_num_header(registry),
     }
     diagnostics = [*(() if trace else plan.notes), *registry.diagnostics]
     if selector.delegates:

@@ -6,7 +6,6 @@ from selbuild.emit.cpp import BANNER
 from selbuild.resolve.registry import RegistrySize
 
 # operator_registry.cpp looks for it under this name, with `__has_include`.
-PATH = "executorch/runtime/kernel/selected_max_kernel_num.h"
 
 
 def max_kernel_num_header(size: RegistrySize) -> str:

@@ -9,8 +9,6 @@ from selbuild.emit.cpp import BANNER, string_literal
 from selbuild.model.dtype import DType
 from selbuild.resolve.pytorch import PyTorchBuild
 
-PATH = "selected_mobile_ops.h"
-
 _WORD = re.compile(r"\w+")
 _ORDINARY_NAME = re.compile(r"[A-Za-z_]\w*(?:(?:::|\.)\w+)*")
 # Names in the styles that macros and the implementation use, and the well-known exceptions.

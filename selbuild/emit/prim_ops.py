@@ -11,8 +11,6 @@ from selbuild.emit.cpp import BANNER
 from selbuild.model.operator import base_name
 from selbuild.model.selector import Selector
 
-PATH = "selected_prim_ops.h"
-
 # Newer releases add prim operators under these names.
 _PRIM_PREFIXES = ("executorch_prim::", "aten::sym_")
 _PRIM_FAMILIES = frozenset(map(base_name, PRIM_OPERATORS))
@@ -31,7 +29,7 @@ def prim_ops_header(selector: Selector, also: Iterable[str] = ()) -> str:
     names = {*selector.operators, *selector.et_kernel_metadata}
     prims = {*filter(_may_be_prim, names), *also}
     prims.update(filter(selector.is_operator_selected, PRIM_OPERATORS))
-    defines = "".join(f"#define {macro}\n" for macro in sorted(set(map(_macro, prims))))
+    defines = "".join(f"#define {macro}\n" for macro in sorted(set(map(prim_macro, prims))))
     keep_all = selector.include_all_operators or any(
         entry.is_family and name.startswith(_PRIM_PREFIXES) and name not in _PRIM_FAMILIES
         for name, entry in selector.operators.items()
@@ -50,6 +48,6 @@ def _may_be_prim(name: str) -> bool:
     )
 
 
-def _macro(name: str) -> str:
+def prim_macro(name: str) -> str:
     """`INCLUDE_ATEN_LOCAL_SCALAR_DENSE` for `aten::_local_scalar_dense`."""
     return re.sub("[^A-Z0-9]+", "_", f"INCLUDE_{name.upper()}")

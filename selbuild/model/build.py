@@ -13,6 +13,13 @@ Target = Literal["pytorch", "executorch"]
 
 RUNTIME_NAMES: Mapping[Target, str] = {"pytorch": "PyTorch", "executorch": "ExecuTorch"}
 
+# The files in an emitted directory, under the names that the runtimes' builds look for.
+SELECTOR_PATH = "selected_operators.yaml"
+MOBILE_OPS_PATH = "selected_mobile_ops.h"
+OP_VARIANTS_PATH = "selected_op_variants.h"
+PRIM_OPS_PATH = "selected_prim_ops.h"
+MAX_KERNEL_NUM_PATH = "executorch/runtime/kernel/selected_max_kernel_num.h"
+
 
 @dataclass(frozen=True)
 class DtypeTable:

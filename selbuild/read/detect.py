@@ -50,6 +50,9 @@ def read_content(data: Buffer, path: str) -> Content | DependencyGraph:
 def _read_structured(document: Document) -> Content | DependencyGraph:
     data = document.data
     if isinstance(data, dict):
+        if "deny" in data or "budgets" in data:
+            message = "this is a policy, which says what is allowed, not what a model needs"
+            raise failure("not-a-model", message, document.path, "pass it with --policy")
         if "operators" in data or model_info.OWN_KEYS.isdisjoint(data):
             model = take_sole_model(data)
             return Content("selector", read_selector(document), model)

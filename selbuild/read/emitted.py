@@ -13,19 +13,23 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from selbuild.diagnostics import SelbuildError, failure
-from selbuild.model.build import Build, DtypeTable, Target
+from selbuild.model.build import (
+    MAX_KERNEL_NUM_PATH,
+    MOBILE_OPS_PATH,
+    OP_VARIANTS_PATH,
+    PRIM_OPS_PATH,
+    Build,
+    DtypeTable,
+    Target,
+)
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
 from selbuild.model.selector import Selector
 from selbuild.read.op_variants import is_op_variants, read_op_variants
 from selbuild.read.text import StrPath, read_text
 
-_MOBILE_OPS = "selected_mobile_ops.h"
-_OP_VARIANTS = "selected_op_variants.h"
-_PRIM_OPS = "selected_prim_ops.h"
-_MAX_KERNEL_NUM = "executorch/runtime/kernel/selected_max_kernel_num.h"
 _HEADERS: Mapping[Target, tuple[str, ...]] = {
-    "pytorch": (_MOBILE_OPS,),
-    "executorch": (_OP_VARIANTS, _PRIM_OPS, _MAX_KERNEL_NUM),
+    "pytorch": (MOBILE_OPS_PATH,),
+    "executorch": (OP_VARIANTS_PATH, PRIM_OPS_PATH, MAX_KERNEL_NUM_PATH),
 }
 _ALL_PRIM_OPS = "#undef EXECUTORCH_ENABLE_PRIM_OPS_SELECTIVE_BUILD"
 _LONGEST_HEADER = 4 * 2**20
@@ -84,23 +88,25 @@ def parse_build(path: str, target: Target, selector: Selector, files: Mapping[st
         if len(files.get(name, "")) > _LONGEST_HEADER:
             raise _foreign(str(Path(path, name)))
     if target == "pytorch":
-        code = _code(files[_MOBILE_OPS])
+        code = _code(files[MOBILE_OPS_PATH])
         macros = _macros(code)
         return Build(
             path,
             target,
             selector,
-            _tag_table(code, str(Path(path, _MOBILE_OPS))),
+            _tag_table(code, str(Path(path, MOBILE_OPS_PATH))),
             operators=_allowlist(macros.get("TORCH_OPERATOR_WHITELIST")),
             custom_classes=_allowlist(macros.get("TORCH_CUSTOM_CLASS_ALLOWLIST")),
             build_features=_allowlist(macros.get("TORCH_BUILD_FEATURE_ALLOWLIST")),
         )
     # ExecuTorch keeps all dtypes, or all prim operators, in a build that has no such header.
     dtypes = DtypeTable()
-    if _OP_VARIANTS in files:
-        dtypes = _label_table(files[_OP_VARIANTS], str(Path(path, _OP_VARIANTS)))
-    prims = _code(files.get(_PRIM_OPS, _ALL_PRIM_OPS))
-    size = _macros(_code(files.get(_MAX_KERNEL_NUM, ""))).get("EXECUTORCH_SELECTED_MAX_KERNEL_NUM")
+    if OP_VARIANTS_PATH in files:
+        dtypes = _label_table(files[OP_VARIANTS_PATH], str(Path(path, OP_VARIANTS_PATH)))
+    prims = _code(files.get(PRIM_OPS_PATH, _ALL_PRIM_OPS))
+    size = _macros(_code(files.get(MAX_KERNEL_NUM_PATH, ""))).get(
+        "EXECUTORCH_SELECTED_MAX_KERNEL_NUM"
+    )
     return Build(
         path,
         target,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -16,7 +15,7 @@ from selbuild.model.selection import DependencyGraph, Source
 from selbuild.read.detect import Content, read_content
 from selbuild.read.paths import SUFFIXES, InputPaths
 from selbuild.read.selector import shared_operator
-from selbuild.read.text import STDIN, StrPath, display_path, location_at, open_buffer, read_text
+from selbuild.read.text import STDIN, StrPath, display_path, open_buffer
 
 # Wraps the loop over the files, for example in a progress bar.
 Progress = Callable[[list[str]], Iterable[str]]
@@ -136,18 +135,3 @@ def _told_apart(sources: list[Source]) -> Iterator[Source]:
         for source, directory in zip(namesakes, directories, strict=True):
             name = "/".join([*map(_encodable, directory.parts[shared:]), source.name])
             yield replace(source, name=name)
-
-
-def locate(source: Source, name: str) -> Location:
-    """Where a text input first mentions `name`; otherwise just the file."""
-    text = _text_of(source.path) if source.shape not in ("pte", "ptl") else ""
-    spellings = "|".join(map(re.escape, {name, name.replace("::", ".", 1)}))
-    mention = re.search(rf"(?<![\w:])(?:{spellings})(?:\.default)?(?![\w.])", text)
-    return location_at(text, mention.start(), source.path) if mention else Location(source.path)
-
-
-def _text_of(path: str) -> str:
-    try:
-        return read_text(path) if Path(path).is_file() else ""
-    except SelbuildError:
-        return ""

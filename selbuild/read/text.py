@@ -8,7 +8,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -29,6 +29,11 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7})(?: |$)", re.MULTILINE)
+
+
+def as_paths(paths: StrPath | Iterable[StrPath]) -> tuple[StrPath, ...]:
+    """Lets a caller pass one path where several are allowed."""
+    return (paths,) if isinstance(paths, str | os.PathLike) else tuple(paths)
 
 
 def display_path(path: StrPath) -> str:

@@ -190,6 +190,7 @@ def parse_positions(text: str, path: str) -> Iterator[tuple[KeyPath, bool, int, 
                 step = getattr(event, "value", "") if is_key else step
                 stack[-1][1] = step if is_key else step + 1 if type(step) is int else None
                 keys = (*parent, step)
-            yield keys, is_key, event.start_mark.line + 1, event.start_mark.column + 1
+            place = _location(event.start_mark, path)
+            yield keys, is_key, place.line, place.column
             if isinstance(event, yaml.CollectionStartEvent):
                 stack.append([keys, 0 if isinstance(event, yaml.SequenceStartEvent) else None])

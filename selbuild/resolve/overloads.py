@@ -13,7 +13,7 @@ from selbuild.model.build import Target
 from selbuild.model.operator import Operator, namespace_of
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
-from selbuild.read.inputs import locate
+from selbuild.read.mentions import Mentions
 
 # Finding a name's place and its near names is slow, and a longer list helps nobody.
 _MOST_UNKNOWN_NAMES = 50
@@ -124,6 +124,7 @@ def unknown_operators(selection: Selection, catalog: Catalog) -> list[Diagnostic
     diagnostics: list[Diagnostic] = []
     unlisted: set[str] = set()
     callees: set[str] = set()
+    mentions = Mentions()
     for source in selection.sources:
         for name in _written_names(source):
             operator = source.selector.operators.get(name)
@@ -134,7 +135,7 @@ def unknown_operators(selection: Selection, catalog: Catalog) -> list[Diagnostic
             if operator and not operator.is_root_operator:
                 callees.add(name)
             elif len(diagnostics) < _MOST_UNKNOWN_NAMES:
-                diagnostics.append(_unknown(name, locate(source, name), catalog))
+                diagnostics.append(_unknown(name, mentions.locate(source, name), catalog))
             else:
                 unlisted.add(name)
     hint = "check that the inputs and --aten come from the PyTorch release that you build"

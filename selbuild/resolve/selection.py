@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Collection, Iterable
 
 from selbuild.diagnostics import note
@@ -10,7 +9,7 @@ from selbuild.merge import merge_sources, merge_warnings
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
 from selbuild.read.inputs import Progress, read_inputs
-from selbuild.read.text import StrPath
+from selbuild.read.text import StrPath, as_paths
 from selbuild.resolve.dependencies import add_dependencies, combine_graphs
 
 
@@ -29,8 +28,7 @@ def read_selection(
 
     Raises SelbuildError with the problems of all the inputs.
     """
-    arguments = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    found = read_inputs(arguments, exclude, progress)
+    found = read_inputs(as_paths(inputs), exclude, progress)
     files, diagnostics = found.files, list(found.diagnostics)
     extensions: list[Callable[[Source], Source]] = []
     if derivatives is not None:

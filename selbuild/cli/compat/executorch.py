@@ -19,15 +19,15 @@ from selbuild.cli.compat.shared import (
 )
 from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, listed
 from selbuild.emit import op_variants, prim_ops
-from selbuild.emit.generate import SELECTOR_PATH
 from selbuild.emit.max_kernel_num import max_kernel_num_header
 from selbuild.emit.selector_file import dumps
 from selbuild.merge import merge
+from selbuild.model.build import OP_VARIANTS_PATH, PRIM_OPS_PATH, SELECTOR_PATH
 from selbuild.model.selection import Selection
 from selbuild.model.selector import Selector
 from selbuild.read.document import Document, parse_document
 from selbuild.read.flat_list import read_plain_list
-from selbuild.read.inputs import locate
+from selbuild.read.mentions import Mentions
 from selbuild.read.selector import read_selector
 from selbuild.resolve.executorch import registered_selector
 from selbuild.resolve.executorch_dtypes import resolve_dtypes
@@ -88,7 +88,7 @@ def gen_selected_op_variants(flags: Flags) -> Result:
     given = flags.parse()
     selection = read_selection(given.yaml_file_path)
     plan = resolve_dtypes(registered_selector(selection.selector))
-    files = {given.output_dir / op_variants.HEADER_NAME: op_variants.op_variants_header(plan)}
+    files = {given.output_dir / OP_VARIANTS_PATH: op_variants.op_variants_header(plan)}
     return files, (*selection.diagnostics, *plan.notes)
 
 
@@ -103,7 +103,7 @@ def gen_selected_prim_ops(flags: Flags) -> Result:
         flags.error("one of --prim-op-names and --op-selection-yaml-path is required")
     names = _names(given.prim_op_names or "", "--prim-op-names")
     header = prim_ops.prim_ops_header(_load(path) if path else Selector(), names)
-    return {given.output_dir / prim_ops.PATH: header}, ()
+    return {given.output_dir / PRIM_OPS_PATH: header}, ()
 
 
 def gen_max_kernel_num(flags: Flags) -> Result:
@@ -166,7 +166,7 @@ def _overlaps(selection: Selection) -> Iterator[Diagnostic]:
         for source in others:
             message = f"{name} is also selected by {first.path}"
             hint = "generate one library from both selectors, or the runtime registers it twice"
-            yield error("duplicate-kernel", message, locate(source, name), hint)
+            yield error("duplicate-kernel", message, Mentions().locate(source, name), hint)
 
 
 def _rival_prim_targets(argument: str) -> Iterator[Diagnostic]:

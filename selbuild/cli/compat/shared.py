@@ -8,11 +8,11 @@ from pathlib import Path
 
 from selbuild.cli.compat.flags import Flags
 from selbuild.diagnostics import Diagnostic, error, listed
-from selbuild.emit.generate import SELECTOR_PATH
+from selbuild.model.build import SELECTOR_PATH
 from selbuild.model.operator import Operator
 from selbuild.model.selection import Selection
 from selbuild.model.selector import Selector
-from selbuild.read.inputs import locate
+from selbuild.read.mentions import Mentions
 from selbuild.read.text import read_text
 from selbuild.resolve.selection import read_selection
 
@@ -59,7 +59,9 @@ def inexact_operators(selection: Selection) -> list[Diagnostic]:
         if names := sorted(entry.name for entry in entries if entry.include_all_overloads):
             message = f"include_all_overloads is set for {listed(names)}"
             hint = "set it to false, or pass --allow-include-all-overloads"
-            problems.append(error("all-overloads", message, locate(source, names[0]), hint))
+            problems.append(
+                error("all-overloads", message, Mentions().locate(source, names[0]), hint)
+            )
     return problems
 
 
