@@ -78,15 +78,14 @@ def build_advice(target: Target, directory: Path, trace: bool) -> list[str]:
     """Lines that tell the user how to make their build use the files in `directory`."""
     selector = shlex.quote(str(directory / SELECTOR_PATH))
     if target == "pytorch":
-        where = (
-            f"-I{shlex.quote(str(directory.parent))}"
-            if directory.name == "ATen"
-            else f"and put {MOBILE_OPS_PATH} on the include path as ATen/{MOBILE_OPS_PATH}"
-        )
+        # PyTorch includes the header as <ATen/selected_mobile_ops.h>.
+        is_placed = directory.name == "ATen"
+        include = shlex.quote(str(directory.parent)) if is_placed else "DIR"
         return [
-            "To use them, compile with",
-            f"  -DTEMPLATE_SELECTIVE_BUILD {where}",
-            f"and give torchgen --op-selection-yaml-path {selector}",
+            f"To use them, give torchgen --op-selection-yaml-path {selector}",
+            "and compile with",
+            f"  -DTEMPLATE_SELECTIVE_BUILD -I{include}",
+            *([] if is_placed else [f"where the header is DIR/ATen/{MOBILE_OPS_PATH}."]),
         ]
     flags = shlex.join(op_variants.compile_flags(str(directory)))
     return [

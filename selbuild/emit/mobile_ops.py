@@ -73,6 +73,8 @@ def _allowlist(macro: str, names: tuple[str, ...]) -> str:
 
 
 def _could_be_expanded(name: str) -> bool:
+    # TorchScript has many names such as `aten::__and__`, and none is a macro.
+    name = name.replace("aten::__", "aten::", 1)
     return not _ORDINARY_NAME.fullmatch(name) or any(
         _MAYBE_MACRO.fullmatch(word) for word in _WORD.findall(name)
     )

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from flatbuffers import number_types
 from flatbuffers.table import Table as RuntimeTable
 
 from selbuild.diagnostics import Location, failure
@@ -16,6 +15,8 @@ from selbuild.read.text import Buffer
 
 _OFFSET = 4
 _LONGEST_STRING = 2**16
+_unsigned_at = struct.Struct("<I").unpack_from
+_signed_at = struct.Struct("<i").unpack_from
 
 
 class Damaged(Exception):
@@ -40,6 +41,8 @@ class Flatbuffer:
         self.data, self.path, self.start = data, path, start
         self.end = len(data) if end is None else end
         self._reads = 0
+        # Tables of one kind share a vtable, so the runtime is asked once for each of its fields.
+        self.offsets: dict[tuple[int, int], int] = {}
 
     @property
     def root(self) -> Table:
@@ -47,8 +50,12 @@ class Flatbuffer:
 
     def table_at(self, pointer: int) -> Table:
         self.spend(1)
-        self.require(pointer + _OFFSET)
-        return Table(self, pointer + struct.unpack_from("<I", self.data, pointer)[0])
+        return Table(self, self.follow(pointer))
+
+    def follow(self, pointer: int) -> int:
+        target: int = pointer + _unsigned_at(self.data, pointer)[0]
+        self.require(target + _OFFSET)
+        return target
 
     def require(self, end: int) -> None:
         if end > self.end:
@@ -69,15 +76,17 @@ class Table:
     `form` is a `struct` format character, such as `i` for int and `B` for ubyte.
     """
 
-    __slots__ = ("_buffer", "_position", "_slots")
+    __slots__ = ("_buffer", "_position", "_vtable")
 
     def __init__(self, buffer: Flatbuffer, position: int) -> None:
         self._buffer, self._position = buffer, position
-        buffer.require(position + _OFFSET)
-        self._slots = RuntimeTable(buffer.data, position)
+        self._vtable = position - _signed_at(buffer.data, position)[0]
 
     def _field(self, number: int) -> int | None:
-        offset: int = self._slots.Offset(4 + 2 * number)
+        offset = self._buffer.offsets.get((self._vtable, number))
+        if offset is None:
+            offset = RuntimeTable(self._buffer.data, self._position).Offset(4 + 2 * number)
+            self._buffer.offsets[self._vtable, number] = offset
         return self._position + offset if offset else None
 
     def number(self, field: int, form: str, default: int = 0) -> Any:
@@ -98,8 +107,8 @@ class Table:
         position = self._field(field)
         if position is None:
             return range(0)
-        start = self._slots.Indirect(position) + _OFFSET
-        end = start + item_size * self._slots.Get(number_types.UOffsetTFlags, start - _OFFSET)
+        start = self._buffer.follow(position) + _OFFSET
+        end = start + item_size * _unsigned_at(self._buffer.data, start - _OFFSET)[0]
         self._buffer.require(end)
         return range(start, end, item_size)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections import defaultdict
+from functools import lru_cache
 
 from selbuild.diagnostics import SelbuildError, failure, quoted
 from selbuild.model.call import Argument, Call
@@ -180,7 +181,12 @@ class _Method:
         dim_order = tensor.numbers(FIELDS["Tensor"]["dim_order"], "B")
         if len(dim_order) > _MOST_DIMENSIONS:
             raise Damaged(f"it has a tensor of {len(dim_order):,} dimensions")
-        return TensorType(dtype=EXECUTORCH_DTYPES[code], dim_order=dim_order)
+        return _tensor_type(code, dim_order)
+
+
+@lru_cache(maxsize=1024)
+def _tensor_type(code: int, dim_order: tuple[int, ...]) -> TensorType:
+    return TensorType(dtype=EXECUTORCH_DTYPES[code], dim_order=dim_order)
 
 
 def _operator_name(operator: Table) -> str:
