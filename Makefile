@@ -46,6 +46,7 @@ clean:
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable .
+	$(BIN)/python -m compileall -q selbuild
 	touch $@
 
 # torch and executorch, which the tests compare against.

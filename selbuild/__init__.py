@@ -7,7 +7,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from selbuild.diagnostics import Diagnostic, SelbuildError
-from selbuild.merge import merge
 
 if TYPE_CHECKING:
     from selbuild.analyse.check import check
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
     from selbuild.model.selector import Selector
     from selbuild.recording import record
     from selbuild.resolve.selection import load, read_selection
+    from selbuild.union import merge
 
 __all__ = [
     "DType",
@@ -63,6 +63,7 @@ _HOMES = {
     "generate": "emit.generate",
     "infer_schemas": "catalog.custom_operators",
     "load": "resolve.selection",
+    "merge": "union",
     "read_selection": "resolve.selection",
     "record": "recording",
     "summarize": "analyse.summary",

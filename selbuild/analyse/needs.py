@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from selbuild.catalog.operators import Catalog
 from selbuild.catalog.prim_ops import PRIM_OPERATORS
-from selbuild.merge import lacks_dtype_data
 from selbuild.model.build import Target
 from selbuild.model.operator import Operator, namespace_of
 from selbuild.model.selection import Source
 from selbuild.model.selector import Selector
 from selbuild.resolve.executorch_dtypes import OperatorNeeds, Reason, resolve_dtypes
 from selbuild.resolve.overloads import expand_overloads
+from selbuild.union import lacks_dtype_data
 
 # To follow a dtype's name.
 REASONS: Mapping[Reason, str] = {

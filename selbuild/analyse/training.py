@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from selbuild.diagnostics import Diagnostic, counted, note, warning
-from selbuild.merge import merge
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
 from selbuild.read.text import StrPath
 from selbuild.resolve.selection import as_selection, is_for_pytorch
+from selbuild.union import merge
 
 if TYPE_CHECKING:
     from selbuild.catalog.derivatives import Derivatives

@@ -91,7 +91,9 @@ def main() -> NoReturn:
     # Build tools cancel with SIGTERM; unwinding removes the files that were being staged.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     _trim_start_up()
-    sys.exit(run())
+    code = run()
+    gc.freeze()  # Or Python would look for garbage once more on its way out.
+    sys.exit(code)
 
 
 def _trim_start_up() -> None:
@@ -102,4 +104,3 @@ def _trim_start_up() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # Nearly all that a run allocates lives until it ends, so frequent collections find nothing.
     gc.set_threshold(100_000)
-    gc.freeze()

@@ -16,18 +16,18 @@ from collections import defaultdict
 
 from selbuild.diagnostics import listed
 from selbuild.emit.cpp import BANNER, string_literal
+from selbuild.model.build import OP_VARIANTS_PATH
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType, in_code_order
 from selbuild.read.op_variants import ANY, EVERY_DTYPE, NONE, OPEN_MARK, SPARE, TABLE_MARK
 from selbuild.read.trace import TRACE_MARK
 from selbuild.resolve.executorch_dtypes import DtypePlan
 
-HEADER_NAME = "selected_op_variants.h"
 DEFINITIONS = ("EXECUTORCH_SELECTIVE_BUILD_DTYPE", "SELBUILD_ALL_KERNELS_ASK")
 
 
 def compile_flags(directory: str) -> list[str]:
     """The g++ and clang flags that turn on the header in `directory`, for every kernel."""
-    header = f"{directory.rstrip('/')}/{HEADER_NAME}"
+    header = f"{directory.rstrip('/')}/{OP_VARIANTS_PATH}"
     return [*(f"-D{name}" for name in DEFINITIONS), f"-I{directory}", "-include", header]
 
 

@@ -13,9 +13,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from selbuild.catalog.kernel_labels import EARLIER_LABELS, LABELS, LAMBDA_LABEL
-from selbuild.catalog.runtime_sources import RuntimeSources
 from selbuild.catalog.schema import qualified
 from selbuild.diagnostics import Diagnostic
 from selbuild.model.call import Call
@@ -28,6 +28,9 @@ from selbuild.read.trace import traced_labels
 from selbuild.resolve.dtype_notes import widening_notes
 from selbuild.resolve.kernel_rules import ANY_RULE, RULES, Reason, Rule, asked_dtypes, fitted
 from selbuild.resolve.operator_needs import OperatorNeeds
+
+if TYPE_CHECKING:
+    from selbuild.catalog.runtime_sources import RuntimeSources
 
 __all__ = ["DtypePlan", "OperatorNeeds", "Reason", "resolve_dtypes"]
 

@@ -9,13 +9,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum
 from itertools import combinations, product
+from typing import TYPE_CHECKING
 
-from selbuild.catalog.runtime_sources import KernelFacts
 from selbuild.catalog.schema import qualified
 from selbuild.model.call import Argument, Call
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
 from selbuild.model.kernel_key import KernelKey, TensorType
 from selbuild.promotion import PROMOTABLE, Operand, PromotionKind, can_cast, elementwise_dtypes
+
+if TYPE_CHECKING:
+    from selbuild.catalog.runtime_sources import KernelFacts
 
 
 class Reason(str, Enum):

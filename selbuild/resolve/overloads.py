@@ -8,12 +8,12 @@ from selbuild.catalog.operators import Catalog
 from selbuild.catalog.prim_ops import PRIM_OPERATORS
 from selbuild.catalog.variants import is_named_out
 from selbuild.diagnostics import Diagnostic, Location, counted, listed, note, warning
-from selbuild.merge import merge
 from selbuild.model.build import Target
 from selbuild.model.operator import Operator, namespace_of
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
 from selbuild.read.mentions import Mentions
+from selbuild.union import merge
 
 # Finding a name's place and its near names is slow, and a longer list helps nobody.
 _MOST_UNKNOWN_NAMES = 50

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from selbuild.diagnostics import Diagnostic, counted, listed, note, quoted, warning
-from selbuild.merge import lacks_dtype_data
 from selbuild.model.dtype import DType, in_code_order
 from selbuild.model.operator import namespace_of
 from selbuild.model.selector import Selector
+from selbuild.union import lacks_dtype_data
 
 # The runtime searches a list in a constant expression. With default limits g++ 12 and clang 14
 # manage this many characters; clang gives up before 105,000.

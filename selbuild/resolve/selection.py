@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable
 
 from selbuild.diagnostics import note
-from selbuild.merge import merge_sources, merge_warnings
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
 from selbuild.read.inputs import Progress, read_inputs
 from selbuild.read.text import StrPath, as_paths
 from selbuild.resolve.dependencies import add_dependencies, combine_graphs
+from selbuild.union import merge_sources, merge_warnings
 
 
 def read_selection(

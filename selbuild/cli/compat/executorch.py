@@ -21,7 +21,6 @@ from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, lis
 from selbuild.emit import op_variants, prim_ops
 from selbuild.emit.max_kernel_num import max_kernel_num_header
 from selbuild.emit.selector_file import dumps
-from selbuild.merge import merge
 from selbuild.model.build import OP_VARIANTS_PATH, PRIM_OPS_PATH, SELECTOR_PATH
 from selbuild.model.selection import Selection
 from selbuild.model.selector import Selector
@@ -33,6 +32,7 @@ from selbuild.resolve.executorch import registered_selector
 from selbuild.resolve.executorch_dtypes import resolve_dtypes
 from selbuild.resolve.registry import registry_size_from_keys
 from selbuild.resolve.selection import load, read_selection
+from selbuild.union import merge
 
 
 def gen_oplist(flags: Flags) -> Result:
