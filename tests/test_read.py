@@ -156,7 +156,7 @@ BROKEN = {
     "operators: " + "[" * 500: ("1:111: error[limit-exceeded]", "nesting"),
     "[" * 200 + "]" * 200: ("1:101: error[limit-exceeded]", "nesting"),
     "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)): (
-        "19:18: error[limit-exceeded]",
+        "18:18: error[limit-exceeded]",
         "aliases",
     ),
 }
@@ -184,6 +184,13 @@ def test_problems_and_size_are_capped(tmp_path, monkeypatch):
     with pytest.raises(SelbuildError) as caught:
         selbuild.load(write(tmp_path / "m", "x\n" * 1000))
     assert len(caught.value.diagnostics) == limits.PROBLEMS_PER_FILE + 1
+    monkeypatch.setattr(limits, "TENSORS", 1)
+    with pytest.raises(SelbuildError, match="more than 1 tensors"):
+        Selector.from_yaml_dict({"et_kernel_metadata": {"a::b": ["v1/6;|6;"]}})
+    monkeypatch.setattr(limits, "OPERATORS", 1)
+    for content in (CLEAN, "a::b a::c", "[a::b, a::c]", "root_operators: [a::b, a::c]"):
+        with pytest.raises(SelbuildError, match="more than 1 operators"):
+            selbuild.load(write(tmp_path / "m", content))
     monkeypatch.setattr(limits, "TEXT_BYTES", 100)
     with pytest.raises(SelbuildError, match="limit-exceeded"):
         selbuild.load(write(tmp_path / "m", CLEAN))

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 
 from selbuild.diagnostics import Diagnostic, SelbuildError, error
 from selbuild.model.selector import Selector
 from selbuild.read import limits
 from selbuild.read.document import Document, in_file_order
 from selbuild.read.names import malformed_name, operator_name, read_operator_name
-from selbuild.read.selector import shared_operator
+from selbuild.read.selector import require_few_operators, shared_operator
 from selbuild.read.text import location_at
 
 _FIRST_CONTENT = re.compile(r"^[ \t]*(?!#|(?:---|\.\.\.)[ \t]*(?:#|$))(\S.{0,2000})", re.MULTILINE)
@@ -54,15 +53,16 @@ def read_plain_list(text: str, path: str) -> Selector:
             break
     if problems:
         raise SelbuildError(*in_file_order(problems, path))
-    return _selector(names)
+    return _selector(names, path)
 
 
 def read_flat_list(document: Document) -> Selector:
     names = {read_operator_name(document, *entry) for entry in document.strings(document.data, ())}
     document.raise_problems()
-    return _selector(filter(None, names))
+    return _selector(set(filter(None, names)), document.path)
 
 
-def _selector(names: Iterable[str]) -> Selector:
+def _selector(names: set[str], path: str) -> Selector:
+    require_few_operators(names, path)
     operators = {name: shared_operator(name, True, False, True) for name in sorted(names)}
     return Selector(operators=operators, include_all_non_op_selectives=True)

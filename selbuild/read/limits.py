@@ -6,7 +6,11 @@ TEXT_BYTES = 64 * 2**20
 LINES = 4_000_000
 NESTING = 100
 # Values in one YAML or JSON document once aliases are expanded, and names in a plain list.
-VALUES = 2_000_000
+VALUES = 1_000_000
+# Operators in one input; ATen has about 3,000.
+OPERATORS = 100_000
+# Tensors in the kernel keys of one selector, and again in its calls.
+TENSORS = 250_000
 # Tables and vector elements visited in one flatbuffer.
 FLATBUFFER_READS = 1_000_000
 LISTED_FILES = 100_000

@@ -7,7 +7,7 @@ from typing import Any
 from selbuild.model.selector import Selector
 from selbuild.read.document import Document
 from selbuild.read.names import read_operator_name
-from selbuild.read.selector import read_non_operator_fields, shared_operator
+from selbuild.read.selector import read_non_operator_fields, require_few_operators, shared_operator
 
 OWN_KEYS = frozenset({"root_operators", "traced_operators", "train", "model"})
 _KEYS = OWN_KEYS | {"kernel_metadata", "custom_classes", "build_features"}
@@ -20,6 +20,7 @@ def read_model_info(document: Document) -> Selector:
     training = document.flag(data, "train", (), False)
     fields = read_non_operator_fields(document, data)
     document.raise_problems()
+    require_few_operators(roots | traced, document.path)
     # With no trace, nothing says which overloads and dtypes the roots end up in.
     untraced = not traced
     return Selector(

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sized
 from functools import lru_cache
 from typing import Any
 
-from selbuild.diagnostics import did_you_mean, quoted
+from selbuild.diagnostics import Location, did_you_mean, quoted
 from selbuild.model.call import Call
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
 from selbuild.model.kernel_key import DEFAULT_KEY, KernelKey, TensorType
 from selbuild.model.operator import Operator, is_operator_name
 from selbuild.model.selector import CALL_ENTRY, DELEGATE_ENTRY, Selector
+from selbuild.read import limits
 from selbuild.read.document import Document, KeyPath
 from selbuild.read.names import read_dtype, read_operator_name
 
@@ -75,6 +77,11 @@ def read_non_operator_fields(document: Document, data: dict[str, Any]) -> dict[s
     }
 
 
+def require_few_operators(names: Sized, path: str) -> None:
+    if len(names) > limits.OPERATORS:
+        raise limits.exceeded("operators", limits.OPERATORS, Location(path))
+
+
 @lru_cache(maxsize=16384)
 def shared_operator(
     name: str,
@@ -95,7 +102,9 @@ def shared_operator(
 
 def _operators(document: Document, section: object, keyed: dict[str, Any]) -> dict[str, Operator]:
     operators: dict[str, Operator] = {}
-    for spelling, value in document.mapping(section, ("operators",)).items():
+    entries = document.mapping(section, ("operators",))
+    require_few_operators(entries, document.path)
+    for spelling, value in entries.items():
         at = ("operators", spelling)
         name = (
             spelling if spelling in keyed else read_operator_name(document, spelling, at, key=True)
@@ -130,15 +139,24 @@ def _debug_info(document: Document, owner: dict[str, Any], at: KeyPath) -> tuple
 
 def _kernel_keys(document: Document, section: object) -> dict[str, list[str]]:
     keys: dict[str, list[str]] = {}
+    tensors = 0
     for spelling, value in document.mapping(section, ("et_kernel_metadata",)).items():
         at = ("et_kernel_metadata", spelling)
         # These come from programs, where an overload called `default` is just that.
         exact = isinstance(spelling, str) and is_operator_name(spelling)
         name = spelling if exact else read_operator_name(document, spelling, at, key=True)
-        texts = [_kernel_key(document, text, place) for text, place in document.strings(value, at)]
+        written = list(document.strings(value, at))
+        tensors += sum(text.count(";") for text, _ in written)
+        _require_few_tensors(tensors, document)
+        texts = [_kernel_key(document, text, place) for text, place in written]
         if name:
             keys.setdefault(name, []).extend(texts)
     return keys
+
+
+def _require_few_tensors(count: int, document: Document) -> None:
+    if count > limits.TENSORS:
+        raise limits.exceeded("tensors in keys or calls", limits.TENSORS, Location(document.path))
 
 
 def _kernel_key(document: Document, text: str, at: KeyPath) -> str:
@@ -169,6 +187,7 @@ def _top_level_debug_info(
     if "debug_info" not in data:
         return None, {}, frozenset()
     entries = _debug_info(document, data, ())
+    _require_few_tensors(sum(e.count("(") for e in entries if e.startswith(CALL_ENTRY)), document)
     notes, delegates = [], set()
     calls: defaultdict[str, list[Call | KernelKey]] = defaultdict(list)
     listed_keys = {name: set(texts) for name, texts in keys.items()}
