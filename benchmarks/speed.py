@@ -18,7 +18,7 @@ import yaml
 
 ROOT = Path(__file__).parent.parent
 SELBUILD = [sys.executable, "-m", "selbuild"]
-REPEATS = 5
+REPEATS = 10
 
 UPSTREAM_MERGE = """
 import functools, pathlib, sys, yaml
