@@ -47,14 +47,17 @@ def training_markdown(report: TrainingReport) -> str:
 
 def training_text(report: TrainingReport) -> RenderableType:
     from rich.console import Group
+    from rich.text import Text
 
     from selbuild.report.terminal import heading, plain, table
 
     parts: list[RenderableType] = [plain(_headline(report), "bold")]
     for title, remark, headers, rows in _sections(report):
-        grid = table(*headers)
+        # Names are long, so the later columns share one, a line each.
+        grid = table(headers[0], "; ".join(headers[1:]))
         for row in rows:
-            grid.add_row(*(plain(", ".join(cell)) for cell in row))
+            first, *others = (plain(", ".join(cell)) for cell in row)
+            grid.add_row(first, Text("\n").join(filter(None, others)))
         parts += (heading(title, remark), grid)
     return Group(*parts)
 
