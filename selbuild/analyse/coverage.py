@@ -43,8 +43,7 @@ def keeps_dtype(build: Build, operator: str, labels: frozenset[str], dtype: DTyp
     """Whether the ExecuTorch kernel of `operator`, known to use `labels`, may ask for `dtype`."""
     table = build.dtypes
     # A header that was fitted to a checkout knows that checkout's labels better than selbuild.
-    if named := table.labels_of(operator):
-        labels = named | (labels & table.crowded) if named <= labels else named
+    labels = table.labels_of(operator) or labels
     # ExecuTorch's own header refuses all other labels, but most of its kernels never ask it.
     return all(table.allows(label, dtype) for label in labels if label in table.labels)
 

@@ -14,7 +14,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from selbuild.diagnostics import listed
 from selbuild.emit.cpp import BANNER, string_literal
 from selbuild.model.build import OP_VARIANTS_PATH
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType, in_code_order
@@ -41,7 +40,8 @@ def op_variants_header(plan: DtypePlan) -> str:
     rows = []
     for label, dtypes in sorted(plan.labels.items(), key=lambda row: row[0].encode()):
         kept = SPARE if label in plan.spare_labels else _expression(dtypes)
-        comment = f"  // {listed(users[label], 2)}" if users[label] else ""
+        # `check` reads these back, to learn the labels of the checkout that the header fits.
+        comment = f"  // {', '.join(users[label])}" if users[label] else ""
         rows.append(f"    {{{string_literal(label)}, {kept}}},{comment}")
     named = (dtypes for dtypes in plan.labels.values() if dtypes != EVERY_DTYPE)
     constants = (

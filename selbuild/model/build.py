@@ -30,10 +30,9 @@ class DtypeTable:
     keeps_others: bool = True
     # The labels that the header says an operator asks under.
     asked_under: Mapping[str, frozenset[str]] = field(default_factory=dict)
-    # The labels for which it names only some of the operators.
-    crowded: frozenset[str] = frozenset()
 
     def allows(self, label: str, dtype: DType) -> bool:
+        """What the header answers."""
         return dtype in self.labels[label] if label in self.labels else self.keeps_others
 
     def labels_of(self, operator: str) -> frozenset[str]:

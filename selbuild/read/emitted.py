@@ -155,15 +155,12 @@ def _label_table(text: str, path: str) -> DtypeTable:
         return _executorchs_own_table(_body(_code(text), path), path)
     labels = read_op_variants(text, path).labels
     asked_under: defaultdict[str, set[str]] = defaultdict(set)
-    crowded = set()
     for label, comment in _ASKERS.findall(text):
         for word in comment.replace(",", " ").split():
             if "::" in word:
                 asked_under[word].add(_unescaped(label))
-        if comment.rstrip().endswith(" more"):
-            crowded.add(_unescaped(label))
     named = {operator: frozenset(found) for operator, found in asked_under.items()}
-    return DtypeTable(labels, asked_under=named, crowded=frozenset(crowded))
+    return DtypeTable(labels, asked_under=named)
 
 
 def _executorchs_own_table(body: str, path: str) -> DtypeTable:

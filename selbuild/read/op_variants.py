@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 
 from selbuild.diagnostics import SelbuildError, error, failure, quoted
+from selbuild.model.build import DtypeTable
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
 from selbuild.read.text import location_at
 
@@ -23,26 +22,15 @@ _ROW = re.compile(r'\s*\{"((?:[^"\\]|\\[0-3][0-7]{2})*)", ([\w |]+)\},\s*(?://.*
 _OCTAL = re.compile(rb"\\([0-7]{3})")
 
 
-@dataclass(frozen=True)
-class LabelTable:
-    """The dtypes kept under each label. A label that is not here keeps every dtype."""
-
-    labels: Mapping[str, frozenset[DType]] = field(default_factory=dict)
-
-    def allows(self, label: str, dtype: DType) -> bool:
-        """What `should_include_kernel_dtype` answers."""
-        return dtype in self.labels.get(label, EVERY_DTYPE)
-
-
 def is_op_variants(text: str) -> bool:
     """Whether selbuild wrote this header, in a layout that it can read."""
     return TABLE_MARK in text or OPEN_MARK in text
 
 
-def read_op_variants(text: str, path: str) -> LabelTable:
+def read_op_variants(text: str, path: str) -> DtypeTable:
     """Raises SelbuildError for another tool's header, or one that was changed beyond its rows."""
     if OPEN_MARK in text:
-        return LabelTable()
+        return DtypeTable()
     spare, rows = _SPARE.search(text), _ROWS.search(text)
     if TABLE_MARK not in text or spare is None or rows is None:
         message = "this is not a dtype header that this version of selbuild wrote"
@@ -71,4 +59,4 @@ def read_op_variants(text: str, path: str) -> LabelTable:
             raise damaged("this row is out of order, so the header's search can miss it", offset)
         labels[label.decode(errors="replace")] = dtypes(row[2], offset)
         previous, offset = label, offset + len(line)
-    return LabelTable(labels)
+    return DtypeTable(labels)

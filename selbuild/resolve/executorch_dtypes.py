@@ -18,12 +18,13 @@ from typing import TYPE_CHECKING
 from selbuild.catalog.kernel_labels import EARLIER_LABELS, LABELS, LAMBDA_LABEL
 from selbuild.catalog.schema import qualified
 from selbuild.diagnostics import Diagnostic
+from selbuild.model.build import DtypeTable
 from selbuild.model.call import Call
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType, in_code_order
 from selbuild.model.kernel_key import KernelKey
 from selbuild.model.operator import base_name
 from selbuild.model.selector import Selector
-from selbuild.read.op_variants import EVERY_DTYPE, LabelTable
+from selbuild.read.op_variants import EVERY_DTYPE
 from selbuild.read.trace import traced_labels
 from selbuild.resolve.dtype_notes import widening_notes
 from selbuild.resolve.kernel_rules import ANY_RULE, RULES, Reason, Rule, asked_dtypes, fitted
@@ -42,7 +43,7 @@ Calls = tuple[Call | KernelKey, ...] | None
 
 
 @dataclass(frozen=True)
-class DtypePlan(LabelTable):
+class DtypePlan(DtypeTable):
     """What the header answers (`allows`), and why."""
 
     # Each selected operator, with a family's known overloads in place of the family.
