@@ -84,6 +84,13 @@ def test_says_who_leaves_what_unrestricted(cli, app):
     ]
 
 
+def test_the_summary_names_each_unrestricted_thing_once(cli):
+    lines = lines_of(
+        cli("inspect", write("old.txt", "aten::t"), FIXTURES / "pytorch/classifier.ptl")
+    )
+    assert "│ Unrestricted every dtype, class and feature │" in lines
+
+
 def test_filters(cli, app):
     def operators(*filters):
         return list(json.loads(cli("inspect", app, "--format", "json", *filters).out)["operators"])

@@ -100,7 +100,8 @@ def _figures(summary: Summary) -> Iterator[tuple[str, str]]:
     ]
     if extras:
         yield "Also", ", ".join(extras)
-    yield "Unrestricted", listed((entry.what for entry in summary.unrestricted), 2) or "nothing"
+    unrestricted = dict.fromkeys(entry.what for entry in summary.unrestricted)
+    yield "Unrestricted", listed(unrestricted, 2) or "nothing"
 
 
 def _unrestricted(summary: Summary, most_names: int) -> Section:
@@ -148,7 +149,7 @@ def _own(model: ModelUse, most_names: int) -> Cell:
 def _operators(summary: Summary, most_rows: int | None, most_names: int) -> Iterator[Section]:
     legend = "; R root, T training, * all overloads"
     for namespace, operators in by_namespace(summary.operators).items():
-        remark = f"{len(operators):,}"
+        remark = f"{len(operators):,} selected"
         if _is_long(operators, most_rows):
             operators = sorted(operators, key=lambda op: (-len(op.debug_info or ()), op.name))
             remark += ", most used first"
