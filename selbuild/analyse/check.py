@@ -123,7 +123,7 @@ def _check_names(
             findings.add(Problem(severity, found.code, name[0], message, found.help or ""), source)
         else:
             yield found
-    typed = any(source.shape not in ("pte", "ptl", "trace") for source in selection.sources)
+    typed = any(source.may_be_typed for source in selection.sources)
     if names_only and typed and not catalog.has_aten:
         message = "there is no catalog of ATen, so names in aten:: were not checked"
         yield warning("no-catalog", message, help="pass native_functions.yaml with --aten")

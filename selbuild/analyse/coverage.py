@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import cache, partial
 
 from selbuild.analyse.findings import Findings, Problem
-from selbuild.analyse.needs import REASONS, Needs, needs_every_dtype
+from selbuild.analyse.needs import REASONS, Needs
 from selbuild.catalog.kernel_labels import LABELS
 from selbuild.catalog.prim_ops import PRIM_OPERATORS
 from selbuild.catalog.schema import qualified
@@ -18,6 +18,7 @@ from selbuild.model.kernel_key import DEFAULT_KEY
 from selbuild.model.operator import Operator, namespace_of
 from selbuild.model.selection import Source
 from selbuild.resolve.executorch_dtypes import Reason
+from selbuild.resolve.pytorch import needs_every_dtype
 
 REBUILD = "emit again with these models among the inputs, and ship that runtime before them"
 

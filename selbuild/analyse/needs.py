@@ -12,7 +12,6 @@ from selbuild.model.selection import Source
 from selbuild.model.selector import Selector
 from selbuild.resolve.executorch_dtypes import OperatorNeeds, Reason, resolve_dtypes
 from selbuild.resolve.overloads import expand_overloads
-from selbuild.union import lacks_dtype_data
 
 # To follow a dtype's name.
 REASONS: Mapping[Reason, str] = {
@@ -74,15 +73,6 @@ class Needs:
             return (name,)
         is_real = catalog.exists if self.target == "pytorch" else catalog.is_registrable
         return tuple(other for other in names if other != name or is_real(name))
-
-
-def needs_every_dtype(selector: Selector) -> bool:
-    """Whether a PyTorch build for `selector` can drop no dtype."""
-    return (
-        selector.include_all_operators
-        or selector.include_all_non_op_selectives
-        or lacks_dtype_data(selector)
-    )
 
 
 def model_names(sources: Iterable[Source]) -> tuple[str, ...]:

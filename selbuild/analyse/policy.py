@@ -10,13 +10,14 @@ from fnmatch import translate
 from functools import cache
 
 from selbuild.analyse.findings import Findings, Problem, dtype_names
-from selbuild.analyse.needs import REASONS, Needs, needs_every_dtype
+from selbuild.analyse.needs import REASONS, Needs
 from selbuild.diagnostics import Location, counted, listed
 from selbuild.model.dtype import DType
 from selbuild.model.operator import base_name
 from selbuild.model.policy import Policy
 from selbuild.model.selection import Source
 from selbuild.resolve.executorch_dtypes import Reason
+from selbuild.resolve.pytorch import needs_every_dtype
 
 _RESTRICT = "pass each model's .pte file or traced selector instead"
 

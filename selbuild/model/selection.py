@@ -37,6 +37,11 @@ class Source:
     selector: Selector
     implied: Mapping[str, Implication] = field(default_factory=dict)
 
+    @property
+    def may_be_typed(self) -> bool:
+        """Whether a person may have typed its names, so that one can be misspelled."""
+        return self.shape not in ("pte", "ptl", "trace")
+
     def models_of(self, operator: str) -> tuple[str, ...]:
         """Who needs `operator`: the models that a merged file records, or else this input."""
         entry = self.selector.operators.get(operator)

@@ -22,9 +22,9 @@ from selbuild.model.build import (
     DtypeTable,
     Target,
 )
-from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
+from selbuild.model.dtype import DType
 from selbuild.model.selector import Selector
-from selbuild.read.op_variants import is_op_variants, read_op_variants
+from selbuild.read.op_variants import EVERY_DTYPE, is_op_variants, literal_bytes, read_op_variants
 from selbuild.read.text import StrPath, read_text
 
 _HEADERS: Mapping[Target, tuple[str, ...]] = {
@@ -50,7 +50,6 @@ _OPERATOR_CASE = re.compile(
 )
 _DTYPE_TEST = re.compile(r"(?:dtype|scalar_type) == [\w:]*::ScalarType::(\w+)")
 _ASKERS = re.compile(rf"^ *\{{{_STRING}, [\w |]+\}}, *// (.*)", re.MULTILINE)
-_OCTAL = re.compile(rb"\\([0-3][0-7]{2})")
 
 
 def emitted_directory(path: StrPath) -> Path | None:
@@ -171,7 +170,7 @@ def _executorchs_own_table(body: str, path: str) -> DtypeTable:
         raise _foreign(path)
     labels: defaultdict[str, frozenset[DType]] = defaultdict(frozenset)
     for label, tests in _OPERATOR_CASE.findall(body):
-        labels[label] |= frozenset(EXECUTORCH_DTYPES) if tests == "true" else _tested(tests, path)
+        labels[label] |= EVERY_DTYPE if tests == "true" else _tested(tests, path)
     return DtypeTable(dict(labels), keeps_others=False)
 
 
@@ -184,8 +183,7 @@ def _tested(expression: str, path: str) -> frozenset[DType]:
 
 
 def _unescaped(literal: str) -> str:
-    data = literal.encode(errors="backslashreplace")
-    return _OCTAL.sub(lambda match: bytes([int(match[1], 8)]), data).decode(errors="replace")
+    return literal_bytes(literal).decode(errors="replace")
 
 
 def _foreign(path: str) -> SelbuildError:

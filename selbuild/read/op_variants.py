@@ -19,7 +19,13 @@ ANY, NONE, SPARE = "kAny", "kNone", "kUsedByModels"
 _SPARE = re.compile(rf"^constexpr Dtypes {SPARE} = ([\w |]+);$", re.MULTILINE)
 _ROWS = re.compile(r"^inline constexpr Row kRows\[\] = \{\n(.*?)^\};$", re.MULTILINE | re.DOTALL)
 _ROW = re.compile(r'\s*\{"((?:[^"\\]|\\[0-3][0-7]{2})*)", ([\w |]+)\},\s*(?://.*)?')
-_OCTAL = re.compile(rb"\\([0-7]{3})")
+_OCTAL = re.compile(rb"\\([0-3][0-7]{2})")
+
+
+def literal_bytes(literal: str) -> bytes:
+    """What is between the quotes of a generated C++ string, with its octal escapes undone."""
+    data = literal.encode(errors="backslashreplace")
+    return _OCTAL.sub(lambda match: bytes([int(match[1], 8)]), data)
 
 
 def is_op_variants(text: str) -> bool:
@@ -54,7 +60,7 @@ def read_op_variants(text: str, path: str) -> DtypeTable:
     for line in rows[1].splitlines(keepends=True):
         if (row := _ROW.fullmatch(line.rstrip())) is None:
             raise damaged("this is not a row of the table", offset)
-        label = _OCTAL.sub(lambda match: bytes([int(match[1], 8)]), row[1].encode())
+        label = literal_bytes(row[1])
         if previous is not None and label <= previous:
             raise damaged("this row is out of order, so the header's search can miss it", offset)
         labels[label.decode(errors="replace")] = dtypes(row[2], offset)

@@ -154,7 +154,7 @@ def unknown_operators(selection: Selection, catalog: Catalog) -> list[Diagnostic
 
 def _written_names(source: Source) -> list[str]:
     """The names that a person may have typed; those that a model holds are as they must be."""
-    if source.shape in ("pte", "ptl", "trace"):
+    if not source.may_be_typed:
         return []
     selector = source.selector
     names = {*selector.operators, *selector.et_kernel_metadata}

@@ -32,6 +32,15 @@ class PyTorchBuild:
     diagnostics: tuple[Diagnostic, ...]
 
 
+def needs_every_dtype(selector: Selector) -> bool:
+    """Whether a PyTorch build for `selector` can drop no dtype."""
+    return (
+        selector.include_all_operators
+        or selector.include_all_non_op_selectives
+        or lacks_dtype_data(selector)
+    )
+
+
 def resolve_pytorch(selector: Selector) -> PyTorchBuild:
     """`selector` is merged, and its overload families are written out."""
     diagnostics: list[Diagnostic] = []
@@ -74,7 +83,7 @@ def resolve_pytorch(selector: Selector) -> PyTorchBuild:
         operators=operators,
         custom_classes=allowlist(filter(None, classes), "custom class"),
         build_features=allowlist(selector.build_features, "build feature"),
-        kernel_dtypes=None if keeps_all or untraced else dtypes,
+        kernel_dtypes=None if needs_every_dtype(selector) else dtypes,
         diagnostics=tuple(diagnostics),
     )
 
