@@ -8,10 +8,10 @@ import torch
 from torch import nn
 
 from selbuild import Selector
-from selbuild.catalog.derivatives import INSTALLED, read_derivatives
 from selbuild.model.selection import Source
-from selbuild.recording import record
-from selbuild.resolve.training import add_derivative_operators
+from selbuild.runtimes.pytorch.derivatives import INSTALLED, read_derivatives
+from selbuild.runtimes.pytorch.recording import record
+from selbuild.runtimes.pytorch.training import add_derivative_operators
 
 BATCH, CLASSES = 4, 3
 

@@ -17,15 +17,15 @@ if TYPE_CHECKING:
     from selbuild.analyse.training import training_report
     from selbuild.analyse.why import why
     from selbuild.catalog.custom_operators import infer_schemas
-    from selbuild.emit.generate import generate
-    from selbuild.emit.selector_file import dumps
+    from selbuild.emit import generate
+    from selbuild.inputs.selection import load, read_selection
     from selbuild.model.dtype import DType
     from selbuild.model.operator import Operator
     from selbuild.model.selection import Selection
     from selbuild.model.selector import Selector
-    from selbuild.recording import record
-    from selbuild.resolve.selection import load, read_selection
+    from selbuild.runtimes.pytorch.recording import record
     from selbuild.union import merge
+    from selbuild.write.selector_file import dumps
 
 __all__ = [
     "DType",
@@ -59,13 +59,13 @@ _HOMES = {
     "check": "analyse.check",
     "diagnose": "analyse.diagnose",
     "diff": "analyse.diff",
-    "dumps": "emit.selector_file",
-    "generate": "emit.generate",
+    "dumps": "write.selector_file",
+    "generate": "emit",
     "infer_schemas": "catalog.custom_operators",
-    "load": "resolve.selection",
+    "load": "inputs.selection",
     "merge": "union",
-    "read_selection": "resolve.selection",
-    "record": "recording",
+    "read_selection": "inputs.selection",
+    "record": "runtimes.pytorch.recording",
     "summarize": "analyse.summary",
     "supported_operators": "analyse.supported",
     "training_report": "analyse.training",

@@ -21,7 +21,7 @@ from support import FIXTURES
 
 import selbuild
 from selbuild.catalog.kernel_library import read_kernel_library
-from selbuild.read.trace import TRACE_MARK
+from selbuild.runtimes.executorch.trace import TRACE_MARK
 
 PROGRAM = FIXTURES / "models" / "feed_ranker.pte"
 TOKENS = [

@@ -13,7 +13,7 @@ import yaml
 from checkout import make_checkout
 from support import FIXTURES, ROOT, operator, package_dir, run_ok, write
 
-from selbuild.emit.op_variants import compile_flags
+from selbuild.runtimes.executorch.dtype_header import compile_flags
 
 under_each_generator = pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
 SELECTING, COMPILING, BINDING = "Selecting operators", "Building CXX", "Generating bindings"

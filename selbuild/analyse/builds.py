@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 from selbuild.analyse.needs import evident_target
 from selbuild.diagnostics import Diagnostic, SelbuildError
-from selbuild.emit.generate import generate
+from selbuild.emit import generate
+from selbuild.inputs.emitted import emitted_directory, parse_build, read_headers
+from selbuild.inputs.selection import as_selection, load, read_selection
 from selbuild.model.build import SELECTOR_PATH, Build, Target
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
-from selbuild.read.emitted import emitted_directory, parse_build, read_headers
 from selbuild.read.text import StrPath, display_path
-from selbuild.resolve.selection import as_selection, load, read_selection
 
 BuildLike = StrPath | Selection | Selector
 

@@ -15,6 +15,7 @@ from selbuild.analyse.needs import Needs, evident_target, model_names
 from selbuild.analyse.policy import Budget, check_policy
 from selbuild.catalog.operators import Catalog, load_catalog
 from selbuild.diagnostics import Diagnostic, Location, Severity, warning
+from selbuild.inputs.selection import as_selection
 from selbuild.model.build import RUNTIME_NAMES, Build, Target
 from selbuild.model.operator import NAME_PATTERN
 from selbuild.model.policy import Budgets, Policy
@@ -23,8 +24,7 @@ from selbuild.model.selector import Selector
 from selbuild.read.document import read_document
 from selbuild.read.policy import read_policy
 from selbuild.read.text import StrPath, as_paths, display_path
-from selbuild.resolve.overloads import expand_overloads, unknown_operators
-from selbuild.resolve.selection import as_selection
+from selbuild.runtimes.overloads import expand_overloads, unknown_operators
 
 
 @dataclass(frozen=True)

@@ -7,18 +7,18 @@ from functools import cache, partial
 
 from selbuild.analyse.findings import Findings, Problem
 from selbuild.analyse.needs import REASONS, Needs
-from selbuild.catalog.kernel_labels import LABELS
 from selbuild.catalog.prim_ops import PRIM_OPERATORS
 from selbuild.catalog.schema import qualified
 from selbuild.diagnostics import counted, listed
-from selbuild.emit.prim_ops import prim_macro
 from selbuild.model.build import Build
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
 from selbuild.model.kernel_key import DEFAULT_KEY
 from selbuild.model.operator import Operator, namespace_of
 from selbuild.model.selection import Source
-from selbuild.resolve.executorch_dtypes import Reason
-from selbuild.resolve.pytorch import needs_every_dtype
+from selbuild.runtimes.executorch.dtypes import Reason
+from selbuild.runtimes.executorch.kernel_labels import LABELS
+from selbuild.runtimes.executorch.prim_header import prim_macro
+from selbuild.runtimes.pytorch.plan import needs_every_dtype
 
 REBUILD = "emit again with these models among the inputs, and ship that runtime before them"
 

@@ -14,9 +14,9 @@ from selbuild.catalog.operators import load_catalog
 from selbuild.diagnostics import Diagnostic, SelbuildError, error
 from selbuild.model.build import RUNTIME_NAMES, Build, Target
 from selbuild.model.dtype import DType
-from selbuild.read.op_variants import EVERY_DTYPE
 from selbuild.read.text import StrPath, as_paths
-from selbuild.resolve.executorch_dtypes import resolve_dtypes
+from selbuild.runtimes.executorch.dtype_header_reader import EVERY_DTYPE
+from selbuild.runtimes.executorch.dtypes import resolve_dtypes
 
 # In the order of a report. `unrestricted` is for a whole kind of thing that a build keeps.
 Kind = Literal["unrestricted", "operator", "kernel", "class", "feature", "backend"]

@@ -10,8 +10,8 @@ from selbuild.model.build import Target
 from selbuild.model.operator import Operator, namespace_of
 from selbuild.model.selection import Source
 from selbuild.model.selector import Selector
-from selbuild.resolve.executorch_dtypes import OperatorNeeds, Reason, resolve_dtypes
-from selbuild.resolve.overloads import expand_overloads
+from selbuild.runtimes.executorch.dtypes import OperatorNeeds, Reason, resolve_dtypes
+from selbuild.runtimes.overloads import expand_overloads
 
 # To follow a dtype's name.
 REASONS: Mapping[Reason, str] = {

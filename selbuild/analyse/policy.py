@@ -16,8 +16,8 @@ from selbuild.model.dtype import DType
 from selbuild.model.operator import base_name
 from selbuild.model.policy import Policy
 from selbuild.model.selection import Source
-from selbuild.resolve.executorch_dtypes import Reason
-from selbuild.resolve.pytorch import needs_every_dtype
+from selbuild.runtimes.executorch.dtypes import Reason
+from selbuild.runtimes.pytorch.plan import needs_every_dtype
 
 _RESTRICT = "pass each model's .pte file or traced selector instead"
 

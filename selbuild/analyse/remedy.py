@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from selbuild.analyse.findings import dtype_names
-from selbuild.emit.selector_file import dumps
 from selbuild.model.build import Build
 from selbuild.model.dtype import DType
 from selbuild.model.kernel_key import DEFAULT_KEY
 from selbuild.model.operator import Operator
 from selbuild.model.selector import Selector
-from selbuild.resolve.executorch_dtypes import OperatorNeeds, resolve_dtypes
+from selbuild.runtimes.executorch.dtypes import OperatorNeeds, resolve_dtypes
+from selbuild.write.selector_file import dumps
 
 
 class Remedy:

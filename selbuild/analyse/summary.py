@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from selbuild.diagnostics import SelbuildError, did_you_mean, error, quoted
+from selbuild.inputs.selection import as_selection
 from selbuild.model.dtype import DType, in_code_order
 from selbuild.model.operator import Operator, namespace_of
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
-from selbuild.resolve.executorch_dtypes import resolve_dtypes
-from selbuild.resolve.selection import as_selection
+from selbuild.runtimes.executorch.dtypes import resolve_dtypes
 from selbuild.union import lacks_dtype_data
 
 

@@ -11,17 +11,17 @@ from selbuild.catalog.operators import Catalog, load_catalog
 from selbuild.catalog.prim_ops import PRIM_OPERATORS
 from selbuild.catalog.schema import Schema
 from selbuild.diagnostics import Diagnostic
+from selbuild.inputs.selection import as_selection
 from selbuild.model.build import RUNTIME_NAMES, Target
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType, in_code_order
 from selbuild.model.operator import namespace_of
 from selbuild.model.selection import Selection
 from selbuild.model.selector import Selector
 from selbuild.read.text import StrPath
-from selbuild.resolve.executorch import registered_selector
-from selbuild.resolve.executorch_dtypes import DtypePlan, resolve_dtypes
-from selbuild.resolve.overloads import expand_overloads, unknown_operators
-from selbuild.resolve.pytorch import resolve_pytorch
-from selbuild.resolve.selection import as_selection
+from selbuild.runtimes.executorch.dtypes import DtypePlan, resolve_dtypes
+from selbuild.runtimes.executorch.plan import registered_selector
+from selbuild.runtimes.overloads import expand_overloads, unknown_operators
+from selbuild.runtimes.pytorch.plan import resolve_pytorch
 
 METHODS, FUNCTIONS, BUILTINS = "Tensor methods", "Functions", "Built-ins"
 # Without ATen's file, nothing tells its methods from its functions.

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from selbuild.diagnostics import Diagnostic, counted, note, warning
+from selbuild.inputs.selection import as_selection, is_for_pytorch
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
 from selbuild.read.text import StrPath
-from selbuild.resolve.selection import as_selection, is_for_pytorch
 from selbuild.union import merge
 
 if TYPE_CHECKING:
-    from selbuild.catalog.derivatives import Derivatives
+    from selbuild.runtimes.pytorch.derivatives import Derivatives
 
 Gradient = Literal["formula", "none", "composite", "hand-written", "outside ATen"]
 
@@ -57,8 +57,8 @@ def training_report(
     `derivatives` is a `derivatives.yaml`, or `installed` for an installed torchgen's. ExecuTorch
     inputs are left out. Raises SelbuildError if the file cannot be read.
     """
-    from selbuild.catalog.derivatives import read_derivatives
-    from selbuild.resolve.training import add_derivative_operators, trained_operators
+    from selbuild.runtimes.pytorch.derivatives import read_derivatives
+    from selbuild.runtimes.pytorch.training import add_derivative_operators, trained_operators
 
     formulas = read_derivatives(derivatives)
     sources = list(filter(is_for_pytorch, as_selection(selection).sources))

@@ -10,14 +10,14 @@ from typing import Literal
 from selbuild.analyse.needs import Needs, evident_target
 from selbuild.catalog.operators import load_catalog
 from selbuild.diagnostics import SelbuildError, error
+from selbuild.inputs.selection import as_selection
 from selbuild.model.build import Target
 from selbuild.model.operator import Operator, base_name, namespace_of
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
 from selbuild.read.names import malformed_name, operator_name
 from selbuild.read.text import StrPath
-from selbuild.resolve.executorch_dtypes import Reason
-from selbuild.resolve.selection import as_selection
+from selbuild.runtimes.executorch.dtypes import Reason
 
 Route = Literal[
     "direct", "overload family", "out variant", "dependency", "derivative", "all operators"

@@ -51,9 +51,9 @@ def command(
     """
     from selbuild.analyse.builds import all_problems
     from selbuild.analyse.check import check
+    from selbuild.inputs.emitted import emitted_directory
     from selbuild.model.selection import Selection
     from selbuild.model.selector import Selector
-    from selbuild.read.emitted import emitted_directory
     from selbuild.report import findings, gate_json, gate_markdown, verdicts
 
     # These may lie in an input directory, and are no models.

@@ -66,10 +66,10 @@ def command(
     quiet: bool,
 ) -> None:
     """Write the files that make a runtime's build leave out the rest."""
-    from selbuild.emit.depfile import depfile_text
-    from selbuild.emit.generate import build_advice, generate
-    from selbuild.emit.writer import under, write_files
+    from selbuild.emit import build_advice, generate
     from selbuild.model.build import SELECTOR_PATH
+    from selbuild.write.depfile import depfile_text
+    from selbuild.write.writer import under, write_files
 
     own_files = [directory, directory / SELECTOR_PATH, depfile]
     selection = options.select(output, inputs, derivatives, exclude=own_files)

@@ -71,7 +71,7 @@ def select(
     exclude: Collection[Path | None] = (),
 ) -> Selection:
     """Reads the inputs. The caller passes `.diagnostics` to `output.warn` with its own."""
-    from selbuild.resolve.selection import read_selection
+    from selbuild.inputs.selection import read_selection
 
     outputs = [path for path in exclude if path is not None]
     return read_selection(

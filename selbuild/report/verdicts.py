@@ -13,7 +13,7 @@ from selbuild.analyse.why import Use, WhyReport
 from selbuild.diagnostics import counted, listed
 from selbuild.model.build import RUNTIME_NAMES
 from selbuild.read.dependency_graph import BASE, ROOT
-from selbuild.resolve.executorch_dtypes import Reason
+from selbuild.runtimes.executorch.dtypes import Reason
 
 SAVE_LINES = "Save these lines as one more input, such as extra.yaml"
 

@@ -18,9 +18,7 @@ from selbuild.cli.compat.shared import (
     selector_path,
 )
 from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, listed
-from selbuild.emit import op_variants, prim_ops
-from selbuild.emit.max_kernel_num import max_kernel_num_header
-from selbuild.emit.selector_file import dumps
+from selbuild.inputs.selection import load, read_selection
 from selbuild.model.build import OP_VARIANTS_PATH, PRIM_OPS_PATH, SELECTOR_PATH
 from selbuild.model.selection import Selection
 from selbuild.model.selector import Selector
@@ -28,11 +26,13 @@ from selbuild.read.document import Document, parse_document
 from selbuild.read.flat_list import read_plain_list
 from selbuild.read.mentions import Mentions
 from selbuild.read.selector import read_selector
-from selbuild.resolve.executorch import registered_selector
-from selbuild.resolve.executorch_dtypes import resolve_dtypes
-from selbuild.resolve.registry import registry_size_from_keys
-from selbuild.resolve.selection import load, read_selection
+from selbuild.runtimes.executorch import dtype_header, prim_header
+from selbuild.runtimes.executorch.dtypes import resolve_dtypes
+from selbuild.runtimes.executorch.plan import registered_selector
+from selbuild.runtimes.executorch.registry import registry_size_from_keys
+from selbuild.runtimes.executorch.registry_header import max_kernel_num_header
 from selbuild.union import merge
+from selbuild.write.selector_file import dumps
 
 
 def gen_oplist(flags: Flags) -> Result:
@@ -88,7 +88,7 @@ def gen_selected_op_variants(flags: Flags) -> Result:
     given = flags.parse()
     selection = read_selection(given.yaml_file_path)
     plan = resolve_dtypes(registered_selector(selection.selector))
-    files = {given.output_dir / OP_VARIANTS_PATH: op_variants.op_variants_header(plan)}
+    files = {given.output_dir / OP_VARIANTS_PATH: dtype_header.op_variants_header(plan)}
     return files, (*selection.diagnostics, *plan.notes)
 
 
@@ -102,7 +102,7 @@ def gen_selected_prim_ops(flags: Flags) -> Result:
     if given.prim_op_names is None and not path:
         flags.error("one of --prim-op-names and --op-selection-yaml-path is required")
     names = _names(given.prim_op_names or "", "--prim-op-names")
-    header = prim_ops.prim_ops_header(_load(path) if path else Selector(), names)
+    header = prim_header.prim_ops_header(_load(path) if path else Selector(), names)
     return {given.output_dir / PRIM_OPS_PATH: header}, ()
 
 

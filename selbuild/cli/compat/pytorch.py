@@ -14,14 +14,14 @@ from selbuild.cli.compat.shared import (
     read_models,
 )
 from selbuild.diagnostics import Location, warning
-from selbuild.emit import mobile_ops
-from selbuild.emit.generate import generate
-from selbuild.emit.writer import under
+from selbuild.emit import generate
+from selbuild.inputs.selection import read_selection
 from selbuild.model.build import MOBILE_OPS_PATH
 from selbuild.model.selection import Selection
 from selbuild.model.selector import Selector
-from selbuild.resolve.pytorch import resolve_pytorch
-from selbuild.resolve.selection import read_selection
+from selbuild.runtimes.pytorch import header
+from selbuild.runtimes.pytorch.plan import resolve_pytorch
+from selbuild.write.writer import under
 
 
 def gen_oplist(flags: Flags) -> Result:
@@ -53,5 +53,5 @@ def gen_selected_mobile_ops_header(flags: Flags) -> Result:
         "include_all_non_op_selectives": True,
     }
     build = resolve_pytorch(exactly(selection.selector.operators).model_copy(update=keeps))
-    files = {given.output_file_path / MOBILE_OPS_PATH: mobile_ops.mobile_ops_header(build)}
+    files = {given.output_file_path / MOBILE_OPS_PATH: header.mobile_ops_header(build)}
     return files, (*selection.diagnostics, *build.diagnostics)

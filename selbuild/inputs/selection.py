@@ -1,0 +1,87 @@
+"""From INPUT arguments to the selection that every command works on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable
+
+from selbuild.diagnostics import note
+from selbuild.inputs.sources import Progress, read_inputs
+from selbuild.model.selection import Selection, Source
+from selbuild.model.selector import Selector
+from selbuild.read.text import StrPath, as_paths
+from selbuild.runtimes.pytorch.dependencies import add_dependencies, combine_graphs
+from selbuild.union import merge_sources, merge_warnings
+
+
+def read_selection(
+    inputs: StrPath | Iterable[StrPath],
+    *,
+    derivatives: StrPath | None = None,
+    exclude: Collection[StrPath] = (),
+    progress: Progress = iter,
+) -> Selection:
+    """Reads and merges files, directories, `-` and `@list` files of any shape.
+
+    A dependency graph among them extends the PyTorch inputs. So does `derivatives`, the path of
+    a `derivatives.yaml` or the word `installed`, for operators that are trained. Directories do
+    not contribute the paths in `exclude`. `progress` wraps the loop over the files.
+
+    Raises SelbuildError with the problems of all the inputs.
+    """
+    found = read_inputs(as_paths(inputs), exclude, progress)
+    files, diagnostics = found.files, list(found.diagnostics)
+    extensions: list[Callable[[Source], Source]] = []
+    if derivatives is not None:
+        from selbuild.runtimes.pytorch.derivatives import read_derivatives
+        from selbuild.runtimes.pytorch.training import add_derivative_operators
+
+        formulas = read_derivatives(derivatives)
+        files += tuple(formulas.files)
+        extensions.append(lambda source: add_derivative_operators(source, formulas))
+        message = "gradient formulas also call C++ helpers, whose operators are not added"
+        hint = "'selbuild training' names them; record a training step for the whole set"
+        diagnostics.append(note("incomplete-derivatives", message, help=hint))
+    if found.graphs:
+        graph = combine_graphs(found.graphs)
+        extensions.append(lambda source: add_dependencies(source, graph))
+    sources = tuple(_extended(source, extensions) for source in found.sources)
+    diagnostics += merge_warnings(sources)
+    return Selection(merge_sources(sources), sources, tuple(diagnostics), files)
+
+
+def _extended(source: Source, extensions: list[Callable[[Source], Source]]) -> Source:
+    """A dependency may have a gradient, and a gradient dependencies, so this repeats."""
+    before = None
+    while is_for_pytorch(source) and source != before:
+        before = source
+        for extend in extensions:
+            source = extend(source)
+    return source
+
+
+def is_for_pytorch(source: Source) -> bool:
+    return source.shape not in ("pte", "trace") and not source.selector.et_kernel_metadata
+
+
+def load(path: StrPath) -> Selector:
+    """The selector of one input of any shape, with each operator marked with its model.
+
+    Raises SelbuildError with all the input's problems.
+    """
+    selection = read_selection(path)
+    if len(selection.sources) > 1:
+        return selection.selector
+    (source,) = selection.sources
+    operators = {
+        name: operator.model_copy(update={"debug_info": source.models_of(name)})
+        for name, operator in source.selector.operators.items()
+    }
+    return source.selector.model_copy(update={"operators": operators})
+
+
+def as_selection(value: Selection | Selector) -> Selection:
+    """Lets the library's functions take a selector that was made in code."""
+    if isinstance(value, Selection):
+        return value
+    source = Source("selector", "<selector>", "selector", value)
+    return Selection(merge_sources([source]), (source,))

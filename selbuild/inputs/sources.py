@@ -1,0 +1,137 @@
+"""Reads every input, gives each its model's name, and reports all their problems together."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import takewhile
+from pathlib import Path, PureWindowsPath
+
+from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, warning
+from selbuild.inputs.detect import Content, read_content
+from selbuild.inputs.paths import SUFFIXES, InputPaths
+from selbuild.model.selection import DependencyGraph, Source
+from selbuild.read.selector import shared_operator
+from selbuild.read.text import STDIN, StrPath, display_path, open_buffer
+
+# Wraps the loop over the files, for example in a progress bar.
+Progress = Callable[[list[str]], Iterable[str]]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    sources: tuple[Source, ...]
+    graphs: tuple[DependencyGraph, ...]
+    diagnostics: tuple[Diagnostic, ...]
+    files: tuple[Path, ...]
+
+
+def read_inputs(
+    arguments: Iterable[StrPath], outputs: Collection[StrPath] = (), progress: Progress = iter
+) -> Inputs:
+    """`outputs` are files and directories that an input directory must not contribute."""
+    paths = InputPaths(arguments, outputs)
+    diagnostics = paths.diagnostics
+    sources: list[Source] = []
+    named_after_file: list[Source] = []
+    graphs = []
+    for path in progress(paths.files):
+        try:
+            with open_buffer(path) as data:
+                content = read_content(data, display_path(path))
+        except SelbuildError as problem:
+            diagnostics += problem.diagnostics
+            continue
+        if not isinstance(content, Content):
+            graphs.append(content)
+            continue
+        source, names_itself = _source(path, content)
+        (sources if names_itself else named_after_file).append(source)
+        if source.selector.is_empty and not source.selector.delegates:
+            message, hint = "this input selects nothing", "check the step that writes it"
+            diagnostics.append(warning("selects-nothing", message, Location(source.path), hint))
+    sources += _told_apart(named_after_file)
+    failed = any(diagnostic.severity == "error" for diagnostic in diagnostics)
+    if not sources and not failed:
+        hint = "a dependency graph only extends the models that are given with it"
+        problem_found = error("no-inputs", "no model, selector or operator list was given")
+        diagnostics.append(replace(problem_found, help=hint if graphs else None))
+    if failed or not sources:
+        raise SelbuildError(*diagnostics)
+    files = [Path(path) for path in paths.files if path != STDIN]
+    return Inputs(
+        tuple(sorted(sources, key=lambda source: (source.name, source.path))),
+        tuple(graphs),
+        tuple(diagnostics),
+        tuple(sorted([*files, *paths.containers.values()])),
+    )
+
+
+def _source(path: str, content: Content) -> tuple[Source, bool]:
+    """The source, and whether its content, not its file, gave it its name."""
+    shape, selector, model = content
+    default = () if model is None else (model,)
+    recorded = {operator.debug_info for operator in selector.operators.values()}
+    models = {debug_info: _model_names(debug_info or default) for debug_info in recorded}
+    name, names_itself = "stdin" if path == STDIN else _stem(Path(path).name), False
+    first, *others = set(models.values()) or [None]
+    if first and len(first) == 1 and not others:
+        # Every operator is for one model, so the file is that model.
+        name, names_itself, models = first[0], True, dict.fromkeys(models)
+    if any(before != after for before, after in models.items()):
+        operators = {
+            key: shared_operator(
+                key,
+                operator.is_root_operator,
+                operator.is_used_for_training,
+                operator.include_all_overloads,
+                models[operator.debug_info],
+            )
+            for key, operator in selector.operators.items()
+        }
+        selector = selector.model_copy(update={"operators": operators})
+    return Source(name, display_path(path), shape, selector), names_itself
+
+
+def _model_names(debug_info: tuple[str, ...]) -> tuple[str, ...] | None:
+    # Upstream writes a null where it knows no model.
+    return (
+        tuple(sorted({_model_name(text.strip()) for text in debug_info if text != "None"})) or None
+    )
+
+
+@lru_cache(maxsize=16384)
+def _model_name(text: str) -> str:
+    """Upstream records a model's path, which would tie the output to one machine."""
+    path = PureWindowsPath(text)  # Splits at both kinds of slash.
+    return _stem(path.name) or text if path.root or text.lower().endswith(SUFFIXES) else text
+
+
+def _stem(file_name: str) -> str:
+    stem, suffix = os.path.splitext(file_name)  # noqa: PTH122 - the name may hold a backslash
+    return _stem(stem) if suffix.lower() in SUFFIXES else _encodable(file_name)
+
+
+def _encodable(name: str) -> str:
+    """The same text under any locale, whatever bytes the file system holds."""
+    return name.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
+
+
+def _told_apart(sources: list[Source]) -> Iterator[Source]:
+    """Different models in files of one name get their directories in front."""
+    by_name: defaultdict[str, list[Source]] = defaultdict(list)
+    for source in sources:
+        by_name[source.name].append(source)
+    for namesakes in by_name.values():
+        if all(source.selector == namesakes[0].selector for source in namesakes[1:]):
+            yield from namesakes
+            continue
+        directories = [Path(source.path).parent.resolve() for source in namesakes]
+        levels = zip(*(directory.parts for directory in directories), strict=False)
+        shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+        for source, directory in zip(namesakes, directories, strict=True):
+            name = "/".join([*map(_encodable, directory.parts[shared:]), source.name])
+            yield replace(source, name=name)

@@ -1,1 +1,0 @@
-"""What a selection implies beyond what its inputs name."""

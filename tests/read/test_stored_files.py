@@ -1,0 +1,28 @@
+"""Files as users have stored them. Add one for each new format version, and never edit the old."""
+
+from support import ROOT
+
+import selbuild
+from selbuild.read.document import read_document
+from selbuild.read.policy import read_policy
+from selbuild.runtimes.executorch.trace import traced_labels
+
+STORED = ROOT / "tests/data/stored"
+
+
+def test_selector_version_1():
+    selector = selbuild.load(STORED / "selector-1.yaml")
+    assert selector.operators["aten::cat.out"].debug_info == ("feed_ranker",)
+    assert list(map(str, selector.calls("aten::cat.out"))) == [
+        "[Float(0,1)] int Float(0,1) Float(0,1)"
+    ]
+    assert (selector.delegates, traced_labels(selector)) == ({"XnnpackBackend"}, {"my_kernel"})
+
+
+def test_trace_version_1():
+    assert selbuild.load(STORED / "trace-1.log").kernel_metadata == {"my_kernel": ["Float", "Half"]}
+
+
+def test_policy_version_1():
+    policy = read_policy(read_document(STORED / "policy-1.yaml"))
+    assert (policy.deny.dtypes, policy.budgets.operators) == (("Double",), 40)
