@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(abspath $(VENV))/tools/bin:$(PATH)
 BIN = $(VENV)/bin
+CONDA ?= $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 
-.PHONY: demo test lint bench fuzz fixtures schemas picture clean
+.PHONY: demo test test-conda lint bench fuzz fixtures schemas picture clean
 
 demo: $(VENV)/.installed
 	$(BIN)/selbuild merge fixtures/models -o build/demo/selection.yaml
@@ -12,8 +13,11 @@ demo: $(VENV)/.installed
 	$(BIN)/selbuild inspect fixtures/models
 
 test: $(VENV)/.references
-	sh tests/install_tools.sh "$(abspath $(VENV))/tools"
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+	sh tests/install_tools.sh
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -m 'not conda'
+
+test-conda: $(VENV)/.references $(VENV)/tools/bin/actionlint
+	$(BIN)/pytest -m conda
 
 lint: $(VENV)/.references
 	$(BIN)/ruff check .
@@ -44,6 +48,7 @@ clean:
 	rm -rf build dist "$(VENV)"
 
 $(VENV)/.installed: pyproject.toml
+	$(PYTHON) -c 'import ensurepip' 2>/dev/null || sh tests/install_tools.sh python3-venv
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable .
 	$(BIN)/python -m compileall -q selbuild
@@ -53,3 +58,8 @@ $(VENV)/.installed: pyproject.toml
 $(VENV)/.references: $(VENV)/.installed
 	$(BIN)/pip install --quiet --editable '.[test]'
 	touch $@
+
+# What apt does not have: actionlint, and the lowest supported Python.
+$(VENV)/tools/bin/actionlint: | $(VENV)/.installed
+	$(or $(CONDA),$(error This needs micromamba, mamba or conda)) create --yes --quiet \
+	  --prefix "$(abspath $(VENV))/tools" --override-channels -c conda-forge actionlint python=3.10

@@ -1,30 +1,30 @@
 #!/bin/sh
-# Installs the programs that the tests run, where they are missing: compilers from Debian, and
-# actionlint and the lowest supported Python from conda-forge, into the directory $1.
+# Installs, with apt, the programs that the tests run and that are missing.
+# With arguments, it installs those packages instead.
 set -eu
 
-missing=
-for pair in g++:g++ clang++:clang cmake:cmake ninja:ninja-build size:binutils git:git make:make; do
+# PROGRAM:PACKAGE, one a line.
+tools='
+clang++:clang
+clang-format:clang-format
+cmake:cmake
+g++:g++
+git:git
+make:make
+ninja:ninja-build
+size:binutils
+xxd:xxd
+'
+
+missing="$*"
+[ -n "$missing" ] || for pair in $tools; do
   command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
-if [ -n "$missing" ]; then
-  command -v apt-get >/dev/null || { echo "Install these and run again:$missing" >&2; exit 1; }
-  sudo=
-  [ "$(id -u)" = 0 ] || sudo=sudo
-  $sudo apt-get update -qq
-  # shellcheck disable=SC2086
-  $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $missing
-fi
+[ -n "$missing" ] || exit 0
 
-missing=
-command -v actionlint >/dev/null || missing="$missing actionlint"
-python3.10 --version >/dev/null 2>&1 || missing="$missing python=3.10"
-if [ -n "$missing" ]; then
-  for conda in micromamba mamba conda; do
-    command -v "$conda" >/dev/null || continue
-    # shellcheck disable=SC2086
-    exec "$conda" create --yes --quiet --prefix "$1" --override-channels -c conda-forge $missing
-  done
-  echo "Install these, or micromamba to fetch them, and run again:$missing" >&2
-  exit 1
-fi
+command -v apt-get >/dev/null || { echo "Install these and run again: $missing" >&2; exit 1; }
+sudo=
+[ "$(id -u)" = 0 ] || sudo=sudo
+$sudo apt-get update -qq
+# shellcheck disable=SC2086
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=600 install -y -qq $missing

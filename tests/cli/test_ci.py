@@ -68,8 +68,9 @@ def test_hooks_pass_then_catch_a_new_model(app, tmp_path):
     assert "aten::gelu.out" in Path("gen/selected_operators.yaml").read_text()
 
 
+@pytest.mark.conda
 def test_job_passes_actionlint(tmp_path):
-    assert shutil.which("actionlint"), "actionlint is not on PATH; run 'make test'"
+    assert shutil.which("actionlint"), "actionlint is not on PATH; run 'make test-conda'"
     job = documented("name: selbuild")
     run_ok("actionlint", write(tmp_path / "job.yml", job))
     broken = write(tmp_path / "broken.yml", job.replace("github.token", "github.tokn"))

@@ -57,6 +57,7 @@ def install_and_use(python, directory, cli, *requirements):
     assert (module.parent / "schemas" / "selector.schema.json").is_file()
 
 
+@pytest.mark.conda
 def test_wheel_on_the_lowest_python_and_dependencies(repository, tmp_path, cli):
     run_ok(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", repository)
     python = re.search(r'requires-python = ">=(.*)"', PROJECT)[1]

@@ -85,6 +85,15 @@ def test_an_unwritable_place_is_an_error(cli, emitted, target):
     assert (result.code, result.err.partition("]")[0]) == (2, f"{target}: error[unwritable")
 
 
+@pytest.fixture
+def _ctrl_c_interrupts():
+    """A shell starts background jobs with SIGINT ignored, and Python then leaves it so."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("_ctrl_c_interrupts")
 @pytest.mark.parametrize(("step", "survivor"), [("write_bytes", b"old"), ("replace", b"new")])
 def test_ctrl_c_leaves_one_whole_set(tmp_path, monkeypatch, step, survivor):
     paths = [write(tmp_path / name, "old") for name in "ab"]
