@@ -23,12 +23,16 @@ class Damaged(Exception):
     """The file contradicts itself. The argument says how."""
 
 
+# What reading a damaged file can raise.
+DAMAGE = (Damaged, struct.error, TypeError, UnicodeDecodeError)
+
+
 @contextmanager
 def reporting_damage(path: str, what: str) -> Iterator[None]:
     """Turns whatever a damaged file makes the runtime raise into one diagnostic."""
     try:
         yield
-    except (Damaged, struct.error, TypeError, UnicodeDecodeError) as problem:
+    except DAMAGE as problem:
         reason = problem if isinstance(problem, Damaged) else "it points outside itself"
         message = f"this {what} is truncated or damaged: {reason}"
         raise failure("damaged-model", message, path, "copy or export it again") from None
