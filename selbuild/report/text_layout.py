@@ -1,0 +1,186 @@
+"""A layout for the terminal.
+
+Tables are measured and wrapped here, because rich's fold or cut a word that is wider than its
+column. A name that is split cannot be copied, nor found with grep.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.panel import Panel
+from rich.text import Text
+
+from selbuild.report.paragraph import Paragraph, longest_word, unbroken, wrapped
+from selbuild.report.sections import IMPLIED, USED, Cell, Layout, Section
+from selbuild.report.terminal import plain
+
+_BAR, _RULE, _BAR_WIDTH = "━", "─", 8
+_GAP = 2
+_WIDEST_PANEL, _PANEL_EDGES = 100, 4
+# Prose in a narrower column is a word a line.
+_NARROWEST_PROSE = 16
+_ASCII = str.maketrans({USED: "x", IMPLIED: "o", "·": ".", _BAR: "=", _RULE: "-"})
+_MARK_STYLES = {USED: "green", IMPLIED: "yellow", "R": "green", "T": "magenta", "*": "yellow"}
+_STYLES = {"name": "bold", "faint": "dim"}
+
+
+@dataclass(frozen=True)
+class TextLayout:
+    layout: Layout
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield _figures(self.layout, min(options.max_width, _WIDEST_PANEL))
+        for section in self.layout.sections:
+            yield Text()
+            yield TextSection(section)
+
+
+@dataclass(frozen=True)
+class TextSection:
+    section: Section
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        section, width = self.section, options.max_width
+        glyphs = _ASCII if options.ascii_only else {}
+        if section.title:
+            title = plain(section.title, "bold yellow" if section.kind == "alert" else "bold cyan")
+            remark = plain(section.remark and f"  {section.remark.translate(glyphs)}", "dim")
+            yield Paragraph("", Text.assemble(title, remark), 2)
+        parts = _fitted(section, width) if section.kind == "grid" else [section]
+        for index, part in enumerate(parts):
+            if index:
+                yield Text()
+            yield from _table(part, glyphs, width)
+        if section.footnote:
+            yield Paragraph("", plain(section.footnote, "dim italic"), 2)
+
+
+def _figures(layout: Layout, width: int) -> RenderableType:
+    indent = max((len(label) for label, _ in layout.figures), default=0) + _GAP
+    rows = [Paragraph(plain(f"{label:<{indent}}", "dim"), plain(v)) for label, v in layout.figures]
+    headline = Paragraph("", plain(layout.headline, "bold"))
+    body = Group(headline, Text(), *rows) if rows else headline
+    if max(row.least_width for row in (headline, *rows)) + _PANEL_EDGES > width:
+        return body
+    title = Text("selbuild", "bold cyan")
+    return Panel(body, title=title, title_align="left", border_style="cyan", width=width)
+
+
+def _table(section: Section, glyphs: dict[int, str], width: int) -> Iterator[RenderableType]:
+    columns = [
+        _Column(title, cells, glyphs, section.kind == "grid")
+        for title, cells in zip(section.header, zip(*section.rows, strict=True), strict=False)
+    ]
+    widths = _widths(columns, width - _GAP * (len(columns) - 1))
+    if widths is None:
+        yield from _records(columns)
+        return
+    stacks = [column.lines(room) for column, room in zip(columns, widths, strict=True)]
+    for number, row in enumerate(zip(*stacks, strict=True)):
+        for pieces in zip_longest(*row):
+            padded = (piece or Text(" " * room) for piece, room in zip(pieces, widths, strict=True))
+            line = Text(" " * _GAP).join(padded)
+            line.rstrip()
+            yield unbroken(line)
+        if not number:
+            yield Text((_RULE * (sum(widths) + _GAP * (len(widths) - 1))).translate(glyphs), "dim")
+
+
+class _Column:
+    def __init__(
+        self, title: str, cells: Sequence[Cell], glyphs: dict[int, str], is_grid: bool
+    ) -> None:
+        self.title, self.cells = title, cells
+        digits = max(len(cell.text) for cell in cells)
+        self.texts = [_text(cell, glyphs, digits) for cell in cells]
+        self.wants = max(cell_len(title), *(text.cell_len for text in self.texts))
+        words = (
+            longest_word(text, cell.names) if _is_prose(cell) else text.cell_len
+            for cell, text in zip(cells, self.texts, strict=True)
+        )
+        self.needs = max(cell_len(title), min(self.wants, _NARROWEST_PROSE), *words)
+        # The part of the spare room that goes to the left of a text.
+        kind, has_bars = cells[0].kind, any(cell.share is not None for cell in cells)
+        self._lean = 0.5 if is_grid and kind == "mark" else kind == "number" and not has_bars
+
+    def lines(self, width: int) -> Iterator[list[Text]]:
+        """The lines of the title, and then of each cell."""
+        yield [self._padded(plain(self.title, "dim"), width)]
+        for cell, text in zip(self.cells, self.texts, strict=True):
+            yield [self._padded(line, width) for line in wrapped(text, width, width, cell.names)]
+
+    def _padded(self, text: Text, width: int) -> Text:
+        spare = width - text.cell_len
+        left = int(spare * self._lean)
+        return Text.assemble(" " * left, text, " " * (spare - left))
+
+
+def _widths(columns: Sequence[_Column], room: int) -> list[int] | None:
+    """The room is shared evenly among the columns that can use it. None if it is too little."""
+    widths = [column.needs for column in columns]
+    if sum(widths) > room:
+        return None
+    for _ in range(room - sum(widths)):
+        if not (short := [i for i, column in enumerate(columns) if widths[i] < column.wants]):
+            break
+        widths[min(short, key=widths.__getitem__)] += 1
+    return widths
+
+
+def _records(columns: Sequence[_Column]) -> Iterator[RenderableType]:
+    """Each row as a paragraph, for a window that has no room for the table."""
+    first, *others = columns
+    for number, cell in enumerate(first.cells):
+        yield Paragraph("", first.texts[number], 4, cell.names if _is_prose(cell) else [cell.text])
+        for column in others:
+            if (other := column.cells[number]).text:
+                label = plain(f"  {column.title}: " if column.title else "  ", "dim")
+                names = other.names if _is_prose(other) else [other.text]
+                yield Paragraph("", Text.assemble(label, column.texts[number]), 4, names)
+
+
+def _is_prose(cell: Cell) -> bool:
+    return cell.kind in ("text", "faint")
+
+
+def _text(cell: Cell, glyphs: dict[int, str], digits: int) -> Text:
+    if cell.kind == "mark":
+        marks = cell.text or "·"
+        return Text.assemble(*((m.translate(glyphs), _MARK_STYLES.get(m, "dim")) for m in marks))
+    if cell.share is not None:
+        bar = _BAR.translate(glyphs) * max(round(cell.share * _BAR_WIDTH), cell.share > 0)
+        return Text.assemble(cell.text.rjust(digits), " ", (bar, "cyan"))
+    return plain(cell.text, _STYLES.get(cell.kind, ""))
+
+
+def _fitted(grid: Section, width: int) -> Iterator[Section]:
+    """A grid too wide for the terminal as several, each with the rows that have a mark in it."""
+    remaining = [i for i in range(1, len(grid.header)) if any(row[i].text for row in grid.rows)]
+    if any(_width(_columns(grid, [index])) > width for index in remaining):
+        yield grid
+        return
+    while remaining:
+        count = len(remaining)
+        while _width(_columns(grid, remaining[:count])) > width:
+            count -= 1
+        yield _columns(grid, remaining[:count])
+        remaining = remaining[count:]
+
+
+def _columns(grid: Section, indices: Sequence[int]) -> Section:
+    rows = [row for row in grid.rows if any(row[index].text for index in indices)]
+    return replace(
+        grid,
+        header=[grid.header[index] for index in (0, *indices)],
+        rows=[[row[index] for index in (0, *indices)] for row in rows],
+    )
+
+
+def _width(grid: Section) -> int:
+    names = max(len(grid.header[0]), *(plain(row[0].text).cell_len for row in grid.rows))
+    return names + sum(len(title) + _GAP for title in grid.header[1:])
