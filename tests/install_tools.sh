@@ -10,6 +10,8 @@ clang-format:clang-format
 cmake:cmake
 g++:g++
 git:git
+ld.lld:lld
+llvm-nm:llvm
 make:make
 ninja:ninja-build
 size:binutils

@@ -1,0 +1,3 @@
+"""Selection inside XNNPACK: from the nodes of delegated programs to the functions to drop."""
+
+BACKEND = "XnnpackBackend"
