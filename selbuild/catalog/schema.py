@@ -1,4 +1,7 @@
-"""Operator schemas: `aten::add.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)`."""
+"""Operator schemas: `aten::add.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)`.
+
+torchgen's parser ships only inside torch, which selbuild runs without, and takes 0.09 s to import.
+"""
 
 from __future__ import annotations
 

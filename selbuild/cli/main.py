@@ -8,13 +8,12 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from types import ModuleType
 from typing import NoReturn
 
 import click
 
 from selbuild.cli.options import color_option, strict_option
-from selbuild.cli.output import COULD_NOT_RUN, Output
+from selbuild.cli.output import COULD_NOT_RUN, Output, discard
 from selbuild.diagnostics import SelbuildError, did_you_mean, error, quoted
 
 # Each is `command` in the module of its name, imported only when it runs.
@@ -43,7 +42,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except BrokenPipeError:  # click would exit with 1, which means findings.
-            _discard_stdout()
+            discard(sys.stdout)
             ctx.exit(_PIPE_CLOSED)
 
 
@@ -75,31 +74,34 @@ def run(arguments: Sequence[str] | None = None) -> int:
     except (click.Abort, KeyboardInterrupt):
         return _INTERRUPTED
     except OSError as problem:  # Files report their own failures, so this is stdout.
-        _discard_stdout()
+        discard(sys.stdout)
         output.report([error("unwritable", f"cannot write the result: {problem.strerror}")])
     else:
         return code if isinstance(code, int) else 0
     return COULD_NOT_RUN
 
 
-def _discard_stdout() -> None:
-    """Python flushes again at exit, and would report the same failure with a traceback."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
 def main() -> NoReturn:
     # Build tools cancel with SIGTERM; unwinding removes the files that were being staged.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    _replace_closed_streams()
     _trim_start_up()
     code = run()
     gc.freeze()  # Or Python would look for garbage once more on its way out.
     sys.exit(code)
 
 
+def _replace_closed_streams() -> None:
+    """After `>&-` Python has no stream, and the next file to be opened would take its number."""
+    # Opened the wrong way round, stdin and stdout fail as closed ones do. Messages just vanish.
+    for name, access in (("stdin", os.O_WRONLY), ("stdout", os.O_RDONLY), ("stderr", os.O_WRONLY)):
+        if getattr(sys, name) is None:
+            mode = "r" if name == "stdin" else "w"
+            setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode))
+
+
 def _trim_start_up() -> None:
     """Savings that suit a short process of our own, and that the library must not impose."""
-    # flatbuffers imports NumPy where it is installed, for helpers that selbuild never calls.
-    sys.modules.setdefault("numpy", ModuleType("numpy"))
     # pydantic would search every installed package for plugins.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # Nearly all that a run allocates lives until it ends, so frequent collections find nothing.

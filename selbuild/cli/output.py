@@ -57,7 +57,10 @@ class Output:
 
     def status(self, text: str) -> None:
         """A line on stderr about what was done. Pass users' text through `printable`."""
-        click.echo(_encodable(text, sys.stderr), err=True, color=True)
+        try:
+            click.echo(_encodable(text, sys.stderr), err=True, color=True)
+        except OSError:  # The job still counts when nobody can hear of it.
+            discard(sys.stderr)
 
     def report(self, diagnostics: Iterable[Diagnostic]) -> None:
         for diagnostic in dict.fromkeys(diagnostics):
@@ -118,6 +121,11 @@ class Output:
             emoji=False,
             highlight=False,
         )
+
+
+def discard(stream: TextIO) -> None:
+    """For a stream that failed. Python flushes again at exit, and would print a traceback."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _encodable(text: str, stream: TextIO) -> str:

@@ -1,4 +1,8 @@
-"""Tables of a flatbuffer that may be damaged: the official runtime, with bounds and a budget."""
+"""Tables of a flatbuffer that may be damaged, read within bounds and a budget.
+
+The `flatbuffers` package checks no bounds, and importing it imports NumPy where that is installed:
+0.17 s, half as much again as a whole `emit` takes.
+"""
 
 from __future__ import annotations
 
@@ -7,8 +11,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from flatbuffers.table import Table as RuntimeTable
-
 from selbuild.diagnostics import Location, failure
 from selbuild.read import limits
 from selbuild.read.text import Buffer
@@ -16,6 +18,7 @@ from selbuild.read.text import Buffer
 _OFFSET = 4
 _LONGEST_STRING = 2**16
 _unsigned_at = struct.Struct("<I").unpack_from
+_short_at = struct.Struct("<H").unpack_from
 _signed_at = struct.Struct("<i").unpack_from
 
 
@@ -24,12 +27,12 @@ class Damaged(Exception):
 
 
 # What reading a damaged file can raise.
-DAMAGE = (Damaged, struct.error, TypeError, UnicodeDecodeError)
+DAMAGE = (Damaged, struct.error, UnicodeDecodeError)
 
 
 @contextmanager
 def reporting_damage(path: str, what: str) -> Iterator[None]:
-    """Turns whatever a damaged file makes the runtime raise into one diagnostic."""
+    """Turns whatever a damaged file makes a reader raise into one diagnostic."""
     try:
         yield
     except DAMAGE as problem:
@@ -45,8 +48,6 @@ class Flatbuffer:
         self.data, self.path, self.start = data, path, start
         self.end = len(data) if end is None else end
         self._reads = 0
-        # Tables of one kind share a vtable, so the runtime is asked once for each of its fields.
-        self.offsets: dict[tuple[int, int], int] = {}
 
     @property
     def root(self) -> Table:
@@ -85,12 +86,14 @@ class Table:
     def __init__(self, buffer: Flatbuffer, position: int) -> None:
         self._buffer, self._position = buffer, position
         self._vtable = position - _signed_at(buffer.data, position)[0]
+        if self._vtable < buffer.start:
+            raise Damaged("it points outside itself")
 
     def _field(self, number: int) -> int | None:
-        offset = self._buffer.offsets.get((self._vtable, number))
-        if offset is None:
-            offset = RuntimeTable(self._buffer.data, self._position).Offset(4 + 2 * number)
-            self._buffer.offsets[self._vtable, number] = offset
+        # A vtable holds its own size, the table's size, and then each field's offset.
+        data, slot = self._buffer.data, 4 + 2 * number
+        is_listed = slot < _short_at(data, self._vtable)[0]
+        offset: int = _short_at(data, self._vtable + slot)[0] if is_listed else 0
         return self._position + offset if offset else None
 
     def number(self, field: int, form: str, default: int = 0) -> Any:

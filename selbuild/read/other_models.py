@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -36,6 +37,7 @@ _SAFETENSORS = Kind(
 )
 _ONNX = Kind("an ONNX model, which neither runtime loads", f"go back to PyTorch and {_EXPORT}")
 _ZIP = Kind("a zip archive, but not a model", "unpack it, and pass the .ptl or .pte files in it")
+_COMPRESSED = Kind("a compressed file", "unpack it, and pass the .ptl or .pte file in it")
 
 # The first that an archive has decides, because TorchScript archives have a data.pkl too.
 _TELLING_RECORDS = {
@@ -47,8 +49,15 @@ _TELLING_RECORDS = {
 }
 # What torch.save pickled first, before it wrote zip archives.
 _CHECKPOINT_MAGIC = (0x1950A86A20F9469CFC6C).to_bytes(10, "little")
-_ONNX_GRAPH_FIELD = 7
-_MOST_ONNX_FIELDS = 10_000
+# ONNX has no magic number. Its writers begin with its version and their own name.
+_ONNX_START = re.compile(rb"\x08[\x01-\x1f]\x12")
+_COMPRESSED_STARTS = (
+    b"\x1f\x8b",
+    b"\xfd7zXZ",
+    b"\x28\xb5\x2f\xfd",
+    b"\x04\x22\x4d\x18",
+    b"7z\xbc\xaf",
+)
 
 
 def not_a_model(kind: Kind, path: str) -> SelbuildError:
@@ -68,33 +77,6 @@ def kind_of_file(data: Buffer) -> Kind | None:
         return _SAFETENSORS
     if data[:2] in (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"):
         return _CHECKPOINT if _CHECKPOINT_MAGIC in data[:32] else _PICKLE
-    return _ONNX if _is_onnx(data) else None
-
-
-def _is_onnx(data: Buffer) -> bool:
-    """ONNX has no magic number: it is protobuf fields, a version first, that fill the file."""
-    if data[:1] != b"\x08":
-        return False
-    position, has_graph = 0, False
-    for _ in range(_MOST_ONNX_FIELDS):
-        tag, position = _varint(data, position)
-        value, position = _varint(data, position)
-        field, wire_type = divmod(tag, 8)
-        if wire_type == 2:  # The value is the length of what follows.
-            position += value
-            has_graph |= field == _ONNX_GRAPH_FIELD
-        elif wire_type != 0:
-            return False
-        if position >= len(data):
-            return has_graph and position == len(data)
-    return False
-
-
-def _varint(data: Buffer, position: int) -> tuple[int, int]:
-    """The number at `position`, and the position after it."""
-    value = 0
-    for index, byte in enumerate(data[position : position + 10]):
-        value |= (byte & 0x7F) << (7 * index)
-        if byte < 0x80:
-            return value, position + index + 1
-    return 0, len(data) + 1
+    if data[:6].startswith(_COMPRESSED_STARTS) or data[:3] + data[4:10] == b"BZh1AY&SY":
+        return _COMPRESSED
+    return _ONNX if _ONNX_START.match(data[:3]) else None

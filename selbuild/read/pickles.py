@@ -1,7 +1,7 @@
 """Pickles, walked as opcodes. Nothing that they name is imported or called.
 
-`pickletools.genops` would not do: it decodes every string, and TorchScript's may hold any bytes,
-such as all the weights of a lowered module.
+`pickletools.genops` and `pickle.loads` both raise UnicodeDecodeError on a string that is not UTF-8.
+TorchScript's may hold any bytes, such as all the weights of a lowered module.
 """
 
 from __future__ import annotations

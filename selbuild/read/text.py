@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
+import json
 import mmap
 import os
 import re
@@ -20,14 +20,9 @@ Buffer = bytes | mmap.mmap
 StrPath = str | os.PathLike[str]
 
 STDIN = "-"
+LFS_POINTER = "version https://git-lfs"
 # A pipe cannot be mapped, so a model that arrives through one is held in memory.
 _PIPE_BYTES = 512 * 2**20
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7})(?: |$)", re.MULTILINE)
 
 
@@ -83,46 +78,35 @@ def read_text(path: StrPath) -> str:
         return decode(data, display_path(path))
 
 
-def decode(data: Buffer, path: str) -> str:
-    """Text with `\\n` line ends and no byte order mark."""
-    if len(data) > limits.TEXT_BYTES:
-        if b"\0" in data[:4096] and _encoding(data[:4]) == "utf-8":
-            raise _not_text(path)
-        raise limits.exceeded("bytes of text", limits.TEXT_BYTES, Location(path))
-    encoding = _encoding(data[:4])
-    try:
-        text = data[:].decode(encoding)
-    except UnicodeDecodeError:
-        # Names are ASCII, so the other bytes are in comments, where a wrong guess is harmless.
-        fallback = "cp1252" if encoding == "utf-8" else encoding
-        text = data[:].removeprefix(codecs.BOM_UTF8).decode(fallback, "replace")
-    # A serial console may send a stray NUL; a binary file has one early on.
-    if "\0" in text[:4096].strip("\0"):
-        raise _not_text(path)
+def as_text(data: bytes) -> str:
+    """Bytes that are not Unicode, such as a comment in a legacy encoding, become U+FFFD."""
+    return data.decode(json.detect_encoding(data), "replace")
+
+
+def decode(data: Buffer, path: str, limit: int | None = None) -> str:
+    """The text of a file, `tidied`. Raises SelbuildError for a binary or a huge one."""
+    if is_binary(data):
+        message = "this is neither text nor a model that selbuild reads"
+        hint = "pass a .pte, .bpte or .ptl model, a selector or an operator list"
+        raise failure("unknown-format", message, path, hint)
+    if len(data) > (limit := limit or limits.TEXT_BYTES):
+        raise limits.exceeded("bytes of text", limit, Location(path))
+    return tidied(as_text(data[:]))
+
+
+def log_text(data: Buffer) -> str:
+    """The text of a device's log. A serial console sends stray NULs, most of all at a reset."""
+    return tidied(as_text(data[:].replace(b"\0", b"").lstrip(b"\xff\xfe")))
+
+
+def is_binary(data: Buffer) -> bool:
+    return "\0" in as_text(data[:4096]).strip("\0")
+
+
+def tidied(text: str) -> str:
+    """With `\\n` line ends, and without what joined files and web pages leave behind."""
     text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
-    if not text.isascii():
-        # Concatenated files hold marks in the middle; web pages leave odd spaces behind.
-        text = text.replace("\ufeff", "").replace("\u200b", "").replace("\xa0", " ")
-    return text
-
-
-def _not_text(path: str) -> SelbuildError:
-    return failure(
-        "unknown-format",
-        "this is neither text nor a model that selbuild reads",
-        path,
-        "pass a .pte, .bpte or .ptl model, a selector or an operator list",
-    )
-
-
-def _encoding(head: bytes) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if head.startswith(mark):
-            return encoding
-    zeros = [byte == 0 for byte in head]
-    if zeros == [False, True, False, True]:
-        return "utf-16-le"
-    return "utf-16-be" if zeros == [True, False, True, False] else "utf-8"
+    return text.replace("\ufeff", "").replace("\u200b", "").replace("\xa0", " ")
 
 
 def reject_broken_text(text: str, path: str) -> None:
@@ -136,13 +120,17 @@ def reject_broken_text(text: str, path: str) -> None:
         )
     if text.count("\n") > limits.LINES:
         raise limits.exceeded("lines", limits.LINES, Location(path))
-    if text.startswith("version https://git-lfs"):
+    if text.startswith(LFS_POINTER):
         raise failure(
             "lfs-pointer",
             "this is a Git LFS pointer, not the file itself",
             path,
             "run 'git lfs pull', and enable LFS in the CI checkout",
         )
+    reject_merge_conflict(text, path)
+
+
+def reject_merge_conflict(text: str, path: str) -> None:
     if ("<<<<<<<" in text or ">>>>>>>" in text) and (marker := _CONFLICT_MARKER.search(text)):
         raise SelbuildError(
             error(

@@ -168,3 +168,18 @@ def test_same_bytes_under_any_locale_and_hash_seed(tmp_path):
     for arguments in (["merge"], ["inspect", "--format", "html"]):
         assert output(ascii_only, *arguments) == output({"PYTHONHASHSEED": "2"}, *arguments)
     assert b"mod\\xe8le" in output(ascii_only, "inspect")
+
+
+def test_closed_streams(tmp_path):
+    def run(redirection, *arguments):
+        command = ["sh", "-c", f'"$@" {redirection}', "sh", *SELBUILD, *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+        return done.returncode, done.stderr.partition("]")[0]
+
+    write(tmp_path / "in dir/a.txt", "aten::add.out")
+    assert run(">&-", "merge", "in dir") == (2, "selbuild: error[unwritable")
+    assert run("<&-", "merge", "-") == (2, "<stdin>: error[unreadable")
+    assert run("2>&-", "merge", "gone") == (2, "")
+    for redirection in ("<&- >&- 2>&-", "2>/dev/full"):
+        assert run(redirection, *EMIT) == (0, "")
+        (tmp_path / "gen/selected_mobile_ops.h").unlink()

@@ -16,7 +16,7 @@ from selbuild.catalog.schema import Schema
 from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, failure, quoted
 from selbuild.read import limits
 from selbuild.read.document import in_file_order
-from selbuild.read.text import StrPath, display_path, read_text, reject_broken_text
+from selbuild.read.text import StrPath, decode, display_path, open_buffer, reject_broken_text
 
 # Python's parser needs several hundred bytes of memory for each byte of dense source.
 LONGEST_SOURCE = 2**19
@@ -35,13 +35,15 @@ class CustomOperator:
 
 def read_registrations(path: StrPath) -> list[CustomOperator]:
     """Raises SelbuildError with all the file's problems."""
-    text, shown = read_text(path), display_path(path)
-    if len(text) > LONGEST_SOURCE:
-        raise limits.exceeded("characters of Python", LONGEST_SOURCE, Location(shown))
+    shown = display_path(path)
+    with open_buffer(path) as data:
+        if len(data) > LONGEST_SOURCE:
+            raise limits.exceeded("bytes of Python", LONGEST_SOURCE, Location(shown))
+        source = data[:]
     try:
-        return _Registry(_parse(text, "exec"), shown).read()
+        return _Registry(_parse(source, "exec"), shown).read()
     except (SyntaxError, ValueError) as problem:
-        reject_broken_text(text, shown)
+        reject_broken_text(decode(source, shown), shown)
         line, column = (getattr(problem, field, 0) or 0 for field in ("lineno", "offset"))
         message = f"this is not valid Python: {getattr(problem, 'msg', problem)}"
         place = Location(shown, line, max(column, 0))
@@ -50,10 +52,10 @@ def read_registrations(path: StrPath) -> list[CustomOperator]:
         raise failure("limit-exceeded", "the code is nested too deeply", shown) from None
 
 
-def _parse(text: str, mode: str) -> ast.AST:
+def _parse(source: str | bytes, mode: str) -> ast.AST:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # About the file's escapes, which are not our concern.
-        tree: ast.AST = ast.parse(text, mode=mode)
+        tree: ast.AST = ast.parse(source, mode=mode)
         return tree
 
 

@@ -1,6 +1,6 @@
 """PyTorch Mobile models, and the files that are mistaken for them.
 
-Every run imports this module, so zipfile and flatbuffers are imported only for their own files.
+Every run imports this module, so each reader is imported only for its own files.
 """
 
 from __future__ import annotations
