@@ -2,37 +2,54 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
-from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, listed, note
-from selbuild.inputs.detect import is_executorch_file
+from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, note
+from selbuild.inputs.directories import Directory
+from selbuild.inputs.exclusions import Exclusions
+from selbuild.inputs.triage import triage
 from selbuild.read import limits
-from selbuild.read.text import STDIN, StrPath, open_buffer, read_text, unreadable
-from selbuild.runtimes.pytorch.ptl import is_lite_model
+from selbuild.read.text import STDIN, StrPath, as_text, decode, open_buffer, tidied
 
-SUFFIXES = (".pte", ".bpte", ".ptl", ".yaml", ".yml", ".json", ".txt", ".list", ".trace", ".log")
-_WORD = re.compile(r"\"([^\"]+)\"|'([^']+)'|(\S+)")
+# A no-break space, which `\S` would not match, may be part of a name.
+_WORD = re.compile(r"\"([^\"]+)\"|'([^']+)'|([^ \t]+)")
+_LINE_END = re.compile(r"\r\n?|\n")
 
 
 class InputPaths:
-    """The files that some INPUT arguments name, each once."""
+    """The files that some INPUT arguments name, each once.
 
-    def __init__(self, arguments: Iterable[StrPath], outputs: Collection[StrPath] = ()) -> None:
+    Directories contribute nothing that `exclude` covers, and none of the run's own `outputs`.
+    """
+
+    def __init__(
+        self,
+        arguments: Iterable[StrPath],
+        exclude: Iterable[StrPath] = (),
+        outputs: Iterable[StrPath] = (),
+    ) -> None:
         # Real path to the path as the user would write it.
         self._files: dict[str, str] = {}
         # The lists and directories that were read to find them.
         self.containers: dict[str, Path] = {}
+        self.directories: list[Directory] = []
         self.diagnostics: list[Diagnostic] = []
-        # Reading an old output back from an input directory would keep its operators forever.
+        self._exclusions = Exclusions(exclude)
         self._outputs = {os.path.realpath(output) for output in outputs}
         for argument in arguments:
             if isinstance(argument, str) and (argument == STDIN or argument.startswith("@")):
                 self._add_special(argument, 0)
             else:
                 self._add_path(os.fspath(argument))
+        names = {Path(path).name for path in self._files.values()} if self.directories else set()
+        for directory in self.directories:
+            self.diagnostics += directory.diagnostics(names)
+        if self.directories:
+            self.diagnostics += self._exclusions.typos()
 
     @property
     def files(self) -> list[str]:
@@ -48,10 +65,20 @@ class InputPaths:
             self.diagnostics += problem.diagnostics
 
     def _add_path(self, path: str) -> None:
-        if os.path.isdir(path):  # noqa: PTH112 - unlike Path.is_dir, it never raises
-            self._add_directory(path)
-        else:
+        if "\0" not in path and self._exclusions.covers(Path(path)):
+            # A shell's `*` names everything; but what is named on purpose must not be lost.
+            if not os.path.isdir(path) and triage(Path(path)) is not True:  # noqa: PTH112
+                return
+            message = "it is read although it is excluded, because it is named as an input"
+            self.diagnostics.append(note("unused-exclude", message, Location(path)))
+        if not os.path.isdir(path):  # noqa: PTH112 - unlike Path.is_dir, it never raises
             self._add_file(f"./{path}" if path == STDIN else path)
+        elif self._first_visit(path):
+            directory = Directory(Path(path), self._exclusions, self._outputs)
+            directory.scan(self._first_visit)
+            self.directories.append(directory)
+            for file in directory.inputs:
+                self._add_file(str(file))
 
     def _add_file(self, path: str) -> None:
         real = path if "\0" in path else os.path.realpath(path)
@@ -63,21 +90,25 @@ class InputPaths:
         return real not in self.containers and bool(self.containers.setdefault(real, Path(path)))
 
     def _add_list(self, path: str, depth: int) -> None:
-        lines = [line.strip() for line in read_text(path).split("\n")]
+        with open_buffer(path) as data:
+            decode(data, path)  # It refuses what is not text.
+            lines = [line.strip() for line in _LINE_END.split(as_text(data[:]))]
         if depth >= limits.NESTING:
             raise limits.exceeded("levels of @lists", limits.NESTING, Location(path))
         if len(lines) > limits.LISTED_FILES:
             raise limits.exceeded("listed files", limits.LISTED_FILES, Location(path))
         if not self._first_visit(path):
             return
-        entries = [(n, line) for n, line in enumerate(lines, 1) if line and line[0] != "#"]
+        entries = [
+            (number, line)
+            for number, line in enumerate(lines, 1)
+            if tidied(line).strip()[:1] not in ("", "#")
+        ]
         if not entries:
             self.diagnostics.append(error("no-inputs", "this list names no file", Location(path)))
         missing = 0
         for number, line in entries:
-            # A line is one path, spaces and all, if that exists; upstream splits on whitespace.
-            words = [line] if _find(line, path) else map("".join, _WORD.findall(line))
-            for word in words:
+            for word in _paths_on(line, path):
                 found = _find(word.removeprefix("@"), path)
                 if found is None:
                     message = f"cannot find '{word[:200]}'"
@@ -89,50 +120,27 @@ class InputPaths:
                 else:
                     self._add_path(found)
 
-    def _add_directory(self, top: str) -> None:
-        if not self._first_visit(top):
-            return
-        skipped, found, pending = [], False, [Path(top)]
-        while pending:
-            directory = pending.pop()
-            try:
-                entries = sorted(directory.iterdir())
-            except OSError as problem:
-                self.diagnostics += unreadable(directory, problem).diagnostics
-                continue
-            for entry in entries:
-                if entry.name.startswith(".") or os.path.realpath(entry) in self._outputs:
-                    continue
-                if os.path.isdir(entry):  # noqa: PTH112
-                    if self._first_visit(str(entry)):
-                        pending.append(entry)
-                    else:
-                        found = True
-                elif entry.suffix.lower() in SUFFIXES or _is_model(entry):
-                    self._add_file(str(entry))
-                    found = True
-                else:
-                    skipped.append(entry.relative_to(top).as_posix())
-        hint = f"a directory gives its models and its {' '.join(SUFFIXES[3:])} files"
-        if not found:
-            self.diagnostics.append(error("no-inputs", "it holds no input", Location(top), hint))
-        elif skipped:
-            message = f"skipped {listed(sorted(skipped))}"
-            self.diagnostics.append(note("skipped-files", message, Location(top), hint))
+
+def _paths_on(line: str, list_path: str) -> Iterable[str]:
+    """A line is one path, spaces and all, if that exists; upstream splits on whitespace."""
+    if _find(line.removeprefix("@"), list_path):
+        yield line
+        return
+    for word in map("".join, _WORD.findall(line)):
+        is_whole = "\xa0" not in word or _find(word.removeprefix("@"), list_path)
+        yield from [word] if is_whole else word.split()
 
 
 def _find(entry: str, list_path: str) -> str | None:
     """From the working directory, as upstream reads a list; failing that, from beside the list."""
-    candidates = (entry, str(Path(list_path).parent / entry))
-    return next(filter(os.path.exists, candidates), None) if entry else None
-
-
-def _is_model(path: Path) -> bool:
-    """A model under any name counts, because leaving it out would crash it on the device."""
-    if not path.is_file():
-        return False
-    try:
-        with open_buffer(path) as data:
-            return (is_executorch_file(data) and data[4:6] != b"FT") or is_lite_model(data)
-    except SelbuildError:
-        return True  # Reading it as an input reports why.
+    spellings = filter(None, dict.fromkeys((entry, tidied(entry), entry.replace("\\", "/"))))
+    for spelling in spellings:
+        for candidate in (spelling, str(Path(list_path).parent / spelling)):
+            if os.path.exists(candidate):  # noqa: PTH110 - it never raises
+                return candidate
+            # The list is not in Unicode, so a letter is unknown. One file may still fit.
+            if "\ufffd" in candidate and "\0" not in candidate:
+                fitting = glob.glob(glob.escape(candidate).replace("\ufffd", "?"))  # noqa: PTH207
+                if len(fitting) == 1:
+                    return fitting[0]
+    return None

@@ -10,13 +10,17 @@ from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 
-from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, warning
-from selbuild.inputs.detect import Content, read_content
-from selbuild.inputs.paths import SUFFIXES, InputPaths
+from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, quoted, warning
+from selbuild.inputs.detect import Content, read_contents
+from selbuild.inputs.overwrite import protect_selectors
+from selbuild.inputs.paths import InputPaths
+from selbuild.inputs.triage import MODEL_SUFFIXES, TEXT_SUFFIXES
 from selbuild.model.selection import DependencyGraph, Source
+from selbuild.read.c_array import C_SUFFIXES
 from selbuild.read.selector import shared_operator
 from selbuild.read.text import STDIN, StrPath, display_path, open_buffer
 
+_SUFFIXES = (*MODEL_SUFFIXES, *TEXT_SUFFIXES)
 # Wraps the loop over the files, for example in a progress bar.
 Progress = Callable[[list[str]], Iterable[str]]
 
@@ -30,10 +34,13 @@ class Inputs:
 
 
 def read_inputs(
-    arguments: Iterable[StrPath], outputs: Collection[StrPath] = (), progress: Progress = iter
+    arguments: Iterable[StrPath],
+    exclude: Iterable[StrPath] = (),
+    progress: Progress = iter,
+    outputs: Collection[Path] = (),
 ) -> Inputs:
-    """`outputs` are files and directories that an input directory must not contribute."""
-    paths = InputPaths(arguments, outputs)
+    """`outputs` are the files and directories that the caller is going to write."""
+    paths = InputPaths(arguments, exclude, outputs)
     diagnostics = paths.diagnostics
     sources: list[Source] = []
     named_after_file: list[Source] = []
@@ -41,18 +48,19 @@ def read_inputs(
     for path in progress(paths.files):
         try:
             with open_buffer(path) as data:
-                content = read_content(data, display_path(path))
+                contents = read_contents(data, display_path(path))
         except SelbuildError as problem:
             diagnostics += problem.diagnostics
             continue
-        if not isinstance(content, Content):
-            graphs.append(content)
-            continue
-        source, names_itself = _source(path, content)
-        (sources if names_itself else named_after_file).append(source)
-        if source.selector.is_empty and not source.selector.delegates:
-            message, hint = "this input selects nothing", "check the step that writes it"
-            diagnostics.append(warning("selects-nothing", message, Location(source.path), hint))
+        for content in contents:
+            if not isinstance(content, Content):
+                graphs.append(content)
+                continue
+            source, names_itself = _source(path, content)
+            if len(contents) > 1:
+                source = replace(source, name=f"{source.name}/{content.array}")
+            (sources if names_itself else named_after_file).append(source)
+            diagnostics += _suspicions(source)
     sources += _told_apart(named_after_file)
     failed = any(diagnostic.severity == "error" for diagnostic in diagnostics)
     if not sources and not failed:
@@ -61,6 +69,7 @@ def read_inputs(
         diagnostics.append(replace(problem_found, help=hint if graphs else None))
     if failed or not sources:
         raise SelbuildError(*diagnostics)
+    protect_selectors(outputs, paths, {source.name for source in sources})
     files = [Path(path) for path in paths.files if path != STDIN]
     return Inputs(
         tuple(sorted(sources, key=lambda source: (source.name, source.path))),
@@ -70,13 +79,26 @@ def read_inputs(
     )
 
 
+def _suspicions(source: Source) -> Iterator[Diagnostic]:
+    selector, place = source.selector, Location(source.path)
+    if selector.is_empty and not selector.delegates:
+        hint = "check the step that writes it"
+        yield warning("selects-nothing", "this input selects nothing", place, hint)
+    for name in (*selector.kernel_metadata, *selector.custom_classes, *selector.build_features):
+        if "\ufffd" in name:
+            message = f"{quoted(name)} has a letter that is not in Unicode, so it matches nothing"
+            yield warning("bad-name", message, place, "save the file as UTF-8")
+
+
 def _source(path: str, content: Content) -> tuple[Source, bool]:
     """The source, and whether its content, not its file, gave it its name."""
-    shape, selector, model = content
+    shape, selector, model, array = content
     default = () if model is None else (model,)
     recorded = {operator.debug_info for operator in selector.operators.values()}
     models = {debug_info: _model_names(debug_info or default) for debug_info in recorded}
-    name, names_itself = "stdin" if path == STDIN else _stem(Path(path).name), False
+    file = Path(path)
+    file_name = file.stem if array is not None and file.suffix.lower() in C_SUFFIXES else file.name
+    name, names_itself = "stdin" if path == STDIN else _stem(file_name), False
     first, *others = set(models.values()) or [None]
     if first and len(first) == 1 and not others:
         # Every operator is for one model, so the file is that model.
@@ -107,12 +129,12 @@ def _model_names(debug_info: tuple[str, ...]) -> tuple[str, ...] | None:
 def _model_name(text: str) -> str:
     """Upstream records a model's path, which would tie the output to one machine."""
     path = PureWindowsPath(text)  # Splits at both kinds of slash.
-    return _stem(path.name) or text if path.root or text.lower().endswith(SUFFIXES) else text
+    return _stem(path.name) or text if path.root or text.lower().endswith(_SUFFIXES) else text
 
 
 def _stem(file_name: str) -> str:
     stem, suffix = os.path.splitext(file_name)  # noqa: PTH122 - the name may hold a backslash
-    return _stem(stem) if suffix.lower() in SUFFIXES else _encodable(file_name)
+    return _stem(stem) if suffix.lower() in _SUFFIXES else _encodable(file_name)
 
 
 def _encodable(name: str) -> str:

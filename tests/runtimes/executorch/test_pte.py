@@ -25,7 +25,7 @@ from support import FIXTURES, package_dir, run_ok, write
 
 import selbuild
 from selbuild import SelbuildError
-from selbuild.inputs.detect import read_content
+from selbuild.inputs.detect import read_contents
 from selbuild.runtimes.executorch import pte
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -113,7 +113,7 @@ def test_no_truncation_gives_a_partial_list(varied):
         content_end = len(whole.rstrip(b"\0"))
         for length in [*range(8, content_end, 41), *range(content_end - 16, content_end)]:
             with pytest.raises(SelbuildError, match="truncated"):
-                read_content(whole[:length], "m.pte")
+                read_contents(whole[:length], "m.pte")
 
 
 def test_newer_files_are_refused():
@@ -126,7 +126,7 @@ def test_newer_files_are_refused():
     newer = [bytes(serialize_pte_binary(file)) for file in (newer_version, newer_dtype)]
     for data in (whole.replace(b"ET12", b"ET13", 1), *newer):
         with pytest.raises(SelbuildError, match="unsupported-version"):
-            read_content(data, "m.pte")
+            read_contents(data, "m.pte")
 
 
 def test_weights_are_never_read(tmp_path):
