@@ -80,8 +80,11 @@ def _by_content(data: Buffer, path: Path) -> bool | Doubt:
     if head.startswith(LFS_POINTER):
         return suffix in TEXT_SUFFIXES[:2] or Doubt("is a Git LFS pointer", "run 'git lfs pull'")
     if not head.strip():
-        is_usual = suffix in (".txt", ".log")
-        return suffix in TEXT_SUFFIXES and (not is_usual or Doubt("is empty", "check its source"))
+        if suffix in (".txt", ".log") or (
+            suffix not in TEXT_SUFFIXES and _MODEL_WORD.search(path.name)
+        ):
+            return Doubt("is empty", "check the step that writes it")
+        return suffix in TEXT_SUFFIXES
     if suffix in TEXT_SUFFIXES and (other := other_document(head)):
         return Doubt(f"is {other.description}", other.remedy)
     if suffix in TEXT_SUFFIXES and resembles_selection(head):

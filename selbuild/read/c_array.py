@@ -10,37 +10,47 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import count
 
-from selbuild.diagnostics import SelbuildError, error, quoted
+from selbuild.diagnostics import Location, SelbuildError, error, quoted
+from selbuild.read import limits
 from selbuild.read.text import location_at
 
 C_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".c", ".cc", ".cpp", ".cxx", ".inc", ".inl", ".ino")
 
 _STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
 _CHARACTER = r"'(?:[^'\\\n]|\\[^\n][0-9a-fA-F]{0,2})'"
-_COMMENT = re.compile(rf"({_STRING}|{_CHARACTER})|//.*|/\*(?s:.*?)(?:\*/|\Z)")
+# It matches an unclosed string too, so that no text is scanned twice.
+_COMMENT = re.compile(rf"({_STRING}?|{_CHARACTER})|//.*|/\*(?s:.*?)(?:\*/|\Z)")
 _ROW = re.compile(r",(?:[^,|]{1,200},){7}")
 _NUMBER = rf"(?:\([\w :]+\)\s*)?(?:-?[0-9]\w*|{_CHARACTER})"
 # A file that is meant for `#include` holds the numbers alone.
 _INITIALISER = re.compile(
-    rf"(?:\A|\{{)\s*(?=(?:{_NUMBER}\s*,\s*){{8}})([^{{}}]*)|=\s*\{{?\s*(?=\")"
+    rf"(?:\A|\{{)\s*(?=(?:{_NUMBER}\s*,\s*){{8}})([^{{}}]*)|=\s*(?:\{{\s*)?(?=\")"
 )
 _PIECE = re.compile(rf"\s*({_STRING})")
 _ESCAPE = re.compile(r"\\(?:x([0-9a-fA-F]{1,2})|([0-7]{1,3})|(.))")
 _LETTERS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
-_NAME = re.compile(r"(\w+)\s*\[[^;]*$|(\w+)\s*=?\s*\{?\s*$")
+_NAME = re.compile(r"\b(\w+)\s*\[[^\[#]*\Z|\b(\w+)[\s={]*\Z")
 _HEAD = 16
+# In characters. No model fits in less.
+_SHORTEST = 64
 
 
 @dataclass(frozen=True)
 class Array:
-    name: str
     path: str
     # The file without its comments, and where in it the initialiser is.
     code: str
     start: int
     end: int
     is_string: bool
+
+    @property
+    def name(self) -> str:
+        declaration = self.code[max(self.start - 200, 0) : self.start].rpartition(";")[2]
+        found = _NAME.search(declaration)
+        return (found[1] or found[2]) if found else ""
 
     @property
     def head(self) -> bytes:
@@ -77,20 +87,22 @@ class Array:
 
 
 def find_arrays(text: str, path: str) -> Iterator[Array]:
-    """Each list of eight or more numbers, and each string that a variable is set to."""
+    """Each long list of numbers, and each long string that a variable is set to."""
     if "\\" not in text and not _ROW.search(text):
         return
     code = _COMMENT.sub(_blank, text) if "/*" in text or "//" in text else text
     code = code.replace("\\\n", " \n").replace("'{'", "123").replace("'}'", "125")
     code = code.replace("','", " 44")
-    position = 0
+    position, counter = 0, count(1)
     while found := _INITIALISER.search(code, position):
         start, position = found.span(1) if found[1] else (found.end(), found.end())
         while not found[1] and (piece := _PIECE.match(code, position)):
             position = piece.end()
-        named = _NAME.search(code[max(found.start() - 200, 0) : found.start()].rpartition(";")[2])
-        name = (named[1] or named[2]) if named else ""
-        yield Array(name, path, code, start, position, not found[1])
+        if position - start < _SHORTEST:
+            continue
+        if next(counter) > limits.ARRAYS:
+            raise limits.exceeded("arrays", limits.ARRAYS, Location(path))
+        yield Array(path, code, start, position, not found[1])
 
 
 def _blank(match: re.Match[str]) -> str:
@@ -100,12 +112,11 @@ def _blank(match: re.Match[str]) -> str:
 
 def _two_digit_hex(body: str) -> bytes | None:
     """The usual form, in one call and with no object for each number."""
-    count = body.count("0x")
     try:
         data = bytes.fromhex(body.replace("0x", " ").replace(",", " "))
     except ValueError:
         return None
-    return data if len(data) == count == body.count(",") + 1 else None
+    return data if len(data) == body.count("0x") == body.count(",") + 1 else None
 
 
 @lru_cache(maxsize=4096)

@@ -5,6 +5,7 @@ from selbuild.diagnostics import Location, SelbuildError, error
 TEXT_BYTES = 64 * 2**20
 # C source, where six bytes stand for one of a model.
 SOURCE_BYTES = 2**29
+ARRAYS = 100_000
 LINES = 4_000_000
 NESTING = 100
 # Values in one YAML or JSON document once aliases are expanded, and names in a plain list.

@@ -116,7 +116,7 @@ def reject_broken_text(text: str, path: str) -> None:
             "empty-file",
             "the file is empty",
             path,
-            "check the step that writes it; to select nothing on purpose, write 'operators: {}'",
+            "check the step that writes it; a selector that selects nothing says 'operators: {}'",
         )
     if text.count("\n") > limits.LINES:
         raise limits.exceeded("lines", limits.LINES, Location(path))

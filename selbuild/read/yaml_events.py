@@ -164,6 +164,10 @@ def _events(text: str, path: str) -> Iterator[Any]:
 
 def _syntax_error(problem: yaml.MarkedYAMLError, text: str, path: str) -> Diagnostic:
     place = _location(problem.problem_mark, path)
+    if text.lstrip().startswith("```"):
+        return error(
+            "syntax", "the file has a Markdown code fence", place, "remove the fence lines"
+        )
     tab = _TAB_INDENT.search(text)
     if tab and (at_tab := location_at(text, tab.end() - 1, path)).line <= place.line:
         return error("tab-indent", "YAML cannot be indented with tabs", at_tab, "use spaces")
