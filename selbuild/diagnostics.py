@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
@@ -74,6 +75,23 @@ class SelbuildError(Exception):
 def failure(code: str, message: str, path: str, help: str | None = None) -> SelbuildError:
     """The exception for one problem that concerns a whole file."""
     return SelbuildError(error(code, message, Location(path), help))
+
+
+@contextmanager
+def all_problems() -> Iterator[Callable[[], AbstractContextManager[None]]]:
+    """Runs each `with step():` block though an earlier one failed, then raises all they raised."""
+    diagnostics: list[Diagnostic] = []
+
+    @contextmanager
+    def step() -> Iterator[None]:
+        try:
+            yield
+        except SelbuildError as problem:
+            diagnostics.extend(problem.diagnostics)
+
+    yield step
+    if diagnostics:
+        raise SelbuildError(*dict.fromkeys(diagnostics))
 
 
 def printable(text: str) -> str:

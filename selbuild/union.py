@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from selbuild.diagnostics import Diagnostic, Location, warning
 from selbuild.model.call import Call
 from selbuild.model.kernel_key import DEFAULT_KEY, KernelKey
+from selbuild.model.names import Exact
 from selbuild.model.operator import Operator, base_name
 from selbuild.model.selection import Source
 from selbuild.model.selector import Selector
@@ -91,6 +92,7 @@ class _Union:
         self.classes: set[str] = set()
         self.features: set[str] = set()
         self.delegates: set[str] = set()
+        self.traced: set[str] = set()
         self.needs: defaultdict[str, _Need] = defaultdict(_Need)
         self.dtypes: defaultdict[str, set[str]] = defaultdict(set)
         self.calls: defaultdict[str, set[Call | KernelKey]] = defaultdict(set)
@@ -104,6 +106,7 @@ class _Union:
         self.classes |= selector.custom_classes
         self.features |= selector.build_features
         self.delegates |= selector.delegates
+        self.traced |= selector.traced_labels
         for name, operator in selector.operators.items():
             need = self.needs[name]
             need.root |= operator.is_root_operator
@@ -132,7 +135,7 @@ class _Union:
             debug_info=tuple(sorted(self.notes)) or None,
             operators={
                 name: Operator(
-                    name=name,
+                    name=Exact(name),
                     is_root_operator=need.root,
                     is_used_for_training=need.training,
                     include_all_overloads=need.all_overloads,
@@ -146,6 +149,7 @@ class _Union:
             custom_classes=frozenset(self.classes),
             build_features=frozenset(self.features),
             delegates=frozenset(self.delegates),
+            traced_labels=frozenset(self.traced),
         )
 
     def _spread_families(self) -> None:

@@ -20,7 +20,7 @@ from pathlib import Path
 from support import FIXTURES
 
 import selbuild
-from selbuild.catalog.kernel_library import read_kernel_library
+from selbuild.runtimes.executorch.kernel_library import read_kernel_library
 from selbuild.runtimes.executorch.trace import TRACE_MARK
 
 PROGRAM = FIXTURES / "models" / "feed_ranker.pte"

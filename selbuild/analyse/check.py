@@ -2,43 +2,52 @@
 
 from __future__ import annotations
 
-import os
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from selbuild.analyse.builds import BuildLike, all_problems, read_build
-from selbuild.analyse.coverage import Coverage
-from selbuild.analyse.findings import Finding, Findings, Problem
-from selbuild.analyse.libraries import check_libraries
-from selbuild.analyse.needs import Needs, evident_target, model_names
-from selbuild.analyse.policy import Budget, check_policy
-from selbuild.catalog.operators import Catalog, load_catalog
-from selbuild.diagnostics import Diagnostic, Location, Severity, warning
+from selbuild.analyse.findings import Finding, Findings
+from selbuild.analyse.policy import Budget, PolicyFile, check_policy, read_policy
+from selbuild.diagnostics import Diagnostic, Location, Severity, all_problems, warning
+from selbuild.inputs.builds import BuildInput, BuildLike, built_for, read_builds, sources_of
+from selbuild.inputs.context import Options, make_context
 from selbuild.inputs.selection import as_selection
-from selbuild.model.build import RUNTIME_NAMES, Build, Target
-from selbuild.model.operator import NAME_PATTERN
-from selbuild.model.policy import Budgets, Policy
-from selbuild.model.selection import Selection
+from selbuild.model.build import Target
+from selbuild.model.judgement import Gap, Problem, Unjudged
+from selbuild.model.operator import namespace_of
+from selbuild.model.selection import Selection, Source, model_names
 from selbuild.model.selector import Selector
-from selbuild.read.document import read_document
-from selbuild.read.policy import read_policy
-from selbuild.read.text import StrPath, as_paths, display_path
-from selbuild.runtimes.overloads import expand_overloads, unknown_operators
+from selbuild.read.text import StrPath, as_paths
+from selbuild.runtimes import TARGETS, Context, Evidence, runtime_named
+from selbuild.runtimes.overloads import unknown_names, written_names
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+@dataclass(frozen=True)
+class BuildVerdict:
+    # As the user named it, or its folder.
+    name: str
+    # The models that it would not run.
+    failed: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class CheckReport:
     models: tuple[str, ...]
     target: Target
-    # What the models were held to, as the user named it.
+    # The names of `builds`, as one text.
     against: str | None
     libraries: tuple[str, ...]
     policy: str | None
     budgets: tuple[Budget, ...]
     findings: tuple[Finding, ...]
-    # Remarks on the check itself, such as what it could not know.
+    # Remarks on the check itself.
     diagnostics: tuple[Diagnostic, ...]
+    builds: tuple[BuildVerdict, ...] = ()
+    # What `passed` does not cover.
+    unjudged: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -48,97 +57,122 @@ class CheckReport:
 def check(
     selection: Selection | Selector,
     *,
-    against: BuildLike | None = None,
-    kernels: Iterable[StrPath] = (),
-    policy: StrPath | None = None,
-    target: Target | None = None,
-    aten: StrPath | None = None,
+    against: BuildLike | Iterable[BuildLike] | None = None,
+    policy: StrPath | Iterable[StrPath] | None = None,
+    **options: Unpack[Options],
 ) -> CheckReport:
     """The report behind `selbuild check`; the keywords are its options.
 
     Raises SelbuildError if one of the files cannot be read.
     """
-    selection, kernels = as_selection(selection), as_paths(kernels)
+    selection = as_selection(selection)
+    sources = selection.sources
+    shipped: list[BuildInput] = []
+    policies: list[PolicyFile] = []
     with all_problems() as step:
         with step():
-            catalog = load_catalog(aten, kernels)
+            shipped = read_builds(() if against is None else against, options.get("target"))
+        for path in as_paths(() if policy is None else policy):
+            with step():
+                policies.append(read_policy(path))
         with step():
-            shipped = None if against is None else read_build(against, target)
-        with step():
-            rules = None if policy is None else _read_policy(policy)
-    libraries = sorted({os.fspath(p) for p in kernels if not os.fspath(p).lower().endswith(".py")})
-    evident = evident_target(selection.sources)
-    if shipped and shipped.emitted:
-        target = shipped.emitted.target
-    elif target is None:
-        target = evident_target(
-            [*selection.sources, *(shipped.selection.sources if shipped else ())]
-        )
-        target = target or ("executorch" if libraries else "pytorch")
-    if target == "pytorch":
-        libraries = []  # For PyTorch they only add names to the catalog.
+            context = make_context([*sources, *sources_of(shipped)], built_for(shipped), **options)
 
-    needs, findings, budgets = Needs(catalog, target), Findings(), tuple[Budget, ...]()
-    names_only = not (shipped or libraries or rules)
-    diagnostics = list(_check_names(selection, catalog, findings, names_only))
+    findings = Findings()
+    in_libraries = (
+        context.runtime.judge_libraries(sources, context) if context.catalog.libraries else None
+    )
+    names_only = not (shipped or policies) and in_libraries is None
+    diagnostics = list(_check_names(selection, context, findings, names_only))
     if not names_only:
-        diagnostics += expand_overloads(selection.selector, catalog, target)[1]
-    if shipped:
-        build, warnings = shipped.build(target, aten, kernels)
-        diagnostics += [*warnings, *_doubts(build, evident)]
-        Coverage(build, needs, findings).check(selection.sources)
-    if libraries:
-        check_libraries(selection.sources, needs, findings)
-    if rules:
-        budgets = check_policy(*rules, selection.sources, needs, findings)
+        diagnostics += _check_overloads(selection, context, findings)
+    own = [source for source in sources if not _foreign_model(source, context)]
+    for entry in shipped:
+        build, warnings = entry.build(context)
+        diagnostics += (*warnings, *_doubts(entry, own, context))
+        findings.extend(filter(None, (_foreign_model(s, context) for s in sources)), entry.name)
+        findings.extend(build.judge(own, context), entry.name)
+        findings.extend(Unjudged("what else lies among the builds:", path) for path in entry.beside)
+    if in_libraries is not None:
+        findings.extend(in_libraries)
+        if not shipped:
+            backends = selection.selector.delegates - context.links
+            findings.extend(Unjudged("whether the app links", name) for name in backends)
+    budgets: list[Budget] = []
+    if policies:
+        build = context.plan(selection).build
+        for rules in policies:
+            budgets += check_policy(rules, build, sources, context, findings, diagnostics)
     return CheckReport(
-        models=model_names(selection.sources),
-        target=target,
-        against=shipped.name if shipped else None,
-        libraries=tuple(libraries),
-        policy=None if policy is None else display_path(policy),
-        budgets=budgets,
+        models=model_names(sources),
+        target=context.runtime.name,
+        against=", ".join(entry.name for entry in shipped) or None,
+        libraries=() if in_libraries is None else context.catalog.libraries,
+        policy=", ".join(rules.document.path for rules in policies) or None,
+        budgets=tuple(budgets),
         findings=findings.result(),
         diagnostics=tuple(dict.fromkeys(diagnostics)),
+        builds=tuple(BuildVerdict(entry.name, findings.failed_on(entry.name)) for entry in shipped),
+        unjudged=findings.unjudged(),
     )
 
 
-def _read_policy(path: StrPath) -> tuple[Policy, dict[str, Location]]:
-    document = read_document(path)
-    policy = read_policy(document)
-    return policy, {n: document.locate(("budgets", n), key=True) for n in Budgets.model_fields}
-
-
 def _check_names(
-    selection: Selection, catalog: Catalog, findings: Findings, names_only: bool
+    selection: Selection, context: Context, findings: Findings, names_only: bool
 ) -> Iterator[Diagnostic]:
     # Beside a build or a library, which do know, the catalog may simply be of another release.
     severity: Severity = "error" if names_only else "warning"
-    by_path = {source.path: source for source in selection.sources}
-    for found in unknown_operators(selection, catalog):
-        source = found.location and by_path.get(found.location.path)
-        name = re.search(NAME_PATTERN, found.message)
-        if source and name:
-            message = f"{name[0]} is not in the catalog"
-            findings.add(Problem(severity, found.code, name[0], message, found.help or ""), source)
-        else:
-            yield found
-    typed = any(source.may_be_typed for source in selection.sources)
-    if names_only and typed and not catalog.has_aten:
+    catalog = context.catalog
+    unknown, others = unknown_names(selection, catalog)
+    for found in unknown:
+        message = f"{found.name} is not in the catalog"
+        findings.add(
+            Problem(severity, "unknown-operator", found.name, message, found.help), found.source
+        )
+    yield from others
+    if not names_only:
+        return
+    findings.extend([Unjudged("whether the models run on a build, since none was given")])
+    typed = {name for source in selection.sources for name in written_names(source)}
+    spaces = {namespace_of(name) for name in typed if not catalog.is_authoritative(name)}
+    findings.extend(Unjudged("the names in", f"{space}::") for space in spaces)
+    if "aten" in spaces:
         message = "there is no catalog of ATen, so names in aten:: were not checked"
         yield warning("no-catalog", message, help="pass native_functions.yaml with --aten")
 
 
-def _doubts(build: Build, evident: Target | None) -> Iterator[Diagnostic]:
-    place = Location(build.path)
-    if evident not in (None, build.target):
-        message = f"this build is for {RUNTIME_NAMES[build.target]}, unlike some of the inputs"
-        yield warning("other-runtime", message, place, "check --against and --target")
-    if build.target == "executorch" and not build.dtypes.keeps_others:
+def _check_overloads(
+    selection: Selection, context: Context, findings: Findings
+) -> list[Diagnostic]:
+    selector, naming = selection.selector, context.runtime.naming
+    findings.extend(
+        Unjudged(f"the {naming.variants} of", name)
+        for name, entry in selector.operators.items()
+        if not naming.stands_for(entry, bool(selector.calls(name)), context.catalog).is_complete
+    )
+    return context.exact(selector)[1]
+
+
+def _foreign_model(source: Source, context: Context) -> Gap | None:
+    """A model in the other runtime's format never loads, whatever its operators are."""
+    if source.may_be_typed or source.shape == context.runtime.model_shape:
+        return None
+    for other in map(runtime_named, TARGETS):
+        if source.shape == other.model_shape:
+            message = (
+                f"this is a model for {other.title}, and the build is for {context.runtime.title}"
+            )
+            fix = f"check it against your {other.title} build"
+            return Gap(Problem("error", "other-runtime", other.title, message, fix), source)
+    return None
+
+
+def _doubts(build: BuildInput, sources: Sequence[Source], context: Context) -> Iterator[Diagnostic]:
+    runtime = context.runtime
+    typed = [source for source in sources if source.shape != runtime.model_shape]
+    others = (runtime_named(name) for name in TARGETS if name != runtime.name and typed)
+    if any(other.evidence(typed, context.catalog) == Evidence.CERTAIN for other in others):
+        message = f"this build is for {runtime.title}, unlike some of the inputs"
         yield warning(
-            "foreign-header",
-            "ExecuTorch's own dtype header also refuses every label that it does not list, "
-            "which matters only to some kernels and was not checked",
-            place,
-            "generate the header with 'selbuild emit'",
+            "other-runtime", message, Location(build.name), "check --against and --target"
         )

@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from selbuild.analyse.builds import BuildLike, all_problems, read_build
-from selbuild.analyse.coverage import has_operator
-from selbuild.analyse.findings import Finding, dtype_names
+from selbuild.analyse.findings import Finding
 from selbuild.analyse.remedy import Remedy
-from selbuild.catalog.operators import Catalog, load_catalog
-from selbuild.catalog.prim_ops import PRIM_OPERATORS
-from selbuild.diagnostics import listed
-from selbuild.model.build import RUNTIME_NAMES, Build, Target
-from selbuild.model.dtype import DType
+from selbuild.catalog.operators import Catalog
+from selbuild.diagnostics import Location, all_problems, listed
+from selbuild.inputs.builds import BuildInput, BuildLike, built_for, read_build, sources_of
+from selbuild.inputs.context import Options, make_context
+from selbuild.model.build import Build, Target
+from selbuild.model.dtype import DType, dtype_names
 from selbuild.model.operator import base_name
 from selbuild.read.device_log import Failure, read_log
-from selbuild.read.text import StrPath, as_paths, display_path
+from selbuild.read.text import StrPath, display_path
+from selbuild.runtimes import runtime_named
+from selbuild.runtimes.executorch.build import ExecuTorchBuild
+from selbuild.runtimes.executorch.prim_ops import PRIM_OPERATORS
+from selbuild.runtimes.pytorch.build import PyTorchBuild
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 Fault = Literal["selection", "link", "kernel", "unknown"]
 # A code, a message and a fix.
@@ -64,32 +70,26 @@ class Diagnosis:
         return any(FAULTS[finding.code] == "selection" for finding in self.findings)
 
 
-def diagnose(
-    log: StrPath,
-    against: BuildLike,
-    *,
-    target: Target | None = None,
-    aten: StrPath | None = None,
-    kernels: Iterable[StrPath] = (),
-) -> Diagnosis:
+def diagnose(log: StrPath, against: BuildLike, **options: Unpack[Options]) -> Diagnosis:
     """The report behind `selbuild diagnose`. `log` is a path, or `-` for standard input.
 
     Raises SelbuildError if one of the files cannot be read.
     """
-    kernels = as_paths(kernels)
+    failures: dict[Failure, Location] = {}
+    builds: list[BuildInput] = []
     with all_problems() as step:
         with step():
             failures = read_log(log)
         with step():
-            catalog = load_catalog(aten, kernels)
+            builds.append(read_build(against, options.get("target")))
+        # An app may hold both runtimes, so the log decides only if it speaks of one.
+        logged = {failure.runtime for failure in failures}
+        known = built_for(builds) or (logged if len(logged) == 1 else ())
         with step():
-            shipped = read_build(against, target)
-    # An app may hold both runtimes, so the log decides only if it speaks of one.
-    logged = {failure.runtime for failure in failures}
-    if shipped.emitted or len(logged) != 1:
-        target = target or shipped.target
-    build, _ = shipped.build(target or min(logged, default="pytorch"), aten, kernels)
-    judge = _Judge(build, catalog)
+            context = make_context(sources_of(builds), known, **options)
+    (shipped,) = builds
+    build, _ = shipped.build(context)
+    judge = _Judge(build, context.catalog)
     findings: dict[_Verdict, Finding] = {}
     for failure, place in failures.items():
         code, message, fix = verdict = judge.verdict(failure)
@@ -110,17 +110,17 @@ class _Judge:
     def verdict(self, failure: Failure) -> _Verdict:
         name, kind = failure.subject, failure.kind
         if failure.runtime != self.build.target:
-            runtime = RUNTIME_NAMES[failure.runtime]
+            runtime = runtime_named(failure.runtime).title
             message = f"{name or 'the registry'} failed in {runtime}, which this build is not for"
             return "other-runtime", message, f"diagnose the log against your {runtime} build"
         if failure.dtype is not None:
             return self._dtype(name, failure.dtype, kind == "unhandled-dtype")
-        if kind == "class":
+        if kind == "class" and isinstance(self.build, PyTorchBuild):
             if self.build.has_class(name):
                 return "not-linked", f"{name} is selected, yet not registered", _LINK
             self.remedy.custom_classes.add(name.rpartition(".")[2])
             return "class-missing", f"{name} is not selected", _ADD
-        if kind == "feature":
+        if kind == "feature" and isinstance(self.build, PyTorchBuild):
             if self.build.has_feature(name):
                 return "stale-binary", f"{name} is selected, yet the binary refused it", _REBUILD
             self.remedy.build_features.add(name)
@@ -136,18 +136,18 @@ class _Judge:
     @cached_property
     def _families(self) -> set[str]:
         """The base names of which a model can call some overload."""
-        names = (*self.build.selector.operators, *(self.build.operators or ()))
-        return {base_name(name) for name in names if has_operator(self.build, name)}
+        names = (*self.build.selector.operators, *(getattr(self.build, "operators", None) or ()))
+        return {base_name(name) for name in names if self.build.has_operator(name)}
 
     def _operator(self, failure: Failure) -> _Verdict:
         name, catalog = failure.subject, self.catalog
         is_root = failure.kind in ("operator", "family")
-        is_selected = has_operator(self.build, name, root=is_root) or (
+        is_selected = self.build.has_operator(name, root=is_root) or (
             failure.kind == "family" and name in self._families
         )
         if not is_selected:
             self.remedy.add_operator(name, root=is_root, all_overloads=failure.kind == "family")
-            if has_operator(self.build, name, root=False):
+            if self.build.has_operator(name, root=False):
                 return "not-root", f"{name} is selected only for other operators to call", _ADD
             return "operator-missing", f"{name} is not selected", _ADD
         if failure.kind == "kernel":
@@ -184,7 +184,10 @@ class _Judge:
         return "duplicate-kernel", f"{name} is registered twice{both}", fix
 
     def _registry(self, limit: int, registered: int, arriving: int) -> _Verdict:
-        wanted, size = registered + arriving, self.build.registry_size
+        wanted, size = (
+            registered + arriving,
+            self.build.registry_size if isinstance(self.build, ExecuTorchBuild) else None,
+        )
         message = f"the registry has {limit:,} slots, and at least {wanted:,} kernels are linked"
         if size == limit:
             fix = (

@@ -2,34 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Literal, get_args
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal, get_args
 
-from selbuild.analyse.builds import BuildLike, all_problems, read_build
-from selbuild.analyse.coverage import Coverage, has_operator, keeps_dtype
-from selbuild.analyse.findings import Finding, Findings, dtype_names
-from selbuild.analyse.needs import Needs, evident_target
-from selbuild.catalog.operators import load_catalog
-from selbuild.diagnostics import Diagnostic, SelbuildError, error
-from selbuild.model.build import RUNTIME_NAMES, Build, Target
-from selbuild.model.dtype import DType
-from selbuild.read.text import StrPath, as_paths
-from selbuild.runtimes.executorch.dtype_header_reader import EVERY_DTYPE
-from selbuild.runtimes.executorch.dtypes import resolve_dtypes
+from selbuild.analyse.findings import Finding, Findings
+from selbuild.diagnostics import Diagnostic, all_problems
+from selbuild.inputs.builds import BuildInput, BuildLike, built_for, read_build, sources_of
+from selbuild.inputs.context import Options, make_context
+from selbuild.model.build import WHOLE_KINDS, Build, Kind, Target
+from selbuild.model.judgement import REBUILD, Gap, Unjudged
+from selbuild.model.selection import Source
+from selbuild.runtimes import Context
 
-# In the order of a report. `unrestricted` is for a whole kind of thing that a build keeps.
-Kind = Literal["unrestricted", "operator", "kernel", "class", "feature", "backend"]
-ANY_DTYPE = "any dtype"
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
-# Each thing in a build, with its traits: dtypes, or words such as `root`.
-_Inventory = dict[tuple[Kind, str], tuple[str, ...]]
-_WHOLE_KINDS: dict[Kind, str] = {
-    "operator": "every operator",
-    "kernel": "every dtype",
-    "class": "every custom class",
-    "feature": "every build feature",
-}
 _FIX = "keep these models among the inputs for as long as a device may load them"
 
 
@@ -54,61 +42,75 @@ class DiffReport:
     # What the old build's models need, and had, and the new build lacks.
     findings: tuple[Finding, ...]
     diagnostics: tuple[Diagnostic, ...]
+    # What `is_breaking` does not cover.
+    unjudged: tuple[str, ...] = ()
 
     @property
     def is_breaking(self) -> bool:
         return any(finding.severity == "error" for finding in self.findings)
 
 
-def diff(
-    old: BuildLike,
-    new: BuildLike,
-    *,
-    target: Target | None = None,
-    aten: StrPath | None = None,
-    kernels: Iterable[StrPath] = (),
-) -> DiffReport:
+def diff(old: BuildLike, new: BuildLike, **options: Unpack[Options]) -> DiffReport:
     """The report behind `selbuild diff`. Each side is an emitted directory or any input.
 
     Raises SelbuildError if one of the files cannot be read.
     """
-    kernels = as_paths(kernels)
+    sides: list[BuildInput] = []
     with all_problems() as step:
+        for value in (old, new):
+            with step():
+                sides.append(read_build(value, options.get("target")))
         with step():
-            catalog = load_catalog(aten, kernels)
-        with step():
-            before = read_build(old, target)
-        with step():
-            after = read_build(new, target)
-    emitted_for = {side.emitted.target for side in (before, after) if side.emitted}
-    if len(emitted_for) > 1:
-        runtimes = " and ".join(RUNTIME_NAMES.values())
-        raise SelbuildError(error("other-runtime", f"cannot compare builds for {runtimes}"))
-    sources = (*before.selection.sources, *after.selection.sources)
-    target = min(emitted_for, default=target) or evident_target(sources) or "pytorch"
-    old_build, _ = before.build(target, aten, kernels)
-    new_build, warnings = after.build(target, aten, kernels)
-
+            context = make_context(sources_of(sides), built_for(sides), **options)
+    before, after = sides
+    old_build, old_warnings = before.build(context)
+    new_build, warnings = after.build(context)
     findings = Findings()
-    coverage = Coverage(new_build, Needs(catalog, target), findings, old_build, _FIX)
-    coverage.check(before.selection.sources)
+    findings.extend(_losses(old_build, new_build, before.selection.sources, context))
     return DiffReport(
         old=before.name,
         new=after.name,
-        target=target,
+        target=context.runtime.name,
         changes=tuple(_changes(old_build, new_build)),
-        findings=tuple(finding for finding in findings.result() if finding.severity == "error"),
-        diagnostics=tuple(warnings),
+        findings=findings.result(),
+        # What planning the old models would warn of is past, unlike a fault in a stored build.
+        diagnostics=(*(old_warnings if before.stored else ()), *warnings),
+        unjudged=findings.unjudged(),
     )
 
 
+def _losses(
+    old: Build, new: Build, sources: Sequence[Source], context: Context
+) -> Iterator[Gap | Unjudged]:
+    """What `new` answers for `sources`, less what `old` lacked or left open already."""
+    answers = list(old.judge(sources, context))
+    gaps = [answer for answer in answers if isinstance(answer, Gap)]
+    doubts = {answer for answer in answers if isinstance(answer, Unjudged)}
+    lacked = {thing for gap in gaps for thing in _things(gap)}
+    absent = {gap.problem.subject for gap in gaps if gap.problem.code == "operator-missing"}
+    for answer in new.judge(sources, context):
+        if isinstance(answer, Unjudged):
+            yield from {answer} - doubts
+            continue
+        problem = answer.problem
+        is_moot = (
+            problem.code != "operator-missing" and (answer.mention or problem.subject) in absent
+        )
+        if not is_moot and not lacked.issuperset(_things(answer)):
+            yield replace(answer, problem=replace(problem, fix=problem.fix.replace(REBUILD, _FIX)))
+
+
+def _things(gap: Gap) -> Iterable[tuple[str, str, str]]:
+    return ((gap.problem.code, gap.problem.subject, p) for p in gap.parts or [gap.problem.message])
+
+
 def _changes(old: Build, new: Build) -> Iterator[Change]:
-    before, after = _inventory(old), _inventory(new)
+    before, after = old.inventory(), new.inventory()
     # Where one build keeps a whole kind, that one change says it all.
     whole = {name for kind, name in (*before, *after) if kind == "unrestricted"}
     for key in sorted({*before, *after}, key=lambda k: (get_args(Kind).index(k[0]), k[1])):
         (kind, name), had, has = key, before.get(key), after.get(key)
-        if had == has or (_WHOLE_KINDS.get(kind) in whole and None in (had, has)):
+        if had == has or (WHOLE_KINDS.get(kind) in whole and None in (had, has)):
             continue
         entry = (old if has is None else new).selector.operators.get(name)
         yield Change(
@@ -119,43 +121,3 @@ def _changes(old: Build, new: Build) -> Iterator[Change]:
             lost=tuple(trait for trait in had or () if trait not in (has or ())),
             models=(entry and entry.debug_info) or (),
         )
-
-
-def _inventory(build: Build) -> _Inventory:
-    kept_whole: dict[Kind, bool] = {
-        "operator": build.selector.include_all_operators,
-        "kernel": build.dtypes.keeps_everything,
-        "class": build.target == "pytorch" and build.custom_classes is None,
-        "feature": build.target == "pytorch" and build.build_features is None,
-    }
-    whole: _Inventory = {("unrestricted", _WHOLE_KINDS[k]): () for k, v in kept_whole.items() if v}
-    return whole | dict(
-        _for_pytorch(build) if build.target == "pytorch" else _for_executorch(build)
-    )
-
-
-def _for_pytorch(build: Build) -> Iterator[tuple[tuple[Kind, str], tuple[str, ...]]]:
-    for name, entry in build.selector.operators.items():
-        if has_operator(build, name, root=False):
-            traits = {
-                "root": has_operator(build, name),
-                "training": entry.is_used_for_training,
-                "all overloads": entry.is_family,
-            }
-            yield ("operator", name), tuple(trait for trait, holds in traits.items() if holds)
-    for tag, dtypes in build.dtypes.labels.items():
-        yield ("kernel", tag), dtype_names(dtypes)
-    yield from ((("class", name), ()) for name in build.custom_classes or ())
-    yield from ((("feature", name), ()) for name in build.build_features or ())
-
-
-def _for_executorch(build: Build) -> Iterator[tuple[tuple[Kind, str], tuple[str, ...]]]:
-    selector = build.selector
-    for name, need in resolve_dtypes(selector).needs.items():
-        if has_operator(build, name):
-            kept = {d for d in need.dtypes if keeps_dtype(build, name, need.labels, d)}
-            yield ("operator", name), (ANY_DTYPE,) if kept == EVERY_DTYPE else dtype_names(kept)
-    for label, names in selector.kernel_metadata.items():
-        dtypes = (DType[name] for name in names)
-        yield ("kernel", label), dtype_names(d for d in dtypes if build.dtypes.allows(label, d))
-    yield from ((("backend", name), ()) for name in selector.delegates)

@@ -6,24 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 
-from selbuild.diagnostics import Location, Severity
-from selbuild.model.dtype import DType, in_code_order
-from selbuild.model.selection import Source
+from selbuild.diagnostics import Location, listed
+from selbuild.model.judgement import Gap, Problem, Unjudged
+from selbuild.model.selection import Source, model_names
 from selbuild.read.mentions import Mentions
 
 # Finding a line means searching a file, so for one problem only so many files are searched.
 _SEARCHED_FILES = 3
-
-
-@dataclass(frozen=True)
-class Problem:
-    severity: Severity
-    # Stable, and listed in docs/diagnostics.md.
-    code: str
-    # An operator, a kernel tag, a class, a feature, a backend or a budget.
-    subject: str
-    message: str
-    fix: str
 
 
 @dataclass(frozen=True)
@@ -32,6 +21,8 @@ class Finding(Problem):
 
     models: tuple[str, ...] = ()
     locations: tuple[Location, ...] = ()
+    # The builds that have it, where it is a build's.
+    builds: tuple[str, ...] = ()
 
 
 class Findings:
@@ -41,7 +32,36 @@ class Findings:
         self._models: defaultdict[Problem, set[str]] = defaultdict(set)
         self._sources: defaultdict[Problem, dict[str, tuple[Source, str]]] = defaultdict(dict)
         self._places: dict[Problem, Location] = {}
+        self._builds: defaultdict[Problem, dict[str, None]] = defaultdict(dict)
+        self._failed: defaultdict[str, set[str]] = defaultdict(set)
+        self._unjudged: defaultdict[str, set[str]] = defaultdict(set)
         self._mentions = Mentions()
+
+    def extend(self, answers: Iterable[Gap | Unjudged], build: str | None = None) -> None:
+        """Takes what a build, named `build`, or some kernel libraries answered."""
+        for answer in answers:
+            if isinstance(answer, Unjudged):
+                self._unjudged[answer.what].add(answer.name)
+                continue
+            problem, source = answer.problem, answer.source
+            self.add(problem, source, answer.mention)
+            if build is not None:
+                self._builds[problem][build] = None
+                # Unless it is an operator's, a merged file does not say which of its models has it.
+                name = answer.mention or problem.subject
+                is_known = name in source.selector.operators
+                self._failed[build].update(
+                    source.models_of(name) if is_known else model_names([source])
+                )
+
+    def failed_on(self, build: str) -> tuple[str, ...]:
+        return tuple(sorted(self._failed[build]))
+
+    def unjudged(self) -> tuple[str, ...]:
+        return tuple(
+            f"{what} {listed(sorted(names))}".strip()
+            for what, names in sorted(self._unjudged.items())
+        )
 
     def add(self, problem: Problem, source: Source, mention: str | None = None) -> None:
         """`mention` is the name under which `source` asks for it, if that is not its subject."""
@@ -64,6 +84,7 @@ class Findings:
                 **vars(problem),
                 models=tuple(sorted(self._models[problem])),
                 locations=self._locations(problem),
+                builds=tuple(self._builds[problem]),
             )
             for problem in problems
         )
@@ -77,7 +98,3 @@ class Findings:
             else Location(source.path)
             for index, (source, mention) in enumerate(self._sources[problem].values())
         )
-
-
-def dtype_names(dtypes: Iterable[DType]) -> tuple[str, ...]:
-    return tuple(dtype.name for dtype in in_code_order(dtypes))

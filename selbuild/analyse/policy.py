@@ -4,22 +4,28 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import translate
 from functools import cache
 
-from selbuild.analyse.findings import Findings, Problem, dtype_names
-from selbuild.analyse.needs import REASONS, Needs
-from selbuild.diagnostics import Location, counted, listed
-from selbuild.model.dtype import DType
-from selbuild.model.operator import base_name
+from selbuild.analyse.findings import Findings
+from selbuild.diagnostics import Diagnostic, Location, counted, listed, note, warning
+from selbuild.model.build import Build
+from selbuild.model.dtype import DType, dtype_names
+from selbuild.model.judgement import Problem, Unjudged
+from selbuild.model.names import is_operator_name
+from selbuild.model.operator import Operator, base_name, namespace_of
 from selbuild.model.policy import Policy
 from selbuild.model.selection import Source
-from selbuild.runtimes.executorch.dtypes import Reason
-from selbuild.runtimes.pytorch.plan import needs_every_dtype
+from selbuild.read.document import Document, read_document
+from selbuild.read.text import StrPath
+from selbuild.runtimes import Context
+from selbuild.runtimes.overloads import near_name_help
 
 _RESTRICT = "pass each model's .pte file or traced selector instead"
+# Each search goes through the whole catalog.
+_MOST_NEAR_NAME_SEARCHES = 20
 
 
 @dataclass(frozen=True)
@@ -31,36 +37,96 @@ class Budget:
     used: int | None
 
 
+@dataclass(frozen=True)
+class PolicyFile:
+    policy: Policy
+    document: Document
+
+
+def read_policy(path: StrPath) -> PolicyFile:
+    document = read_document(path)
+    return PolicyFile(document.validated(Policy, document.data), document)
+
+
 def check_policy(
-    policy: Policy,
-    budget_places: Mapping[str, Location],
+    rules: PolicyFile,
+    build: Build,
     sources: Sequence[Source],
-    needs: Needs,
+    context: Context,
     findings: Findings,
-) -> tuple[Budget, ...]:
-    """Adds to `findings` each rule that is broken, and returns how the budgets stand."""
+    diagnostics: list[Diagnostic],
+) -> list[Budget]:
+    """Adds to `findings` each rule that `build`, made for `sources`, breaks."""
+    policy, judge = rules.policy, _Judge(build, sources, context, findings)
     if policy.deny.operators:
-        _deny_operators(policy.deny.operators, sources, needs, findings)
+        unused = judge.deny_operators(policy.deny.operators)
+        diagnostics += _idle_rules(unused, rules, context, findings)
     if policy.deny.dtypes:
-        _deny_dtypes({DType[name] for name in policy.deny.dtypes}, sources, needs, findings)
-    return tuple(
-        _budget(name, limit, budget_places[name], sources, needs, findings)
+        judge.deny_dtypes({DType[name] for name in policy.deny.dtypes})
+    return [
+        judge.budget(name, limit, rules.document.locate(("budgets", name), key=True))
         for name, limit in policy.budgets
         if limit is not None
-    )
+    ]
 
 
-def _deny_operators(
-    patterns: tuple[str, ...], sources: Sequence[Source], needs: Needs, findings: Findings
-) -> None:
-    rules = {pattern: re.compile(translate(pattern)) for pattern in patterns}
-    fix = "export the model without it, or change the policy"
+def _idle_rules(
+    patterns: set[str], rules: PolicyFile, context: Context, findings: Findings
+) -> Iterator[Diagnostic]:
+    """Of the rules that no model breaks, names those that none could break."""
+    catalog, naming = context.catalog, context.runtime.naming
+    known = {*catalog.names, *map(base_name, catalog.names)} if patterns else set()
+    for index, pattern in enumerate(rules.policy.deny.operators):
+        if pattern not in patterns:
+            continue
+        at = ("deny", "operators", index)
+        is_name = is_operator_name(pattern)
+        entry = Operator(name=pattern) if is_name else None
+        if entry and (catalog.exists(pattern) or (entry.is_family and catalog.overloads(pattern))):
+            if not naming.stands_for(entry, False, catalog).is_void:
+                continue
+            problem = "export breaks it into other operators"
+            hint = "deny those that it becomes; 'selbuild inspect' shows a model's operators"
+        elif not is_name and any(map(re.compile(translate(pattern)).match, known)):
+            continue
+        elif not catalog.is_authoritative(pattern) and namespace_of(pattern) != "aten":
+            message = f"no model uses '{pattern}', and the catalog cannot say whether it exists"
+            yield note("idle-rule", message, rules.document.locate(at), "check its spelling")
+            continue
+        else:
+            problem = "the catalog has no such operator"
+            may_search = is_name and index < _MOST_NEAR_NAME_SEARCHES
+            hint = near_name_help(pattern, catalog) if may_search else "check its spelling"
+            if not catalog.is_authoritative(pattern):
+                problem, hint = "there is no catalog to confirm it", "pass ATen's file with --aten"
+        findings.extend([Unjudged("the policy's rule for", pattern)])
+        message = f"'{pattern}' denies nothing: {problem}"
+        yield warning("idle-rule", message, rules.document.locate(at), hint)
 
-    @cache
-    def denied(name: str, is_family: bool, names: tuple[str, ...]) -> Problem | None:
-        for pattern, rule in rules.items():
-            by = "" if pattern == name else f" by '{pattern}'"
-            if rule.match(name) or rule.match(base_name(name)):
+
+@dataclass(frozen=True)
+class _Judge:
+    build: Build
+    sources: Sequence[Source]
+    context: Context
+    findings: Findings
+
+    def deny_operators(self, patterns: tuple[str, ...]) -> set[str]:
+        """Returns the patterns that matched nothing."""
+        rules = {pattern: re.compile(translate(pattern)) for pattern in patterns}
+        naming, catalog = self.context.runtime.naming, self.context.catalog
+        unused = set(patterns)
+
+        def breach(
+            pattern: str, name: str, is_family: bool, names: tuple[str, ...]
+        ) -> Problem | None:
+            rule, by = rules[pattern], "" if pattern == name else f" by '{pattern}'"
+            if (
+                rule.match(name)
+                or rule.match(base_name(name))
+                or naming.is_written_as(name, pattern, catalog)
+            ):
+                fix = "export the model without it, or change the policy"
                 return Problem("error", "denied-operator", name, f"{name} is denied{by}", fix)
             brought = [other for other in names if rule.match(other)]
             # The catalog may not know all of a family's overloads.
@@ -68,101 +134,86 @@ def _deny_operators(
                 message = f"{name} brings in {listed(brought) or 'overloads'}, denied{by}"
                 hint = "name the overloads that the model calls, or change the policy"
                 return Problem("error", "denied-operator", name, message, hint)
-        return None
+            return None
 
-    for source in sources:
-        if source.selector.include_all_operators:
-            flag, hint = "include_all_operators", "list the operators that this model calls"
-            message = f"{flag} brings in the denied operators"
-            findings.add(Problem("error", "denied-operator", flag, message, hint), source)
-        for entry, names in needs.operators(source):
-            if problem := denied(entry.name, entry.is_family, names):
-                findings.add(problem, source)
+        @cache
+        def denied(name: str, is_family: bool, names: tuple[str, ...]) -> Problem | None:
+            found = {p: problem for p in rules if (problem := breach(p, name, is_family, names))}
+            unused.difference_update(found)
+            return next(iter(found.values()), None)
 
+        for source in self.sources:
+            if source.selector.include_all_operators:
+                flag, hint = "include_all_operators", "list the operators that this model calls"
+                message = f"{flag} brings in the denied operators"
+                self.findings.add(Problem("error", "denied-operator", flag, message, hint), source)
+            for entry, names in self.context.operators(source):
+                if problem := denied(entry.name, entry.is_family, names):
+                    self.findings.add(problem, source)
+        return unused
 
-def _deny_dtypes(
-    denied: set[DType], sources: Sequence[Source], needs: Needs, findings: Findings
-) -> None:
-    names = listed(dtype_names(denied))
-    for source in sources:
-        if _is_open(source, needs):
-            message = f"these inputs keep every dtype, and so {names}"
-            subject = "include_all_non_op_selectives"
-            findings.add(Problem("error", "denied-dtype", subject, message, _RESTRICT), source)
-            continue
-        for mention, name, dtype, reason in _variants(source, needs):
-            if dtype not in denied:
+    def deny_dtypes(self, denied: set[DType]) -> None:
+        for source in self.sources:
+            for need in self.build.needs(source, self.context):
+                if need.opening:
+                    who = f"{need.mention} keeps" if need.kernel else "these inputs keep"
+                    message = f"{who} every dtype, and so {listed(dtype_names(denied))}"
+                    problem = Problem(
+                        "error", "denied-dtype", need.mention, message, need.opening.fix
+                    )
+                    self.findings.add(problem, source)
+                    if need.kernel is None:
+                        break
+                    continue
+                for dtype in denied.intersection(need.dtypes):
+                    name = need.kernel or need.mention
+                    message = (
+                        f"{name} needs {dtype.name}{need.dtypes[dtype].remark}, which is denied"
+                    )
+                    fix = "export the model in other dtypes, or change the policy"
+                    problem = Problem("error", "denied-dtype", name, message, fix)
+                    self.findings.add(problem, source, need.mention)
+
+    def budget(self, name: str, limit: int, place: Location) -> Budget:
+        noun = name.replace("_", " ").removesuffix("s")
+        users: defaultdict[Hashable, set[str]] = defaultdict(set)
+        is_bounded = True
+        for source in self.sources:
+            for mention, item in self._counted(name, source):
+                if item is None:
+                    is_bounded = False
+                    message = f"these inputs keep every {noun}, and the budget is {limit:,}"
+                    self.findings.add(
+                        Problem("error", "over-budget", name, message, _RESTRICT), source
+                    )
+                else:
+                    users[item].update(source.models_of(mention))
+        if len(users) > limit:
+            alone = Counter(min(models) for models in users.values() if len(models) == 1)
+            ranked = sorted(alone, key=lambda model: (-alone[model], model))
+            message = (
+                f"{counted(len(users), noun)}, {len(users) - limit:,} over the budget of {limit:,}"
+            )
+            fix = "raise the budget, or slim the models"
+            if ranked:
+                fix += f"; alone, {listed(f'{model} adds {alone[model]:,}' for model in ranked)}"
+            models = ranked or set().union(*users.values())
+            self.findings.add_at(Problem("error", "over-budget", name, message, fix), place, models)
+        return Budget(name, limit, len(users) if is_bounded else None)
+
+    def _counted(self, budget: str, source: Source) -> Iterator[tuple[str, Hashable]]:
+        """Each thing that `budget` counts, after the name that brings it in; None for all."""
+        if budget == "operators":
+            if source.selector.include_all_operators:
+                yield "", None
+            for entry, names in self.context.operators(source):
+                yield from ((entry.name, name) for name in names)
+            return
+        for need in self.build.needs(source, self.context):
+            if need.kernel is None:
+                yield "", None
                 continue
-            message = f"{name} needs {dtype.name}{REASONS[reason]}, which is denied"
-            fix = "export the model in other dtypes, or change the policy"
-            if reason is Reason.UNRESTRICTED:
-                name, message, fix = (
-                    mention,
-                    f"{mention} keeps every dtype, and so {names}",
-                    _RESTRICT,
-                )
-            findings.add(Problem("error", "denied-dtype", name, message, fix), source, mention)
-
-
-def _is_open(source: Source, needs: Needs) -> bool:
-    """Whether `source` leaves the dtypes of kernels open that cannot even be listed."""
-    if needs.target == "pytorch":
-        return needs_every_dtype(source.selector)
-    return source.selector.include_all_operators
-
-
-def _variants(source: Source, needs: Needs) -> Iterator[tuple[str, str, DType, Reason]]:
-    """The name in `source`, the operator or kernel tag, a dtype, and why it is needed."""
-    if needs.target == "executorch":
-        for written, name, need in needs.dtypes(source):
-            for dtype, reason in need.dtypes.items():
-                yield written, name, dtype, reason
-    for tag, dtypes in source.selector.kernel_metadata.items():
-        for dtype_name in dtypes:
-            yield tag, tag, DType[dtype_name], Reason.TENSOR
-
-
-def _budget(
-    name: str,
-    limit: int,
-    place: Location,
-    sources: Sequence[Source],
-    needs: Needs,
-    findings: Findings,
-) -> Budget:
-    noun = name.replace("_", " ").removesuffix("s")
-    users: defaultdict[Hashable, set[str]] = defaultdict(set)
-    unbounded = []
-    for source in sources:
-        if source.selector.include_all_operators or (
-            name != "operators" and _is_open(source, needs)
-        ):
-            unbounded.append(source)
-        for mention, item in _counted(name, source, needs):
-            users[item].update(source.models_of(mention))
-    for source in unbounded:
-        message = f"these inputs keep every {noun}, and the budget is {limit:,}"
-        findings.add(Problem("error", "over-budget", name, message, _RESTRICT), source)
-    if len(users) > limit:
-        alone = Counter(min(models) for models in users.values() if len(models) == 1)
-        ranked = sorted(alone, key=lambda model: (-alone[model], model))
-        message = (
-            f"{counted(len(users), noun)}, {len(users) - limit:,} over the budget of {limit:,}"
-        )
-        fix = "raise the budget, or slim the models"
-        if ranked:
-            fix += f"; alone, {listed(f'{model} adds {alone[model]:,}' for model in ranked)}"
-        models = ranked or set().union(*users.values())
-        findings.add_at(Problem("error", "over-budget", name, message, fix), place, models)
-    return Budget(name, limit, None if unbounded else len(users))
-
-
-def _counted(budget: str, source: Source, needs: Needs) -> Iterator[tuple[str, Hashable]]:
-    """Each thing that `budget` counts, after the name in `source` that brings it in."""
-    if budget == "operators":
-        return ((entry.name, name) for entry, names in needs.operators(source) for name in names)
-    # A trace's `add.out` is the variant that a program's `aten::add.out` has too.
-    return (
-        (mention, (name.removeprefix("aten::"), dtype))
-        for mention, name, dtype, _ in _variants(source, needs)
-    )
+            # A trace's `add.out` is the variant that a program's `aten::add.out` has too.
+            yield from (
+                (need.mention, (need.kernel.removeprefix("aten::"), d)) for d in need.dtypes
+            )

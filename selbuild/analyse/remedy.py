@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
-from functools import cached_property
 
-from selbuild.analyse.findings import dtype_names
 from selbuild.model.build import Build
-from selbuild.model.dtype import DType
+from selbuild.model.dtype import DType, dtype_names
 from selbuild.model.kernel_key import DEFAULT_KEY
 from selbuild.model.operator import Operator
 from selbuild.model.selector import Selector
-from selbuild.runtimes.executorch.dtypes import OperatorNeeds, resolve_dtypes
+from selbuild.runtimes.executorch.build import ExecuTorchBuild
 from selbuild.write.selector_file import dumps
 
 
@@ -38,17 +35,11 @@ class Remedy:
 
     def add_dtype(self, label: str, dtype: DType) -> None:
         self._dtypes[label].add(dtype)
-        if self._build.target == "executorch":
+        if isinstance(self._build, ExecuTorchBuild):
             # Float may be what Half was promoted to, and Half would be refused next.
             self._unrestricted.update(
-                name
-                for name, need in self._needs.items()
-                if label in (self._build.dtypes.labels_of(name) or need.labels)
+                n for n, need in self._build.kernels.items() if label in need.labels
             )
-
-    @cached_property
-    def _needs(self) -> Mapping[str, OperatorNeeds]:
-        return resolve_dtypes(self._build.selector).needs
 
     def lines(self) -> str:
         """The selector's text, without the sections that say nothing."""

@@ -6,15 +6,21 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
 from selbuild.diagnostics import SelbuildError, did_you_mean, error, quoted
+from selbuild.inputs.context import Options, make_context
 from selbuild.inputs.selection import as_selection
+from selbuild.model.build import Build, Target
 from selbuild.model.dtype import DType, in_code_order
+from selbuild.model.frozen import as_list
 from selbuild.model.operator import Operator, namespace_of
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
-from selbuild.runtimes.executorch.dtypes import resolve_dtypes
-from selbuild.union import lacks_dtype_data
+from selbuild.runtimes import Context
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 @dataclass(frozen=True)
@@ -58,10 +64,17 @@ class Summary:
     unrestricted: tuple[Unrestricted, ...]
     # Whether `match` left operators out.
     is_filtered: bool = False
+    target: Target | None = None
+    # The kernel libraries that the app must link.
+    libraries: tuple[str, ...] = ()
 
 
 def summarize(
-    selection: Selection | Selector, *, match: Iterable[str] = (), models: Iterable[str] = ()
+    selection: Selection | Selector,
+    *,
+    match: Iterable[str] = (),
+    models: Iterable[str] = (),
+    **options: Unpack[Options],
 ) -> Summary:
     """The values behind `selbuild inspect`.
 
@@ -70,21 +83,25 @@ def summarize(
     """
     selection = as_selection(selection)
     selector, sources = selection.selector, selection.sources
+    context = make_context(sources, **options)
+    build = context.plan(selection).build
     classes = _users(sources, "custom_classes")
     features = _users(sources, "build_features")
     summary = Summary(
         all_operators=selector.include_all_operators,
         operators=tuple(selector.operators.values()),
         models=tuple(_model_uses(selection, {**classes, **features})),
-        kernels=tuple(_kernels(selector)),
+        kernels=tuple(_kernels(selector, build, context)),
         custom_classes=classes,
         build_features=features,
         delegates=_users(sources, "delegates"),
-        unrestricted=tuple(_unrestricted(selection)),
+        unrestricted=tuple(_unrestricted(sources, build, context)),
+        target=build.target,
+        libraries=tuple(sorted(build.links.get("library", ()))),
     )
-    if models := tuple(models):
+    if models := tuple(as_list(models)):
         summary = _of_models(summary, sources, models)
-    if match := tuple(match):
+    if match := tuple(as_list(match)):
         summary = replace(
             summary,
             operators=tuple(op for op in summary.operators if _fits(op.name, match)),
@@ -118,11 +135,13 @@ def _kernel_dtypes(selector: Selector) -> dict[str, set[DType]]:
     return found
 
 
-def _kernels(selector: Selector) -> Iterator[KernelUse]:
-    needs = resolve_dtypes(selector).needs if selector.et_kernel_metadata else {}
+def _kernels(selector: Selector, build: Build, context: Context) -> Iterator[KernelUse]:
+    needs = build.needs(Source("", "", "selector", selector), context)
+    asked = {
+        need.kernel: need.dtypes.keys() for need in needs if need.is_selective and not need.opening
+    }
     for name, dtypes in sorted(_kernel_dtypes(selector).items()):
-        need = needs.get(name)
-        implied = need.dtypes.keys() - dtypes if need and need.labels and need.has_rule else ()
+        implied = set(asked.get(name, ())) - dtypes
         if dtypes:
             yield KernelUse(name, in_code_order(dtypes), in_code_order(implied))
 
@@ -154,38 +173,20 @@ def _model_uses(selection: Selection, others: Mapping[str, tuple[str, ...]]) -> 
         )
 
 
-def _unrestricted(selection: Selection) -> Iterator[Unrestricted]:
-    for_executorch = any(
-        source.selector.et_kernel_metadata or source.shape == "pte" for source in selection.sources
-    )
+def _unrestricted(
+    sources: Iterable[Source], build: Build, context: Context
+) -> Iterator[Unrestricted]:
     culprits: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-    for source in selection.sources:
-        for cause in _causes(source, for_executorch):
-            culprits[cause].add(source.name)
+    for source in sources:
+        for need in build.needs(source, context):
+            if need.opening:
+                culprits[need.opening.what, need.opening.why].add(source.name)
+            if need.kernel is None:  # That one says it all.
+                break
     for (what, why), names in sorted(
         culprits.items(), key=lambda c: ("every dtype of" in c[0][0], c)
     ):
         yield Unrestricted(what, why, tuple(sorted(names)))
-
-
-def _causes(source: Source, for_executorch: bool) -> Iterator[tuple[str, str]]:
-    selector = source.selector
-    if selector.include_all_operators:
-        yield "every operator, dtype, class and feature", "include_all_operators is set"
-    elif for_executorch:
-        for name in selector.operators.keys() | selector.et_kernel_metadata.keys():
-            if selector.calls(name) is None:
-                yield f"every dtype of {name}", "no kernel key narrows it"
-    elif selector.include_all_non_op_selectives:
-        reasons = {
-            "list": "a list of names has no dtypes",
-            "ptl": "a .ptl model has no dtypes",
-            "model info": "the model info has no trace",
-        }
-        why = reasons.get(source.shape, "include_all_non_op_selectives is set")
-        yield "every dtype, class and feature", why
-    elif lacks_dtype_data(selector):
-        yield "every dtype", "the selector has no kernel_metadata"
 
 
 def _fits(name: str, patterns: Iterable[str]) -> bool:

@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from selbuild.analyse.needs import evident_target
-from selbuild.catalog.operators import Catalog, load_catalog
-from selbuild.catalog.prim_ops import PRIM_OPERATORS
+from selbuild.catalog.operators import Catalog
 from selbuild.catalog.schema import Schema
 from selbuild.diagnostics import Diagnostic
+from selbuild.inputs.context import Options, make_context
 from selbuild.inputs.selection import as_selection
-from selbuild.model.build import RUNTIME_NAMES, Target
-from selbuild.model.dtype import EXECUTORCH_DTYPES, DType, in_code_order
+from selbuild.model.build import Target
+from selbuild.model.dtype import DType, in_code_order
 from selbuild.model.operator import namespace_of
 from selbuild.model.selection import Selection
 from selbuild.model.selector import Selector
-from selbuild.read.text import StrPath
-from selbuild.runtimes.executorch.dtypes import DtypePlan, resolve_dtypes
-from selbuild.runtimes.executorch.plan import registered_selector
-from selbuild.runtimes.overloads import expand_overloads, unknown_operators
-from selbuild.runtimes.pytorch.plan import resolve_pytorch
+from selbuild.runtimes import Context
+from selbuild.runtimes.overloads import unknown_operators
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 METHODS, FUNCTIONS, BUILTINS = "Tensor methods", "Functions", "Built-ins"
 # Without ATen's file, nothing tells its methods from its functions.
@@ -57,63 +57,50 @@ class SupportedOperators:
 
 
 def supported_operators(
-    selection: Selection | Selector,
-    *,
-    target: Target | None = None,
-    aten: StrPath | None = None,
-    kernels: Iterable[StrPath] = (),
+    selection: Selection | Selector, **options: Unpack[Options]
 ) -> SupportedOperators:
     """What a model may call in the build that `emit` makes of `selection`.
 
-    `target` defaults to the runtime that the inputs were made for, or else PyTorch. `aten` and
-    `kernels` give the signatures. Raises SelbuildError.
+    `aten` and `kernels` give the signatures. Raises SelbuildError.
     """
     selection = as_selection(selection)
-    target = target or evident_target(selection.sources) or "pytorch"
-    if target not in RUNTIME_NAMES:
-        raise ValueError(f"unknown target {target!r}")
-    catalog = load_catalog(aten, kernels)
-    selector, diagnostics = expand_overloads(selection.selector, catalog, target)
-    diagnostics = [*unknown_operators(selection, catalog), *diagnostics]
-    plan = None
-    if target == "executorch":
-        selector = registered_selector(selector)
-        plan = resolve_dtypes(selector)
+    context = make_context(selection.sources, **options)
+    catalog, runtime, plan = context.catalog, context.runtime, context.plan(selection)
+    build, selector = plan.build, plan.build.selector
     names = set(selector.operators)
     if selector.include_all_operators:
-        names |= {*PRIM_OPERATORS, *catalog.implemented} if plan else _pytorch_names(catalog)
+        names.update(runtime.naming.offered(catalog))
     internal = {name for name in names if not selector.is_root_operator(name)}
     sections: defaultdict[str, list[SupportedOperator]] = defaultdict(list)
     for name in sorted(names - internal):
-        if _is_callable(name, selector, catalog, target):
+        if _is_callable(name, selector, context):
             entry = selector.operators.get(name)
-            dtypes = _executorch_dtypes(name, selector, plan, catalog) if plan else None
+            dtypes = build.kept_dtypes(name, context)
             is_family = entry is not None and entry.is_family
             operator = SupportedOperator(name, catalog.schema(name), dtypes, is_family)
             sections[_section(operator, catalog)].append(operator)
     order = [*_FIRST_SECTIONS, *sorted(sections.keys() - set(_FIRST_SECTIONS))]
+    warnings = (found for found in plan.diagnostics if found.severity == "warning")
+    by_tag = not (runtime.keeps_dtypes_by_operator or build.dtypes.keeps_everything)
     return SupportedOperators(
-        target,
+        runtime.name,
         {title: tuple(sections[title]) for title in order if title in sections},
-        tuple(diagnostics),
+        (*unknown_operators(selection, catalog), *warnings),
         selector.include_all_operators,
         tuple(sorted(internal)),
-        None if plan else resolve_pytorch(selector).kernel_dtypes,
-        frozenset() if plan else selector.custom_classes,
+        {tag: in_code_order(kept) for tag, kept in build.dtypes.labels.items()} if by_tag else None,
+        frozenset() if runtime.keeps_dtypes_by_operator else selector.custom_classes,
     )
 
 
-def _pytorch_names(catalog: Catalog) -> set[str]:
-    return set(filter(catalog.schema, catalog.names))
-
-
-def _is_callable(name: str, selector: Selector, catalog: Catalog, target: Target) -> bool:
+def _is_callable(name: str, selector: Selector, context: Context) -> bool:
     """False for a name that is selected only to stand for others."""
-    if target == "executorch" and selector.calls(name):
+    catalog = context.catalog
+    if selector.calls(name):
         return True
     if not catalog.exists(name):
         return "." in name or not (catalog.overloads(name) and catalog.is_authoritative(name))
-    return target == "pytorch" or catalog.is_registrable(name)
+    return context.runtime.naming.is_real(name, catalog)
 
 
 def _section(operator: SupportedOperator, catalog: Catalog) -> str:
@@ -129,22 +116,3 @@ def _section(operator: SupportedOperator, catalog: Catalog) -> str:
     takes_self = first is not None and (first.type, first.name) == ("Tensor", "self")
     is_method = takes_self and any(map(catalog.is_tensor_method, catalog.overloads(name)))
     return METHODS if is_method else FUNCTIONS
-
-
-def _executorch_dtypes(
-    name: str, selector: Selector, plan: DtypePlan, catalog: Catalog
-) -> tuple[DType, ...] | None:
-    """Those that the header allows under each of the operator's labels, and a kernel takes."""
-    labels = plan.needs[name].labels if name in plan.needs else ()
-    allowed = {d for d in EXECUTORCH_DTYPES if all(plan.allows(label, d) for label in labels)}
-    kernels = catalog.kernels(name)
-    if not kernels and name not in PRIM_OPERATORS:
-        namespace = f"{namespace_of(name)}::"
-        if any(other.startswith(namespace) for other in catalog.implemented):
-            return ()
-    if kernels and all(kernel.key is not None for kernel in kernels):
-        # The generator registers only the specialised kernels that the selection names.
-        keys = selector.et_kernel_metadata[name] if selector.calls(name) else None
-        kept = (k.key for k in kernels if k.key and (keys is None or k.registered_key in keys))
-        allowed &= {dtype for key in kept for dtype in key.dtypes}
-    return None if len(allowed) == len(EXECUTORCH_DTYPES) else in_code_order(allowed)

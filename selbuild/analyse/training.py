@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from selbuild.diagnostics import Diagnostic, counted, note, warning
-from selbuild.inputs.selection import as_selection, is_for_pytorch
+from selbuild.inputs.selection import as_selection
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
 from selbuild.read.text import StrPath
@@ -61,7 +61,7 @@ def training_report(
     from selbuild.runtimes.pytorch.training import add_derivative_operators, trained_operators
 
     formulas = read_derivatives(derivatives)
-    sources = list(filter(is_for_pytorch, as_selection(selection).sources))
+    sources = [s for s in as_selection(selection).sources if not s.is_for_executorch]
     given = merge(map(_without_added, sources))
     operators = tuple(_describe(name, formulas) for name in trained_operators(given, formulas))
     added: dict[str, AddedOperator] = {}

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from selbuild.analyse.needs import Needs, evident_target
-from selbuild.catalog.operators import load_catalog
 from selbuild.diagnostics import SelbuildError, error
+from selbuild.inputs.context import Options, make_context
 from selbuild.inputs.selection import as_selection
-from selbuild.model.build import Target
+from selbuild.model.build import Build, Target
+from selbuild.model.names import malformed_name, operator_name
 from selbuild.model.operator import Operator, base_name, namespace_of
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
-from selbuild.read.names import malformed_name, operator_name
-from selbuild.read.text import StrPath
-from selbuild.runtimes.executorch.dtypes import Reason
+from selbuild.runtimes import Context
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 Route = Literal[
     "direct", "overload family", "out variant", "dependency", "derivative", "all operators"
@@ -55,31 +56,24 @@ class WhyReport:
     near_names: tuple[str, ...]
 
 
-def why(
-    operator: str,
-    selection: Selection | Selector,
-    *,
-    target: Target | None = None,
-    aten: StrPath | None = None,
-    kernels: Iterable[StrPath] = (),
-) -> WhyReport:
+def why(operator: str, selection: Selection | Selector, **options: Unpack[Options]) -> WhyReport:
     """The report behind `selbuild why`. A name with no overload stands for all of them.
 
     Raises SelbuildError if `operator` is no spelling of an operator's name.
     """
     selection = as_selection(selection)
     query = _query(operator, selection.selector)
-    target = target or evident_target(selection.sources) or "pytorch"
-    needs = Needs(load_catalog(aten, kernels), target)
+    context = make_context(selection.sources, **options)
+    build = context.plan(selection).build
     is_exact = "." in query or operator.strip().endswith(".default")
     models: defaultdict[Use, set[str]] = defaultdict(set)
     for source in selection.sources:
-        for use in _uses(query, is_exact, source, needs):
+        for use in _uses(query, is_exact, source, build, context):
             models[replace(use, models=())].update(use.models)
     uses = [replace(use, models=tuple(sorted(names))) for use, names in models.items()]
     uses.sort(key=lambda use: (use.operator, len(use.chain), use.models, repr(use)))
-    near = () if uses else needs.catalog.near_names(query, selection.selector.operators)
-    return WhyReport(query, target, tuple(uses), near)
+    near = () if uses else context.catalog.near_names(query, selection.selector.operators)
+    return WhyReport(query, build.target, tuple(uses), near)
 
 
 def _query(spelling: str, selector: Selector) -> str:
@@ -100,16 +94,18 @@ def _query(spelling: str, selector: Selector) -> str:
     return next((name for name in names if base_name(name) in families), names[0])
 
 
-def _uses(query: str, is_exact: bool, source: Source, needs: Needs) -> Iterator[Use]:
+def _uses(
+    query: str, is_exact: bool, source: Source, build: Build, context: Context
+) -> Iterator[Use]:
     if source.selector.include_all_operators:
         yield Use(query, (Step(query, "all operators"),), True, True, None, (source.name,))
-    for entry, names in needs.operators(source):
+    for entry, names in context.operators(source):
         if entry.name == query or not (is_exact or base_name(entry.name) != query):
             wanted = [entry.name]
         else:
             wanted = [name for name in names if query == (name if is_exact else base_name(name))]
         # Without a catalog, a family still stands for whatever overload is asked about.
-        is_unlisted = entry.is_family and not needs.catalog.is_authoritative(query)
+        is_unlisted = entry.is_family and not context.catalog.is_authoritative(query)
         if not wanted and is_unlisted and entry.name == base_name(query):
             wanted = [query]
         for name in wanted:
@@ -121,9 +117,8 @@ def _uses(query: str, is_exact: bool, source: Source, needs: Needs) -> Iterator[
                 name,
                 chain,
                 entry.is_root_operator,
-                # The format's default is true, and ExecuTorch's build does not look at it.
-                entry.is_used_for_training and needs.target == "pytorch",
-                _dtypes(source, name, needs),
+                entry.is_used_for_training and context.runtime.has_operator_flags,
+                _dtypes(source, name, build, context),
                 source.models_of(entry.name),
             )
 
@@ -140,11 +135,13 @@ def _chain(source: Source, entry: Operator) -> tuple[Step, ...]:
     return (Step(name, "dependency" if is_callee else "direct"), *reversed(steps.values()))
 
 
-def _dtypes(source: Source, name: str, needs: Needs) -> tuple[tuple[str, str], ...] | None:
-    if needs.target == "pytorch":
+def _dtypes(
+    source: Source, name: str, build: Build, context: Context
+) -> tuple[tuple[str, str], ...] | None:
+    if not context.runtime.keeps_dtypes_by_operator:
         return None
-    found = {exact: need for by, exact, need in needs.dtypes(source) if name in (by, exact)}
-    need = found.get(name) or next(iter(found.values()), None)
-    if need is None or Reason.UNRESTRICTED in need.dtypes.values():
+    found = [need for need in build.needs(source, context) if name in (need.mention, need.kernel)]
+    need = min(found, key=lambda need: need.kernel != name, default=None)
+    if need is None or need.opening:
         return None
     return tuple((dtype.name, reason.value) for dtype, reason in need.dtypes.items())

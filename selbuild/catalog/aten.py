@@ -14,7 +14,7 @@ from typing import NamedTuple
 from selbuild.catalog.schema import Schema, qualified
 from selbuild.catalog.variants import functional_variant, out_variant
 from selbuild.diagnostics import failure, quoted
-from selbuild.model.operator import is_operator_name
+from selbuild.model.names import is_operator_name
 from selbuild.read.document import parse_document
 from selbuild.read.text import StrPath, display_path, read_text, reject_broken_text
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from string import ascii_lowercase
 
-from selbuild.catalog.kernel_library import Kernel, Library
+from selbuild.catalog.library import Kernel, Library
 from selbuild.catalog.python.registrations import CustomOperator, read_registrations
 from selbuild.catalog.schema import Argument, Schema
 from selbuild.catalog.variants import is_in_place, out_variant
@@ -62,6 +62,7 @@ def read_custom_library(path: StrPath) -> Library:
         if isinstance(variant, Schema):
             named.setdefault(variant.name, replace(operator, schema=variant))
     return Library(
+        display_path(path),
         tuple(Kernel(name, None, operator.location) for name, operator in named.items()),
         tuple(operator.schema for operator in named.values()),
     )

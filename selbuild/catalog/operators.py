@@ -2,56 +2,18 @@
 
 from __future__ import annotations
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
 from selbuild.catalog.aten import Aten, installed_torchgen_file
-from selbuild.catalog.kernel_library import Kernel, Library, read_kernel_library
-from selbuild.catalog.prim_ops import PRIM_OPERATORS
+from selbuild.catalog.library import Kernel, Library
 from selbuild.catalog.schema import Schema
-from selbuild.catalog.variants import is_in_place, is_named_out, out_of_place
-from selbuild.diagnostics import Diagnostic, SelbuildError
+from selbuild.catalog.variants import is_named_out, out_of_place
 from selbuild.model.operator import base_name, namespace_of
-from selbuild.read.text import STDIN, StrPath, as_paths
 
-NO_ATEN = "none"
 BUILTINS_FILE = Path(__file__).with_name("torch_builtins.txt")
-
-
-def load_catalog(aten: StrPath | None = None, kernels: Iterable[StrPath] = ()) -> Catalog:
-    """What ATen, TorchScript, ExecuTorch's runtime and the given libraries offer.
-
-    `aten` is the path of a `native_functions.yaml`, the word `none`, or None for an installed
-    torchgen's, if there is one. `kernels` are kernel-library YAMLs and `.py` files of custom
-    operators. Files that are named here are read at once, and raise SelbuildError with all their
-    problems; the rest is read when a question first needs it.
-    """
-    files = list({os.path.realpath(path): path for path in as_paths(kernels)}.values())
-    problems: list[Diagnostic] = []
-    named_aten, libraries, declared = None, [], []
-    try:
-        named_aten = None if aten is None or aten == NO_ATEN else Aten(aten)
-    except SelbuildError as problem:
-        problems += problem.diagnostics
-    for path in sorted(files, key=os.fspath):
-        try:
-            if os.fspath(path).lower().endswith(".py"):
-                from selbuild.catalog.custom_operators import read_custom_library
-
-                declared.append(read_custom_library(path))
-            else:
-                libraries.append(read_kernel_library(path))
-        except SelbuildError as problem:
-            problems += problem.diagnostics
-    if problems:
-        raise SelbuildError(*problems)
-    if aten is not None and named_aten:
-        files.append(aten)
-    read = [Path(path) for path in files if path != STDIN]
-    return Catalog(named_aten, aten is None, libraries, declared, read)
 
 
 class Catalog:
@@ -64,7 +26,12 @@ class Catalog:
         libraries: list[Library],
         custom_operators: list[Library],
         files: list[Path],
+        prims: frozenset[str],
     ) -> None:
+        """`prims` are the operators that a runtime registers itself."""
+        self._prims = prims
+        # The kernel libraries, as the user named them.
+        self.libraries = tuple(library.path for library in libraries)
         self._named_aten, self._may_find_aten, self._files = aten, may_find_aten, files
         self._schemas = {
             schema.name: schema
@@ -90,7 +57,7 @@ class Catalog:
 
     @property
     def names(self) -> set[str]:
-        parts = (PRIM_OPERATORS, self._builtins, self._kernels, self._schemas, self._aten_names)
+        parts = (self._prims, self._builtins, self._kernels, self._schemas, self._aten_names)
         return {name for part in parts for name in part}
 
     def kernels(self, name: str) -> tuple[Kernel, ...]:
@@ -100,7 +67,7 @@ class Catalog:
     def exists(self, name: str) -> bool:
         """Whether `name` is an operator, or a TorchScript instruction that lists hold as one."""
         return (
-            name in PRIM_OPERATORS
+            name in self._prims
             or name in self._kernels
             or name in self._schemas
             or name in self._builtins
@@ -130,7 +97,7 @@ class Catalog:
 
     def is_builtin(self, name: str) -> bool:
         """Whether `name` belongs to TorchScript's or ExecuTorch's interpreter."""
-        if name in PRIM_OPERATORS or namespace_of(name) == "prim":
+        if name in self._prims or namespace_of(name) == "prim":
             return True
         is_scripted = namespace_of(name) == "aten" and bool(self._builtins.get(name))
         return is_scripted and name not in self._aten_names
@@ -139,12 +106,20 @@ class Catalog:
         schema = self.schema(name)
         return bool(schema.outputs) if schema else is_named_out(name) and self.exists(name)
 
-    def is_registrable(self, name: str) -> bool:
-        """Whether ExecuTorch can have a kernel of this name."""
-        if name in PRIM_OPERATORS or name in self._kernels or self.is_out_variant(name):
-            return True
-        # A few in-place operators, such as `aten::copy_`, have kernels too.
-        return is_in_place(name) and name in self._aten_names
+    def is_in_aten(self, name: str) -> bool:
+        return name in self._aten_names
+
+    def is_instruction(self, name: str) -> bool:
+        """Whether `name`, like `prim::Constant`, is in lists of operators without being one."""
+        return (
+            namespace_of(name) == "prim"
+            and self.overloads(name) == (name,)
+            and self.schema(name) is None
+        )
+
+    def declaration_outside_aten(self, name: str) -> str:
+        """The text of a schema, or nothing. Unlike `schema`, it never has to read ATen's file."""
+        return str(self._schemas.get(name) or self._builtins.get(name, ""))
 
     def out_variants(self, name: str) -> tuple[str, ...]:
         """The out variants that export can turn `name` into: the one that fits, or else all."""
@@ -185,7 +160,7 @@ class Catalog:
 
     @cached_property
     def _namespaces(self) -> set[str]:
-        names = (*PRIM_OPERATORS, *self._builtins, *self._kernels, *self._schemas)
+        names = (*self._prims, *self._builtins, *self._kernels, *self._schemas)
         return set(map(namespace_of, names))
 
     @cached_property

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from selbuild.model.operator import is_operator_name
+from selbuild.model.names import is_operator_name
 
 _TOKEN = re.compile(r"""[()\[\],]|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
 _ALIAS = re.compile(r"\((?:[a-z]\w*|\*)(?:\|\w+)*!?(?: ?-> ?[\w*|]+)?\)|!")

@@ -11,7 +11,7 @@ from selbuild.cli import gate, options
 from selbuild.cli.output import Output
 
 if TYPE_CHECKING:
-    from selbuild.model.build import Target
+    from selbuild.inputs.context import Options
 
 
 @options.command(
@@ -24,24 +24,27 @@ if TYPE_CHECKING:
     "--against",
     metavar="BUILD",
     type=options.ANY_INPUT,
-    help="The runtime that must run them: an emitted directory, or a selector.",
+    multiple=True,
+    help="A runtime that must run them: an emitted directory, a folder of those, or a selector."
+    " Repeat it for each.",
 )
-@options.catalog
+@options.shared
 @click.option(
-    "--policy", metavar="FILE", type=options.ANY_PATH, help="Denied operators and dtypes; budgets."
+    "--policy",
+    metavar="FILE",
+    multiple=True,
+    type=options.ANY_PATH,
+    help="Denied operators and dtypes; budgets.",
 )
-@options.target_option
 @gate.findings_format
 @options.output_file
 def command(
     output: Output,
     inputs: tuple[str, ...],
     derivatives: str | None,
-    against: str | None,
-    aten: str | None,
-    kernels: tuple[Path, ...],
-    policy: Path | None,
-    target: Target | None,
+    against: tuple[str, ...],
+    shared: Options,
+    policy: tuple[Path, ...],
     format: str,
     file: Path | None,
 ) -> None:
@@ -49,23 +52,21 @@ def command(
 
     With no option, it checks the operators' names against the catalog.
     """
-    from selbuild.analyse.builds import all_problems
     from selbuild.analyse.check import check
-    from selbuild.inputs.emitted import emitted_directory
+    from selbuild.diagnostics import all_problems
+    from selbuild.inputs.builds import stored_selectors
     from selbuild.model.selection import Selection
     from selbuild.model.selector import Selector
     from selbuild.report import findings, gate_json, gate_markdown, verdicts
 
     # These may lie in an input directory, and are no models.
-    others = [file, policy, *kernels, emitted_directory(against) if against else None]
+    others = [file, *policy, *map(Path, shared["kernels"]), *stored_selectors(against)]
     selection = Selection(Selector())
     with all_problems() as step:
         with step():
             selection = options.select(output, inputs, derivatives, exclude=others)
         with step():
-            report = check(
-                selection, against=against, kernels=kernels, policy=policy, target=target, aten=aten
-            )
+            report = check(selection, against=against, policy=policy, **shared)
     diagnostics = (*selection.diagnostics, *report.diagnostics)
     output.report(diagnostics)
     if format == "text":
@@ -74,7 +75,10 @@ def command(
         output.show(check_text(report), file)
     elif format == "github":
         output.result(
-            findings.github_annotations(report.findings, verdicts.check_verdict(report)), file
+            findings.github_annotations(
+                report.findings, verdicts.check_verdict(report), verdicts.check_table(report)
+            ),
+            file,
         )
     else:
         render = gate_json.check_json if format == "json" else gate_markdown.check_markdown

@@ -11,7 +11,7 @@ from selbuild.cli import gate, options
 from selbuild.cli.output import Output
 
 if TYPE_CHECKING:
-    from selbuild.model.build import Target
+    from selbuild.inputs.context import Options
 
 
 @options.command(
@@ -27,17 +27,14 @@ if TYPE_CHECKING:
     required=True,
     help="What the app was built from: an emitted directory, or a selector.",
 )
-@options.target_option
-@options.catalog
+@options.shared
 @options.format_option("text", "json", "markdown", "github", "yaml")
 @options.output_file
 def command(
     output: Output,
     log: str,
     against: str,
-    target: Target | None,
-    aten: str | None,
-    kernels: tuple[Path, ...],
+    shared: Options,
     format: str,
     file: Path | None,
 ) -> None:
@@ -48,7 +45,7 @@ def command(
     from selbuild.analyse.diagnose import diagnose
     from selbuild.report import findings, gate_json, gate_markdown, verdicts
 
-    report = diagnose(log, against, target=target, aten=aten, kernels=kernels)
+    report = diagnose(log, against, **shared)
     if format == "text":
         from selbuild.report.gate_text import diagnosis_text
 

@@ -11,23 +11,20 @@ from selbuild.cli import gate, options
 from selbuild.cli.output import Output
 
 if TYPE_CHECKING:
-    from selbuild.model.build import Target
+    from selbuild.inputs.context import Options
 
 
 @options.command("diff", "diff shipped/gen models/", "diff old.yaml new.yaml --format markdown")
 @click.argument("old", type=options.ANY_INPUT)
 @click.argument("new", type=options.ANY_INPUT)
-@options.target_option
-@options.catalog
+@options.shared
 @gate.findings_format
 @options.output_file
 def command(
     output: Output,
     old: str,
     new: str,
-    target: Target | None,
-    aten: str | None,
-    kernels: tuple[Path, ...],
+    shared: Options,
     format: str,
     file: Path | None,
 ) -> None:
@@ -39,7 +36,7 @@ def command(
     from selbuild.analyse.diff import diff
     from selbuild.report import findings, gate_json, gate_markdown, verdicts
 
-    report = diff(old, new, target=target, aten=aten, kernels=kernels)
+    report = diff(old, new, **shared)
     output.report(report.diagnostics)
     if format == "text":
         from selbuild.report.gate_text import diff_text

@@ -12,7 +12,7 @@ from selbuild.cli.output import Output
 from selbuild.diagnostics import Location, counted, error, printable
 
 if TYPE_CHECKING:
-    from selbuild.model.build import Target
+    from selbuild.inputs.context import Options
 
 
 @options.command(
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     "emit selectors/ --target pytorch -o gen/ATen --check",
 )
 @options.inputs
-@click.option("--target", type=click.Choice(["pytorch", "executorch"]), required=True)
 @click.option(
     "-o",
     "--output",
@@ -35,12 +34,6 @@ if TYPE_CHECKING:
 @click.option(
     "--depfile", metavar="FILE", type=options.ANY_PATH, help="List all that was read, for Make."
 )
-@click.option(
-    "--runtime-src",
-    metavar="DIR",
-    type=options.ANY_PATH,
-    help="Your ExecuTorch checkout, to fit the headers to its kernels.",
-)
 @click.option("--trace", is_flag=True, help="Write a header that records dtypes and refuses none.")
 @click.option(
     "--extra-kernels",
@@ -48,40 +41,29 @@ if TYPE_CHECKING:
     type=click.IntRange(0, 1_000_000),
     help="How many ExecuTorch kernels your app registers outside its kernel libraries.",
 )
-@options.catalog
+@options.shared
 @click.option("-q", "--quiet", is_flag=True, help="Print only warnings and errors.")
 def command(
     output: Output,
     inputs: tuple[str, ...],
     derivatives: str | None,
-    target: Target,
     directory: Path,
     check: bool,
     depfile: Path | None,
-    runtime_src: Path | None,
     trace: bool,
     extra_kernels: int | None,
-    aten: str | None,
-    kernels: tuple[Path, ...],
+    shared: Options,
     quiet: bool,
 ) -> None:
     """Write the files that make a runtime's build leave out the rest."""
-    from selbuild.emit import build_advice, generate
+    from selbuild.emit import generate
     from selbuild.model.build import SELECTOR_PATH
     from selbuild.write.depfile import depfile_text
     from selbuild.write.writer import under, write_files
 
     own_files = [directory, directory / SELECTOR_PATH, depfile]
     selection = options.select(output, inputs, derivatives, exclude=own_files)
-    generated = generate(
-        selection,
-        target,
-        aten=aten,
-        kernels=kernels,
-        runtime_src=runtime_src,
-        trace=trace,
-        extra_kernels=extra_kernels,
-    )
+    generated = generate(selection, trace=trace, extra_kernels=extra_kernels, **shared)
     diagnostics = (*selection.diagnostics, *generated.diagnostics)
     output.warn(found for found in diagnostics if found.severity != "note" or not (quiet or check))
     files = under(directory, generated.files)
@@ -93,7 +75,7 @@ def command(
     if not quiet:
         for path in files:
             output.status(printable(f"{'wrote' if path in changed else 'unchanged':<10}{path}"))
-        for line in ["", *build_advice(target, directory, trace)]:
+        for line in ["", *generated.advice(directory)]:
             output.status(printable(line))
 
 

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from selbuild.cli import options
 from selbuild.cli.output import Output
+
+if TYPE_CHECKING:
+    from selbuild.inputs.context import Options
 
 
 @options.command(
@@ -17,6 +21,7 @@ from selbuild.cli.output import Output
     "inspect models/ --format html -o report.html",
 )
 @options.inputs
+@options.shared
 @options.format_option("text", "json", "markdown", "html")
 @options.output_file
 @click.option(
@@ -31,6 +36,7 @@ def command(
     output: Output,
     inputs: tuple[str, ...],
     derivatives: str | None,
+    shared: Options,
     format: str,
     file: Path | None,
     match: tuple[str, ...],
@@ -44,7 +50,7 @@ def command(
     from selbuild.report.summary_markdown import summary_markdown
 
     selection = options.select(output, inputs, derivatives, exclude=[file])
-    summary = summarize(selection, match=match, models=model)
+    summary = summarize(selection, match=match, models=model, **shared)
     output.warn(selection.diagnostics)
     if format == "text":
         from selbuild.report.summary_text import summary_text

@@ -9,7 +9,7 @@ from selbuild.cli import options
 from selbuild.cli.output import Output
 
 if TYPE_CHECKING:
-    from selbuild.model.build import Target
+    from selbuild.inputs.context import Options
 
 
 @options.command(
@@ -18,23 +18,22 @@ if TYPE_CHECKING:
 @options.inputs
 @options.format_option("markdown", "rst")
 @options.output_file
-@options.target_option
-@options.catalog
+@options.shared
 def command(
     output: Output,
     inputs: tuple[str, ...],
     derivatives: str | None,
     format: str,
     file: Path | None,
-    target: Target | None,
-    aten: str | None,
-    kernels: tuple[Path, ...],
+    shared: Options,
 ) -> None:
     """Write the page of all that a build supports, for its model authors."""
     from selbuild.analyse.supported import supported_operators
     from selbuild.report.supported import supported_page
 
-    selection = options.select(output, inputs, derivatives, exclude=[file, *kernels])
-    supported = supported_operators(selection, target=target, aten=aten, kernels=kernels)
+    selection = options.select(
+        output, inputs, derivatives, exclude=[file, *map(Path, shared["kernels"])]
+    )
+    supported = supported_operators(selection, **shared)
     output.warn([*selection.diagnostics, *supported.diagnostics])
     output.result(supported_page(supported, format), file)

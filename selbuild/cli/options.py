@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from copy import copy
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from selbuild.cli.output import Output, pass_output
+from selbuild.diagnostics import Diagnostic, listed, quoted, warning
 
 if TYPE_CHECKING:
     from selbuild.model.selection import Selection
@@ -40,12 +43,38 @@ strict_option = click.option(
 )
 
 
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """click keeps the last value of an option that is given twice, and says nothing."""
+        parser = self.make_parser(ctx)
+        singles = [
+            p for p in self.params if isinstance(p, click.Option) and not (p.multiple or p.is_flag)
+        ]
+        for twin in map(copy, singles):
+            twin.multiple = True
+            twin.add_to_parser(parser, ctx)
+        given = parser.parse_args(list(args))[0]
+        remaining = super().parse_args(ctx, args)
+        values = {option.opts[-1]: given.get(str(option.name)) for option in singles}
+        if not ctx.resilient_parsing:
+            ctx.ensure_object(Output).warn(overruled(values))
+        return remaining
+
+
+def overruled(values: Mapping[str, object]) -> Iterator[Diagnostic]:
+    """Warns of each option that takes one value, and was given a list of different ones."""
+    for flag, given in values.items():
+        if isinstance(given, list) and (dropped := [str(v) for v in given if v != given[-1]]):
+            message = f"{flag} takes one value, so {listed(map(quoted, dropped))} is not used"
+            yield warning("repeated-option", message, help="give it once")
+
+
 def command(name: str, *examples: str) -> Callable[[Callable[..., None]], click.Command]:
     """A command whose function takes the run's `Output` first. `examples` omit `selbuild`."""
 
     def decorate(function: Callable[..., None]) -> click.Command:
         epilog = "\b\nExample:\n" + "\n".join(f"  selbuild {example}" for example in examples)
-        made = click.command(name, epilog=epilog)(pass_output(function))
+        made = click.command(name, cls=_Command, epilog=epilog)(pass_output(function))
         return color_option(strict_option(made))
 
     return decorate
@@ -85,28 +114,54 @@ def format_option(*formats: str) -> Callable[[F], F]:
     return click.option("--format", type=choice, default=formats[0], show_default=True)
 
 
-target_option = click.option(
-    "--target",
-    type=click.Choice(["pytorch", "executorch"]),
-    help="The runtime. The default is the one that the files are for.",
-)
 output_file = click.option(
     "-o", "--output", "file", metavar="FILE", type=ANY_PATH, help="Write here, not to stdout."
 )
 
 
-def catalog(function: F) -> F:
-    """Adds the parameters `aten` and `kernels`, for `load_catalog`."""
-    function = click.option(
+_SHARED = {
+    "target": click.option(
+        "--target",
+        type=click.Choice(["pytorch", "executorch"]),
+        help="The runtime. The default is the one that the files are for.",
+    ),
+    "aten": click.option(
+        "--aten",
+        metavar="FILE|none",
+        type=ANY_INPUT,
+        help="ATen's native_functions.yaml. The default is an installed torchgen's, if any.",
+    ),
+    "kernels": click.option(
         "--kernels",
         metavar="FILE",
         multiple=True,
         type=ANY_PATH,
         help="A kernel library's YAML, or a file of your own operators. Repeat it for each.",
-    )(function)
-    return click.option(
-        "--aten",
-        metavar="FILE|none",
-        type=ANY_INPUT,
-        help="ATen's native_functions.yaml. The default is an installed torchgen's, if any.",
-    )(function)
+    ),
+    "runtime_src": click.option(
+        "--runtime-src",
+        metavar="DIR",
+        type=ANY_PATH,
+        help="Your ExecuTorch checkout, to go by the rules of its kernels.",
+    ),
+    "links": click.option(
+        "--links",
+        metavar="NAME",
+        multiple=True,
+        help="A backend or kernel library that the app links, such as XnnpackBackend or quantized.",
+    ),
+}
+
+
+def shared(function: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options of `make_context`, as the one parameter `shared`."""
+
+    @wraps(function)
+    def gathered(*arguments: Any, **keywords: Any) -> None:
+        given = {name: keywords.pop(name) for name in _SHARED}
+        function(*arguments, shared=given, **keywords)
+
+    result: Callable[..., None] = gathered
+    for option in reversed(_SHARED.values()):
+        result = option(result)
+    return result

@@ -11,14 +11,13 @@ from selbuild.cli import options
 from selbuild.cli.output import Output
 
 if TYPE_CHECKING:
-    from selbuild.model.build import Target
+    from selbuild.inputs.context import Options
 
 
 @options.command("why", "why aten::add.out models/", "why convolution models/ --format json")
 @click.argument("operator")
 @options.inputs
-@options.target_option
-@options.catalog
+@options.shared
 @options.format_option("text", "json", "markdown")
 @options.output_file
 def command(
@@ -26,9 +25,7 @@ def command(
     operator: str,
     inputs: tuple[str, ...],
     derivatives: str | None,
-    target: Target | None,
-    aten: str | None,
-    kernels: tuple[Path, ...],
+    shared: Options,
     format: str,
     file: Path | None,
 ) -> None:
@@ -39,8 +36,10 @@ def command(
     from selbuild.analyse.why import why
     from selbuild.report import gate_json, gate_markdown
 
-    selection = options.select(output, inputs, derivatives, exclude=[file, *kernels])
-    report = why(operator, selection, target=target, aten=aten, kernels=kernels)
+    selection = options.select(
+        output, inputs, derivatives, exclude=[file, *map(Path, shared["kernels"])]
+    )
+    report = why(operator, selection, **shared)
     output.warn(selection.diagnostics)
     if format == "text":
         from selbuild.report.gate_text import why_text

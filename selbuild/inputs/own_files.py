@@ -6,12 +6,14 @@ import os
 from pathlib import Path
 
 from selbuild.diagnostics import SelbuildError
-from selbuild.model.build import MOBILE_OPS_PATH, OP_VARIANTS_PATH, SELECTOR_PATH
+from selbuild.model.build import SELECTOR_PATH
 from selbuild.model.selector import Selector
 from selbuild.read.document import parse_document
 from selbuild.read.flat_list import is_plain_list, read_plain_list
 from selbuild.read.selector import read_selector
 from selbuild.read.text import read_text
+from selbuild.runtimes.executorch.dtype_header import OP_VARIANTS_PATH
+from selbuild.runtimes.pytorch.header import MOBILE_OPS_PATH
 from selbuild.write.selector_file import dumps
 
 PROJECT_FILES = ("selbuild.yaml", "selbuild.lock")

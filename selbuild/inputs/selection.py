@@ -52,15 +52,11 @@ def read_selection(
 def _extended(source: Source, extensions: list[Callable[[Source], Source]]) -> Source:
     """A dependency may have a gradient, and a gradient dependencies, so this repeats."""
     before = None
-    while is_for_pytorch(source) and source != before:
+    while not source.is_for_executorch and source != before:
         before = source
         for extend in extensions:
             source = extend(source)
     return source
-
-
-def is_for_pytorch(source: Source) -> bool:
-    return source.shape not in ("pte", "trace") and not source.selector.et_kernel_metadata
 
 
 def load(path: StrPath) -> Selector:

@@ -1,67 +1,96 @@
-"""What a runtime holds, as its generated files decide it."""
+"""What a runtime holds. Headers are rendered from it, and every verdict is a question put to it."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import Field, PlainSerializer
 
 from selbuild.model.dtype import DType
+from selbuild.model.frozen import Frozen
+from selbuild.model.names import DtypeSet
 from selbuild.model.selector import Selector
+
+if TYPE_CHECKING:
+    from selbuild.model.judgement import Gap, Need, Unjudged
+    from selbuild.model.selection import Source
+    from selbuild.runtimes import Context
 
 Target = Literal["pytorch", "executorch"]
 
-RUNTIME_NAMES: Mapping[Target, str] = {"pytorch": "PyTorch", "executorch": "ExecuTorch"}
-
-# The files in an emitted directory, under the names that the runtimes' builds look for.
+# Both runtimes' code generators look for the first under this name.
 SELECTOR_PATH = "selected_operators.yaml"
-MOBILE_OPS_PATH = "selected_mobile_ops.h"
-OP_VARIANTS_PATH = "selected_op_variants.h"
-PRIM_OPS_PATH = "selected_prim_ops.h"
-MAX_KERNEL_NUM_PATH = "executorch/runtime/kernel/selected_max_kernel_num.h"
+LOCK_PATH = "selbuild.lock"
+
+# In the order of a report. `unrestricted` is for a whole kind of thing that a build keeps.
+Kind = Literal["unrestricted", "operator", "kernel", "class", "feature", "library", "backend"]
+# Each thing in a build, with its traits: dtypes, or words such as `root`.
+Inventory = dict[tuple[Kind, str], tuple[str, ...]]
+# The names of the `unrestricted` things.
+WHOLE_KINDS: Mapping[Kind, str] = {
+    "operator": "every operator",
+    "kernel": "every dtype",
+    "class": "every custom class",
+    "feature": "every build feature",
+}
 
 
-@dataclass(frozen=True)
-class DtypeTable:
-    """A header's `should_include_kernel_dtype`, by PyTorch kernel tag or ExecuTorch label."""
+class DtypeTable(Frozen):
+    """What `should_include_kernel_dtype` answers, by PyTorch kernel tag or ExecuTorch label."""
 
-    labels: Mapping[str, frozenset[DType]] = field(default_factory=dict)
-    # The answer for a label that is not listed.
-    keeps_others: bool = True
-    # The labels that the header says an operator asks under.
-    asked_under: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    labels: dict[str, DtypeSet] = Field(default_factory=dict)
+    keeps_others: bool = Field(default=True, description="The answer for any other label.")
 
     def allows(self, label: str, dtype: DType) -> bool:
-        """What the header answers."""
         return dtype in self.labels[label] if label in self.labels else self.keeps_others
-
-    def labels_of(self, operator: str) -> frozenset[str]:
-        return self.asked_under.get(operator, frozenset())
 
     @property
     def keeps_everything(self) -> bool:
         return self.keeps_others and not self.labels
 
 
-@dataclass(frozen=True)
-class Build:
-    """Each list is a header's, and is None where the header keeps everything."""
+class Build(Frozen):
+    """Each runtime has a subclass, which adds what its headers hold and answers the questions."""
 
-    # As the user wrote it.
-    path: str
     target: Target
-    # What the runtime's code generator reads.
-    selector: Selector
-    dtypes: DtypeTable
-    operators: frozenset[str] | None = None
-    custom_classes: frozenset[str] | None = None
-    build_features: frozenset[str] | None = None
-    prim_macros: frozenset[str] | None = None
-    registry_size: int | None = None
+    models: tuple[str, ...] = Field(default=(), description="The models that it was made for.")
+    selector: Annotated[Selector, PlainSerializer(Selector.to_dict)] = Field(
+        description="What the runtime's code generator reads."
+    )
+    dtypes: DtypeTable = Field(default_factory=DtypeTable)
 
-    def has_class(self, name: str) -> bool:
-        # The runtime checks a class by its bare name.
-        return self.custom_classes is None or name.split(".")[-1] in self.custom_classes
+    @abstractmethod
+    def render(self) -> dict[str, str]:
+        """The text of each file that the runtime's build reads, by its path in the directory."""
 
-    def has_feature(self, name: str) -> bool:
-        return self.build_features is None or name in self.build_features
+    @abstractmethod
+    def advice(self, directory: Path) -> list[str]:
+        """Lines that tell the user how to make their build use the files in `directory`."""
+
+    @abstractmethod
+    def has_operator(self, name: str, *, root: bool = True) -> bool:
+        """Whether a model can call `name`; or, if not `root`, whether another operator can."""
+
+    @abstractmethod
+    def judge(self, sources: Iterable[Source], context: Context) -> Iterator[Gap | Unjudged]:
+        """All that `sources` need and this build lacks, and what cannot be told."""
+
+    @abstractmethod
+    def needs(self, source: Source, context: Context) -> Iterator[Need]:
+        """The dtypes that `source` needs, by this build's rules."""
+
+    @abstractmethod
+    def inventory(self) -> Inventory:
+        """All that it holds, for comparing it with another build."""
+
+    def kept_dtypes(self, operator: str, context: Context) -> tuple[DType, ...] | None:
+        """Those that `operator` can run in; None if the build drops none by operator."""
+        return None
+
+    @property
+    def links(self) -> Mapping[Kind, frozenset[str]]:
+        """The kernel libraries and backends that the app must link."""
+        return {}

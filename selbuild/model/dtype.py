@@ -92,3 +92,7 @@ _SPELLINGS = {dtype.name.lower(): dtype for dtype in DType} | {
 
 def in_code_order(dtypes: Iterable[DType]) -> tuple[DType, ...]:
     return tuple(sorted(set(dtypes), key=lambda dtype: dtype.value))
+
+
+def dtype_names(dtypes: Iterable[DType]) -> tuple[str, ...]:
+    return tuple(dtype.name for dtype in in_code_order(dtypes))

@@ -1,22 +1,26 @@
-"""Operators and their names."""
+"""How an operator is selected."""
 
 from __future__ import annotations
 
-import re
+from functools import lru_cache
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, ConfigDict, Field, StrictBool, WithJsonSchema
 
-from selbuild.model.frozen import Frozen
-
-_IDENTIFIER = "[A-Za-z_][A-Za-z0-9_]*"
-# Overload names are looser than identifiers: TorchScript has `aten::__getitem__.1`.
-NAME_PATTERN = rf"{_IDENTIFIER}(?:::{_IDENTIFIER})+(?:\.[A-Za-z0-9_]+)?"
-_NAME = re.compile(NAME_PATTERN)
+from selbuild.model.frozen import Frozen, Listed
+from selbuild.model.names import Exact, OperatorName
 
 
-def is_operator_name(text: str) -> bool:
-    """Whether `text` has the form `namespace::name` or `namespace::name.overload`."""
-    return _NAME.fullmatch(text) is not None
+def _as_text(entry: Any) -> Any:
+    # Upstream writes a null where it knows no model, and torchgen reads that as "None".
+    return entry if isinstance(entry, dict | list) else str(entry)
+
+
+Notes = Listed[
+    tuple[
+        Annotated[str, BeforeValidator(_as_text), WithJsonSchema({"type": ["string", "null"]})], ...
+    ]
+]
 
 
 def base_name(name: str) -> str:
@@ -28,18 +32,26 @@ def namespace_of(name: str) -> str:
     return name.rpartition("::")[0]
 
 
+def _describe_entry(schema: dict[str, Any]) -> None:
+    """In a file the key gives the name, and an entry with no flags may be null."""
+    del schema["required"]
+    schema["type"] = ["object", "null"]
+
+
 class Operator(Frozen):
     """How one operator is selected. The defaults are the selector format's."""
 
-    name: str = Field(description="The operator's name. In a file it may only repeat the key.")
-    is_root_operator: bool = Field(
+    model_config = ConfigDict(json_schema_extra=_describe_entry)
+
+    name: OperatorName = Field(description="Its name. In a file it may only repeat the key.")
+    is_root_operator: StrictBool = Field(
         default=True, description="A model calls it directly, not only through other operators."
     )
-    is_used_for_training: bool = Field(default=True, description="Its gradient is needed.")
-    include_all_overloads: bool = Field(
+    is_used_for_training: StrictBool = Field(default=True, description="Its gradient is needed.")
+    include_all_overloads: StrictBool = Field(
         default=True, description="On a base name such as aten::add, selects every overload too."
     )
-    debug_info: tuple[str, ...] | None = Field(default=None, description="The models that need it.")
+    debug_info: Notes | None = Field(default=None, description="The models that need it.")
 
     @property
     def is_family(self) -> bool:
@@ -59,3 +71,21 @@ class Operator(Frozen):
         if self.debug_info is not None:
             entry["debug_info"] = self.debug_info
         return entry
+
+
+@lru_cache(maxsize=16384)
+def shared_operator(
+    name: str,
+    root: bool,
+    training: bool,
+    all_overloads: bool,
+    models: tuple[str, ...] | None = None,
+) -> Operator:
+    """One object for all equal entries, which keeps a thousand selectors small in memory."""
+    return Operator(
+        name=Exact(name),
+        is_root_operator=root,
+        is_used_for_training=training,
+        include_all_overloads=all_overloads,
+        debug_info=models,
+    )

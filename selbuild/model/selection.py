@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -42,6 +42,13 @@ class Source:
         """Whether a person may have typed its names, so that one can be misspelled."""
         return self.shape not in ("pte", "ptl", "trace")
 
+    @property
+    def is_for_executorch(self) -> bool:
+        """Whether it holds what only an ExecuTorch program gives."""
+        selector = self.selector
+        recorded = selector.et_kernel_metadata or selector.delegates or selector.traced_labels
+        return self.shape in ("pte", "trace") or bool(recorded)
+
     def models_of(self, operator: str) -> tuple[str, ...]:
         """Who needs `operator`: the models that a merged file records, or else this input."""
         entry = self.selector.operators.get(operator)
@@ -59,3 +66,12 @@ class Selection:
     diagnostics: tuple[Diagnostic, ...] = ()
     # Every file and directory that was read.
     files: tuple[Path, ...] = ()
+
+
+def model_names(sources: Iterable[Source]) -> tuple[str, ...]:
+    """The models behind some inputs; a merged file stands for those that it records."""
+    names: set[str] = set()
+    for source in sources:
+        recorded = {entry.debug_info for entry in source.selector.operators.values()} or {None}
+        names.update(name for models in recorded for name in models or (source.name,))
+    return tuple(sorted(names))

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Protocol
+from typing import Annotated, Any, Protocol
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, StrictBool, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
+from selbuild.model import selector_format
 from selbuild.model.call import Call
-from selbuild.model.frozen import Frozen
+from selbuild.model.dtype import DType
+from selbuild.model.frozen import Frozen, Listed, Mapped, as_list
 from selbuild.model.kernel_key import DEFAULT_KEY, KernelKey
-from selbuild.model.operator import Operator, base_name
-
-# torchgen rejects any key that it does not know, so what selbuild knows beyond the format
-# travels in the top-level `debug_info`, as entries that start with one of these.
-CALL_ENTRY = "selbuild/1 call "
-DELEGATE_ENTRY = "selbuild/1 delegate "
+from selbuild.model.names import DtypeName, ExactName, KeyText, Name, to_dtype
+from selbuild.model.operator import Notes, Operator, base_name
 
 
 class _FunctionSchema(Protocol):
@@ -37,32 +36,50 @@ class NativeFunction(Protocol):
 class Selector(Frozen):
     """A selection, with the attributes and queries of torchgen's `SelectiveBuilder`."""
 
-    include_all_operators: bool = Field(default=False, description="Switches selection off.")
-    include_all_non_op_selectives: bool = Field(
+    model_config = ConfigDict(json_schema_extra=selector_format.describe_old_flag)
+
+    include_all_operators: StrictBool = Field(default=False, description="Switches selection off.")
+    include_all_non_op_selectives: StrictBool = Field(
         default=False, description="PyTorch: keeps every dtype, custom class and build feature."
     )
-    debug_info: tuple[str, ...] | None = Field(default=None, description="Notes of any kind.")
-    operators: dict[str, Operator] = Field(
+    debug_info: Notes | None = Field(default=None, description="Notes of any kind.")
+    operators: Mapped[selector_format.Operators] = Field(
         default_factory=dict, description="The selected operators, as namespace::name.overload."
     )
-    kernel_metadata: dict[str, list[str]] = Field(
+    kernel_metadata: Mapped[dict[str, Listed[list[DtypeName]]]] = Field(
         default_factory=dict,
         description="The dtypes to keep for each PyTorch kernel tag or ExecuTorch kernel label.",
     )
-    et_kernel_metadata: dict[str, list[str]] = Field(
-        default_factory=dict, description="The kernel keys of each ExecuTorch operator."
-    )
-    custom_classes: frozenset[str] = Field(
+    et_kernel_metadata: Mapped[
+        Annotated[dict[ExactName, Listed[list[KeyText]]], selector_format.BY_OPERATOR]
+    ] = Field(default_factory=dict, description="The kernel keys of each ExecuTorch operator.")
+    custom_classes: Listed[frozenset[Name]] = Field(
         default=frozenset(), description="PyTorch: the custom classes to register."
     )
-    build_features: frozenset[str] = Field(
+    build_features: Listed[frozenset[Name]] = Field(
         default=frozenset(), description="PyTorch: the build features to keep."
     )
+
+    # The fields from here on are selbuild's own, and a file holds them in `debug_info`.
+
     # The calls behind an operator's keys, where a program was read. A bare key among them
     # says that some other input gave the same key without its calls. Query with `calls`.
-    et_calls: dict[str, tuple[Call | KernelKey, ...]] = Field(default_factory=dict)
-    # ExecuTorch backends that run parts of the models. They are linked, not selected.
-    delegates: frozenset[str] = frozenset()
+    et_calls: SkipJsonSchema[dict[str, tuple[Call | KernelKey, ...]]] = Field(default_factory=dict)
+    # ExecuTorch backends that run parts of the models.
+    delegates: SkipJsonSchema[Listed[frozenset[str]]] = frozenset()
+    # The labels of `kernel_metadata` that a trace recorded, unlike those widened by hand.
+    traced_labels: SkipJsonSchema[frozenset[str]] = frozenset()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_file_form(cls, data: Any) -> Any:
+        return selector_format.prepared(data) if isinstance(data, dict) else data
+
+    @model_validator(mode="after")
+    def _unpack_own_entries(self) -> Selector:
+        if self.debug_info:
+            self.__dict__.update(selector_format.unpacked(self))
+        return self
 
     @staticmethod
     def get_nop_selector() -> Selector:
@@ -98,10 +115,10 @@ class Selector(Frozen):
         operators = {
             name: Operator(
                 name=name,
-                is_root_operator=is_root_operator,
-                is_used_for_training=is_used_for_training,
+                is_root_operator=bool(is_root_operator),
+                is_used_for_training=bool(is_used_for_training),
             )
-            for name in sorted(allow_list)
+            for name in sorted(as_list(allow_list))
         }
         return Selector(operators=operators, include_all_non_op_selectives=True)
 
@@ -136,11 +153,11 @@ class Selector(Frozen):
     def is_native_function_selected_for_training(self, func: NativeFunction) -> bool:
         return self.is_operator_selected_for_training(f"{func.namespace}::{func.func.name}")
 
-    def is_kernel_dtype_selected(self, kernel_tag: str, dtype: str) -> bool:
+    def is_kernel_dtype_selected(self, kernel_tag: str, dtype: DType | str) -> bool:
         return (
             self.include_all_operators
             or self.include_all_non_op_selectives
-            or dtype in self.kernel_metadata.get(kernel_tag, ())
+            or to_dtype(dtype).name in self.kernel_metadata.get(kernel_tag, ())
         )
 
     def et_get_selected_kernels(self, op_name: str, kernel_key: list[str]) -> list[str]:
@@ -189,9 +206,12 @@ class Selector(Frozen):
             "custom_classes": sorted(self.custom_classes),
             "build_features": sorted(self.build_features),
         }
-        extras = [DELEGATE_ENTRY + delegate for delegate in sorted(self.delegates)]
-        for name, calls in sorted(self.et_calls.items()):
-            extras += (f"{CALL_ENTRY}{name} {call}".rstrip() for call in calls)
+        extras = selector_format.own_entries(self)
         if extras or self.debug_info is not None:
             data["debug_info"] = sorted(self.debug_info or ()) + extras
         return data
+
+
+FILE_KEYS = frozenset(
+    {*Selector.model_fields, selector_format.OLD_FLAG} - selector_format.OWN_FIELDS
+)

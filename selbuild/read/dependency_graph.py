@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 
+from selbuild.model.names import to_operator_name
 from selbuild.model.operator import base_name
 from selbuild.model.selection import DependencyGraph
 from selbuild.read.document import Document, KeyPath
-from selbuild.read.names import read_operator_name
 
 # What every build needs, and what every training build needs. Neither is an operator.
 BASE, ROOT = "__BASE__", "__ROOT__"
@@ -46,4 +46,4 @@ def _node(document: Document, name: object, at: KeyPath) -> str:
         return ""
     if name.strip() in (BASE, ROOT):
         return name.strip()
-    return base_name(read_operator_name(document, name, at) or "")
+    return base_name(document.parsed(to_operator_name, name, at) or "")

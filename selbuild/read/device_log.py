@@ -10,7 +10,7 @@ from typing import Literal
 from selbuild.diagnostics import Location, SelbuildError
 from selbuild.model.build import Target
 from selbuild.model.dtype import DType
-from selbuild.model.operator import NAME_PATTERN
+from selbuild.model.names import NAME_PATTERN
 from selbuild.read import limits
 from selbuild.read.text import Buffer, StrPath, decode, display_path, open_buffer
 

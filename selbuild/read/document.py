@@ -7,18 +7,35 @@ out only when there is a problem.
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import PydanticCustomError
 
 from selbuild.diagnostics import Diagnostic, Location, SelbuildError, did_you_mean, error, quoted
+from selbuild.model.frozen import as_mapping
 from selbuild.read import limits
 from selbuild.read.text import StrPath, display_path, read_text, reject_broken_text
 from selbuild.read.yaml_block import parse_block
 
 # The keys and indices that lead from the top of a document to a value.
 KeyPath = tuple[str | int, ...]
+T = TypeVar("T")
+Model = TypeVar("Model", bound=BaseModel)
+
+_A_LIST = ("a list", "write one '- entry' per line")
+_A_MAPPING = ("a mapping", "write one 'name: value' per line")
+# What a value must be, and how to write that, for each of Pydantic's kinds of error.
+_WANTED: dict[str, tuple[str, str | None]] = {
+    **dict.fromkeys(("list_type", "tuple_type", "frozen_set_type"), _A_LIST),
+    **dict.fromkeys(("dict_type", "model_type"), _A_MAPPING),
+    **dict.fromkeys(("string_type", "string_too_short"), ("a name", None)),
+    **dict.fromkeys(("int_type", "greater_than_equal"), ("a whole number, 0 or more", None)),
+    "bool_type": ("true or false", "write true or false"),
+}
 
 
 class Document:
@@ -68,15 +85,12 @@ class Document:
         """`value` as a mapping; null and `[]` are empty ones."""
         if not isinstance(value, dict):
             if value is not None and value != []:
-                self.wrong_type(value, at, "a mapping", "write one 'name: value' per line")
+                self.wrong_type(value, at, *_A_MAPPING)
             return {}
         if known_keys is not None:
             for name in value:
                 if name not in known_keys:
-                    hint = did_you_mean(str(name), known_keys)
-                    hint = hint or f"the keys here are {', '.join(sorted(known_keys))}"
-                    message = f"unknown key {quoted(str(name))}"
-                    self.error("unknown-key", message, (*at, name), hint, key=True)
+                    self._unknown_key((*at, name), known_keys)
         return value
 
     def items(self, value: object, at: KeyPath) -> Iterator[tuple[Any, KeyPath]]:
@@ -89,7 +103,7 @@ class Document:
         elif isinstance(value, str):
             yield value, at
         elif value is not None and value != {}:
-            self.wrong_type(value, at, "a list", "write one '- entry' per line")
+            self.wrong_type(value, at, *_A_LIST)
 
     def strings(self, value: object, at: KeyPath) -> Iterator[tuple[str, KeyPath]]:
         """Like `items`, for a list of names, without stray spaces."""
@@ -99,13 +113,83 @@ class Document:
             else:
                 self.wrong_type(item, place, "a name")
 
-    def flag(self, mapping: dict[str, Any], name: str, at: KeyPath, default: bool) -> bool:
-        value = mapping.get(name, default)
-        if value is True or value is False:
-            return value
-        hint = did_you_mean(value, ["true", "false"]) if isinstance(value, str) else None
-        self.wrong_type(value, (*at, name), "true or false", hint or "write true or false")
-        return default
+    def parsed(self, parse: Callable[[Any], T], value: object, at: KeyPath) -> T | None:
+        """What one of the models' validators makes of `value`; None if it refuses it."""
+        try:
+            return parse(value)
+        except PydanticCustomError as problem:
+            self._invalid(problem.type, problem.context or {}, at, key=False)
+            return None
+
+    def validated(self, model: type[Model], data: object) -> Model:
+        """`data` as a `model`. Raises SelbuildError with all the file's problems, located."""
+        data = as_mapping(data)
+        if isinstance(data, dict):  # Editors look for a JSON file's schema under this key.
+            data = {key: value for key, value in data.items() if key != "$schema"}
+        try:
+            value = model.model_validate(data)
+        except ValidationError as problem:
+            details = problem.errors(include_url=False)
+            # The keys of another version would only add noise.
+            for detail in [d for d in details if d["loc"] == ("version",)] or details:
+                self._refused(model, dict(detail))
+        self.raise_problems()
+        return value
+
+    def _refused(self, model: type[BaseModel], detail: dict[str, Any]) -> None:
+        kind, value, context = detail["type"], detail["input"], detail.get("ctx", {})
+        at, key = _as_written(self.data, (*detail["loc"], *context.get("at", ())))
+        if "at" in context:
+            self._invalid(kind, context, at, key=key)
+        elif at == ("version",):
+            message = f"this selbuild reads version {context['expected']}, not {quoted(str(value))}"
+            self.error("unsupported-version", message, at, "upgrade selbuild, or correct it")
+        elif kind == "extra_forbidden":
+            self._unknown_key(at, _model_at(model, at[:-1]).model_fields)
+        elif kind == "missing":
+            self.error("wrong-type", f"{quoted(detail['loc'][-1])} is missing here", at, key=key)
+        elif kind == "too_long":
+            self.problems += limits.exceeded(
+                "entries", context["max_length"], self.locate(at)
+            ).diagnostics
+        else:
+            wanted, hint = _WANTED.get(kind) or (context.get("expected", "of another kind"), None)
+            if kind == "bool_type" and isinstance(value, str):
+                hint = did_you_mean(value, ["true", "false"]) or hint
+            self.wrong_type(value, at, wanted, hint)
+
+    def _invalid(self, code: str, context: dict[str, Any], at: KeyPath, *, key: bool) -> None:
+        hint = context["help"]
+        self.error(code, context["message"], at, hint() if callable(hint) else hint, key=key)
+
+    def _unknown_key(self, at: KeyPath, known: Collection[str]) -> None:
+        hint = did_you_mean(str(at[-1]), known) or f"the keys here are {', '.join(sorted(known))}"
+        self.error("unknown-key", f"unknown key {quoted(str(at[-1]))}", at, hint, key=True)
+
+
+def _as_written(data: Any, path: KeyPath) -> tuple[KeyPath, bool]:
+    """As much of `path` as the file has, and whether the problem is with the key there."""
+    at: KeyPath = ()
+    for step in path:
+        if isinstance(data, dict) and step not in data:
+            # A validator made a list of the keys, or a value of the key that leads here.
+            return ((*at, list(data)[step]) if isinstance(step, int) else at), True
+        if not isinstance(data, dict) and not (isinstance(data, list) and isinstance(step, int)):
+            return at, isinstance(step, str)
+        container: Any = data
+        at, data = (*at, step), container[step]
+    return at, False
+
+
+def _model_at(model: type[BaseModel], at: KeyPath) -> type[BaseModel]:
+    for step in at:
+        pending = [model.model_fields[step].annotation] if step in model.model_fields else []
+        while pending:
+            inner = pending.pop()
+            if isinstance(inner, type) and not get_args(inner) and issubclass(inner, BaseModel):
+                model = inner
+            pending += get_args(inner)
+    return model
 
 
 def in_file_order(problems: list[Diagnostic], path: str) -> list[Diagnostic]:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 
 from selbuild.diagnostics import Diagnostic, SelbuildError, error
+from selbuild.model.names import malformed_name, operator_name, to_operator_name
+from selbuild.model.operator import shared_operator
 from selbuild.model.selector import Selector
 from selbuild.read import limits
 from selbuild.read.document import Document, in_file_order
-from selbuild.read.names import malformed_name, operator_name, read_operator_name
-from selbuild.read.selector import require_few_operators, shared_operator
+from selbuild.read.selector import require_few_operators
 from selbuild.read.text import location_at
 
 _FIRST_CONTENT = re.compile(r"^[ \t]*(?!#|(?:---|\.\.\.)[ \t]*(?:#|$))(\S.{0,2000})", re.MULTILINE)
@@ -57,7 +58,9 @@ def read_plain_list(text: str, path: str) -> Selector:
 
 
 def read_flat_list(document: Document) -> Selector:
-    names = {read_operator_name(document, *entry) for entry in document.strings(document.data, ())}
+    names = {
+        document.parsed(to_operator_name, *entry) for entry in document.strings(document.data, ())
+    }
     document.raise_problems()
     return _selector(set(filter(None, names)), document.path)
 

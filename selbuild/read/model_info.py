@@ -2,43 +2,48 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import BeforeValidator, Field, StrictBool
+
+from selbuild.model.frozen import Frozen, Listed, Mapped
+from selbuild.model.names import DtypeName, Name, OperatorName
+from selbuild.model.operator import shared_operator
 from selbuild.model.selector import Selector
 from selbuild.read.document import Document
-from selbuild.read.names import read_operator_name
-from selbuild.read.selector import read_non_operator_fields, require_few_operators, shared_operator
+from selbuild.read.selector import require_few_operators
 
 OWN_KEYS = frozenset({"root_operators", "traced_operators", "train", "model"})
-_KEYS = OWN_KEYS | {"kernel_metadata", "custom_classes", "build_features"}
+
+# A mapping gives each name with the number of models that use it.
+_Names = Annotated[
+    Listed[frozenset[OperatorName]], BeforeValidator(lambda v: list(v) if type(v) is dict else v)
+]
+
+
+class _ModelInfo(Frozen):
+    model: Any = None
+    root_operators: _Names = frozenset()
+    traced_operators: _Names = frozenset()
+    train: StrictBool = False
+    kernel_metadata: Mapped[dict[str, Listed[list[DtypeName]]]] = Field(default_factory=dict)
+    custom_classes: Listed[frozenset[Name]] = frozenset()
+    build_features: Listed[frozenset[Name]] = frozenset()
 
 
 def read_model_info(document: Document) -> Selector:
-    data = document.mapping(document.data, (), _KEYS)
-    roots = _names(document, data, "root_operators")
-    traced = _names(document, data, "traced_operators")
-    training = document.flag(data, "train", (), False)
-    fields = read_non_operator_fields(document, data)
-    document.raise_problems()
-    require_few_operators(roots | traced, document.path)
+    info = document.validated(_ModelInfo, document.data)
+    names = info.root_operators | info.traced_operators
+    require_few_operators(names, document.path)
     # With no trace, nothing says which overloads and dtypes the roots end up in.
-    untraced = not traced
+    untraced = not info.traced_operators
     return Selector(
         operators={
-            name: shared_operator(name, name in roots, training, untraced)
-            for name in sorted(roots | traced)
+            name: shared_operator(name, name in info.root_operators, info.train, untraced)
+            for name in sorted(names)
         },
-        include_all_non_op_selectives=untraced or not fields["kernel_metadata"],
-        **fields,
+        include_all_non_op_selectives=untraced or not info.kernel_metadata,
+        kernel_metadata=info.kernel_metadata,
+        custom_classes=info.custom_classes,
+        build_features=info.build_features,
     )
-
-
-def _names(document: Document, data: dict[str, Any], section: str) -> set[str]:
-    value = data.get(section)
-    if isinstance(value, dict):  # Each name with the number of models that use it.
-        names = [read_operator_name(document, name, (section, name), key=True) for name in value]
-    else:
-        names = [
-            read_operator_name(document, *item) for item in document.strings(value, (section,))
-        ]
-    return set(filter(None, names))

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 
-from selbuild.read.names import operator_name
+from selbuild.model.names import operator_name
 
 _KEY = (
     r"""["']?(?:(?:root_|traced_)?operators|(?:et_)?kernel_metadata|include_all_\w+"""

@@ -14,6 +14,7 @@ from selbuild.report.formats import markdown_code, markdown_table, markdown_text
 MARKDOWN_ROOM = 14_000
 
 TITLES = {
+    "backend-missing": "Backends that are not linked",
     "class-missing": "Missing custom classes",
     "denied-dtype": "Denied dtypes",
     "denied-operator": "Denied operators",
@@ -21,7 +22,7 @@ TITLES = {
     "duplicate-kernel": "Registered twice",
     "feature-missing": "Missing build features",
     "kernel-missing": "Missing specialised kernels",
-    "new-backend": "New backends",
+    "library-missing": "Kernel libraries that are not linked",
     "no-fitting-kernel": "No kernel fits",
     "no-kernel": "Operators with no kernel",
     "not-for-training": "Not selected for training",
@@ -32,6 +33,7 @@ TITLES = {
     "over-budget": "Over budget",
     "registry-full": "Full registry",
     "registry-too-small": "Registry too small",
+    "several-kernels": "Refused by the code generator",
     "stale-binary": "The binary was built from another selection",
     "unknown-operator": "Unknown names",
     "unrestricted": "Inputs that restrict less than the build",
@@ -46,15 +48,22 @@ def by_code(findings: Sequence[Finding]) -> Iterator[tuple[list[Finding], str | 
         yield section, fixes.pop() if len(fixes) == 1 else None
 
 
-def findings_markdown(findings: Sequence[Finding]) -> str:
+def findings_markdown(findings: Sequence[Finding], *, with_builds: bool = False) -> str:
     sections = list(by_code(findings))
     parts = []
     for section, shared_fix in sections:
-        header = ["Problem", "Models", "Place", *([] if shared_fix else ["Fix"])]
+        header = [
+            "Problem",
+            "Models",
+            *(["Builds"] if with_builds else []),
+            "Place",
+            *([] if shared_fix else ["Fix"]),
+        ]
         rows = (
             [
                 _markdown_message(finding),
                 markdown_text(listed(finding.models)),
+                *([markdown_text(listed(finding.builds))] if with_builds else []),
                 markdown_code(str(finding.locations[0])),
                 *([] if shared_fix else [markdown_text(finding.fix)]),
             ]
@@ -99,6 +108,7 @@ def finding_json(finding: Finding) -> dict[str, object]:
         "message": finding.message,
         "fix": finding.fix,
         "models": finding.models,
+        "builds": finding.builds,
         "locations": [
             {"path": place.path, "line": place.line or None, "column": place.column or None}
             for place in finding.locations
@@ -106,16 +116,20 @@ def finding_json(finding: Finding) -> dict[str, object]:
     }
 
 
-def github_annotations(findings: Sequence[Finding], verdict: str) -> str:
+def github_annotations(
+    findings: Sequence[Finding], verdict: str, table: Sequence[Sequence[str]] = ()
+) -> str:
     """GitHub's workflow commands, one a line, and then `verdict` as a notice."""
     lines = []
     for finding in findings:
         properties = {**_place(finding.locations[0]), "title": f"selbuild {finding.code}"}
         written = ",".join(f"{key}={_property(value)}" for key, value in properties.items())
         models = [f"models: {listed(finding.models, 20)}"] if finding.models else []
-        body = "%0A".join(map(_data, [finding.message, *models, f"fix: {finding.fix}"]))
+        builds = [f"builds: {listed(finding.builds, 20)}"] if finding.builds else []
+        body = "%0A".join(map(_data, [finding.message, *models, *builds, f"fix: {finding.fix}"]))
         lines.append(f"::{finding.severity} {written}::{body}\n")
-    return "".join(lines) + f"::notice title=selbuild::{_data(verdict)}\n"
+    summary = "%0A".join(map(_data, [verdict, *(" | ".join(row) for row in table)]))
+    return "".join(lines) + f"::notice title=selbuild::{summary}\n"
 
 
 def _place(location: Location) -> dict[str, str]:

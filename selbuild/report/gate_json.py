@@ -18,6 +18,11 @@ def check_json(report: CheckReport) -> str:
         "target": report.target,
         "models": report.models,
         "against": report.against,
+        "builds": {
+            build.name: {model: model not in build.failed for model in report.models}
+            for build in report.builds
+        },
+        "unjudged": report.unjudged,
         "libraries": report.libraries,
         "policy": report.policy,
         "budgets": [asdict(budget) for budget in report.budgets],
@@ -32,6 +37,7 @@ def diff_json(report: DiffReport) -> str:
         "target": report.target,
         "old": report.old,
         "new": report.new,
+        "unjudged": report.unjudged,
         "changes": [asdict(change) for change in report.changes],
         "findings": [finding_json(finding) for finding in report.findings],
     }

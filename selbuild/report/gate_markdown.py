@@ -21,7 +21,9 @@ def _opening(command: str, verdict: str) -> str:
 def check_markdown(report: CheckReport) -> str:
     scope = "".join(f"- {name}: {markdown_text(t)}\n" for name, t in verdicts.check_scope(report))
     opening = _opening("check", verdicts.check_verdict(report))
-    return f"{opening}\n{scope}{findings_markdown(report.findings)}"
+    grid = [list(map(markdown_text, row)) for row in verdicts.check_table(report)]
+    table = "\n" + fitted_table(grid[0], grid[1:], len(grid) - 1, MARKDOWN_ROOM) if grid else ""
+    return f"{opening}\n{scope}{table}{findings_markdown(report.findings, with_builds=bool(grid))}"
 
 
 def diff_markdown(report: DiffReport) -> str:

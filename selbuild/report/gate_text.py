@@ -17,7 +17,7 @@ from selbuild.diagnostics import listed, printable
 from selbuild.report import verdicts
 from selbuild.report.findings import TITLES, by_code
 from selbuild.report.hanging import Hanging
-from selbuild.report.terminal import plain
+from selbuild.report.terminal import plain, table
 
 _COLOURS = {"error": "red", "warning": "yellow"}
 _SIGNS = {"added": ("+", "green"), "removed": ("-", "red"), "changed": ("~", "yellow")}
@@ -27,7 +27,17 @@ _WIDEST_COLUMN = 32
 def check_text(report: CheckReport) -> RenderableType:
     scope = (Hanging(f"  {name:<8}", plain(text)) for name, text in verdicts.check_scope(report))
     verdict = _verdict(verdicts.check_verdict(report), report.passed)
-    return Group(*_findings(report.findings), verdict, *scope)
+    rows = verdicts.check_table(report)
+    return Group(*_grid(rows), *_findings(report.findings, with_builds=bool(rows)), verdict, *scope)
+
+
+def _grid(rows: Sequence[Sequence[str]]) -> Iterator[RenderableType]:
+    if rows:
+        grid = table(*rows[0])
+        for model, *cells in rows[1:]:
+            marks = (plain(cell, "green" if cell.islower() else "bold red") for cell in cells)
+            grid.add_row(plain(model, "bold"), *marks)
+        yield from (grid, Text())
 
 
 def diff_text(report: DiffReport) -> RenderableType:
@@ -84,7 +94,9 @@ def _verdict(sentence: str, is_good: bool) -> RenderableType:
     return Hanging("", plain(sentence, "bold green" if is_good else "bold red"), 2)
 
 
-def _findings(findings: Sequence[Finding]) -> Iterator[RenderableType]:
+def _findings(
+    findings: Sequence[Finding], *, with_builds: bool = False
+) -> Iterator[RenderableType]:
     for section, shared_fix in by_code(findings):
         first = section[0]
         label = plain(f"{first.severity}[{first.code}]", f"bold {_COLOURS[first.severity]}")
@@ -93,7 +105,8 @@ def _findings(findings: Sequence[Finding]) -> Iterator[RenderableType]:
         # One new model brings many findings, and needs naming only once.
         by_culprits: dict[str, list[Finding]] = {}
         for finding in section:
-            by_culprits.setdefault(_culprits(finding), []).append(finding)
+            builds = f" on {listed(finding.builds)}" if with_builds and finding.builds else ""
+            by_culprits.setdefault(_culprits(finding) + builds, []).append(finding)
         for culprits, theirs in by_culprits.items():
             yield Hanging("  ", plain(culprits, "cyan"), 6)
             for finding in theirs:

@@ -39,6 +39,7 @@ def summary_json(summary: Summary) -> str:
             "custom_classes": summary.custom_classes,
             "build_features": summary.build_features,
             "delegates": summary.delegates,
+            "libraries": summary.libraries,
             "unrestricted": [
                 {"what": entry.what, "why": entry.why, "inputs": entry.inputs}
                 for entry in summary.unrestricted

@@ -13,11 +13,11 @@ from selbuild.analyse.supported import (
     SupportedOperators,
 )
 from selbuild.diagnostics import counted
-from selbuild.model.build import RUNTIME_NAMES
 from selbuild.model.dtype import DType, in_code_order
 from selbuild.model.operator import base_name, namespace_of
 from selbuild.report.page import Markdown, Markup, Rest
 from selbuild.report.signature import signature
+from selbuild.runtimes import runtime_named
 
 
 def supported_page(supported: SupportedOperators, format: str) -> str:
@@ -50,17 +50,17 @@ def _blocks(supported: SupportedOperators, markup: Markup) -> Iterator[str]:
 
 def _introduction(supported: SupportedOperators, markup: Markup) -> Iterator[str]:
     operators = [operator for section in supported.sections.values() for operator in section]
-    runtime, count = RUNTIME_NAMES[supported.target], counted(len(operators), "operator")
+    runtime, count = runtime_named(supported.target), counted(len(operators), "operator")
     if supported.keeps_every_operator:
-        yield f"This {runtime} build leaves no operator out. The catalog knows {count}."
+        yield f"This {runtime.title} build leaves no operator out. The catalog knows {count}."
     else:
-        yield f"A model may call {count} in this {runtime} build."
+        yield f"A model may call {count} in this {runtime.title} build."
     if supported.internal:
         yield (
             f"The build also holds {counted(len(supported.internal), 'operator')} for these to "
             "call. A model may not call those, so they are not listed."
         )
-    if supported.target == "executorch":
+    if runtime.keeps_dtypes_by_operator:
         yield (
             "Export turns a call into its out variant, and a linked kernel library must implement "
             "that. The dtypes are those that the build keeps of each kernel; 'any' means all that "

@@ -11,9 +11,9 @@ from selbuild.analyse.diff import Change, DiffReport
 from selbuild.analyse.findings import Finding
 from selbuild.analyse.why import Use, WhyReport
 from selbuild.diagnostics import counted, listed
-from selbuild.model.build import RUNTIME_NAMES
+from selbuild.model.judgement import Reason
 from selbuild.read.dependency_graph import BASE, ROOT
-from selbuild.runtimes.executorch.dtypes import Reason
+from selbuild.runtimes import runtime_named
 
 SAVE_LINES = "Save these lines as one more input, such as extra.yaml"
 
@@ -23,6 +23,7 @@ _KINDS = {
     "kernel": "Kernels",
     "class": "Custom classes",
     "feature": "Build features",
+    "library": "Kernel libraries",
     "backend": "Backends",
 }
 _LINKS = {
@@ -48,21 +49,39 @@ def check_verdict(report: CheckReport) -> str:
     models = counted(len(report.models), "model")
     warnings = counted(severities["warning"], "warning")
     if report.passed:
-        return f"Passed: {models}" + (f", with {warnings}" if severities["warning"] else "")
+        builds = f" on {len(report.builds):,} builds" if report.builds[1:] else ""
+        remark = f", with {warnings}" if severities["warning"] else ""
+        return f"Passed: {models}{builds}{remark}{_reservation(report.unjudged)}"
     errors = counted(severities["error"], "error")
     blamed = _blamed(report.findings)
     problems = f"{errors} and {warnings}" if severities["warning"] else errors
     # A merged file does not record which of its models needs a kernel tag, and is named instead.
     among = f"{len(blamed):,} of {models}: " if set(blamed) <= set(report.models) else ""
     culprits = f", in {among if report.models[1:] else ''}{listed(blamed, 6)}" if blamed else ""
-    return f"Failed: {problems}{culprits}"
+    failing = [build.name for build in report.builds if build.failed]
+    builds = f", on {listed(failing, 6)}" if failing and report.builds[1:] else ""
+    return f"Failed: {problems}{culprits}{builds}{_reservation(report.unjudged)}"
+
+
+def _reservation(unjudged: Sequence[str]) -> str:
+    return f"; not judged: {'; '.join(unjudged)}" if unjudged else ""
+
+
+def check_table(report: CheckReport) -> list[list[str]]:
+    """A header, then whether each model runs on each build. One build needs no table."""
+    failed = [set(build.failed) for build in report.builds]
+    rows = [
+        [model, *("FAILS" if model in f else "runs" for f in failed)] for model in report.models
+    ]
+    return [["model", *(build.name for build in report.builds)], *rows] if failed[1:] else []
 
 
 def check_scope(report: CheckReport) -> list[tuple[str, str]]:
     """What the models were held to."""
     rows = []
     if report.against is not None:
-        rows.append(("build", f"{report.against} ({RUNTIME_NAMES[report.target]})"))
+        label = "builds" if report.builds[1:] else "build"
+        rows.append((label, f"{report.against} ({runtime_named(report.target).title})"))
     if report.libraries:
         rows.append(("kernels", ", ".join(report.libraries)))
     if report.policy is not None:
@@ -80,9 +99,10 @@ def diff_verdict(report: DiffReport) -> str:
         blamed = _blamed(report.findings)
         models = counted(len(blamed), "model")
         return f"Breaking: {models} that {report.old} serves would fail: {listed(blamed, 6)}"
+    rest = _reservation(report.unjudged)
     if not report.changes:
-        return f"No change: {report.new} selects what {report.old} does"
-    return f"Safe: {report.new} runs every model that {report.old} serves"
+        return f"No change: {report.new} selects what {report.old} does{rest}"
+    return f"Safe: {report.new} runs every model that {report.old} serves{rest}"
 
 
 def change_groups(report: DiffReport) -> list[tuple[str, str, list[Change]]]:
@@ -129,7 +149,7 @@ def use_chain(use: Use) -> list[str]:
 
 def use_dtypes(use: Use, report: WhyReport) -> str:
     if use.dtypes is None:
-        return "any" if report.target == "executorch" else ""
+        return "any" if runtime_named(report.target).keeps_dtypes_by_operator else ""
     return (
         ", ".join(
             name if reason == Reason.TENSOR.value else f"{name} ({reason})"

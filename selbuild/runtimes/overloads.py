@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 from selbuild.catalog.operators import Catalog
-from selbuild.catalog.prim_ops import PRIM_OPERATORS
-from selbuild.catalog.variants import is_named_out
-from selbuild.diagnostics import Diagnostic, Location, counted, listed, note, warning
-from selbuild.model.build import Target
+from selbuild.diagnostics import Diagnostic, counted, listed, note, warning
 from selbuild.model.operator import Operator, namespace_of
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
@@ -19,64 +18,61 @@ from selbuild.union import merge
 _MOST_UNKNOWN_NAMES = 50
 
 
-def expand_overloads(
-    selector: Selector, catalog: Catalog, target: Target
-) -> tuple[Selector, list[Diagnostic]]:
-    """A merged selector with its overload families written out; it never selects less.
+class Meaning(NamedTuple):
+    """The names that a runtime needs for one entry of a selector."""
 
-    For ExecuTorch, a functional name without kernel keys also brings its out variant.
-    """
+    names: Sequence[str] = ()
+    # False where the catalog cannot list them all.
+    is_complete: bool = True
+    # True where the runtime can have no kernel for any.
+    is_void: bool = False
+
+
+class Naming(Protocol):
+    """How a runtime's names relate to those that people write."""
+
+    # What the catalog lists for a name, and how to do without the catalog.
+    variants: str
+    remedy: str
+
+    def stands_for(self, operator: Operator, is_called: bool, catalog: Catalog) -> Meaning:
+        """`is_called` says that a program gave the name, with its arguments."""
+
+    def is_real(self, name: str, catalog: Catalog) -> bool:
+        """Whether the runtime can have an operator of this very name."""
+
+    def offered(self, catalog: Catalog) -> Iterable[str]:
+        """The catalog's operators that a build has if it leaves none out."""
+
+    def is_written_as(self, name: str, pattern: str, catalog: Catalog) -> bool:
+        """Whether a model's author knows `name` as another name, which fits the glob `pattern`."""
+
+
+def expand_overloads(
+    selector: Selector, catalog: Catalog, naming: Naming
+) -> tuple[Selector, list[Diagnostic]]:
+    """A merged selector with each entry's names written out; it never selects less."""
     exact = dict(selector.operators)
     additions: list[Selector] = []
     incomplete: list[str] = []
     unmatched: list[str] = []
     for name, operator in selector.operators.items():
-        is_complete = True
-        if selector.include_all_operators:
-            brought: Iterable[str] = ()
-        elif target == "pytorch":
-            brought = catalog.overloads(name) if operator.is_family else ()
-            is_complete = not operator.is_family or (
-                bool(brought) and catalog.is_authoritative(name)
-            )
-        elif operator.is_family or _may_be_functional(name, selector):
-            brought = _registrable(operator, catalog)
-            # Whatever else ATen may have, only the libraries' operators can be registered.
-            is_complete = catalog.is_authoritative(name) or any(map(catalog.kernels, brought))
-            if is_complete and not brought:
-                unmatched.append(name)
-        else:
-            brought = ()
-        if not is_complete:
-            incomplete.append(name)
-        if operator.include_all_overloads and (is_complete or not operator.is_family):
+        meaning = Meaning()
+        if not selector.include_all_operators:
+            meaning = naming.stands_for(operator, bool(selector.calls(name)), catalog)
+        incomplete += [] if meaning.is_complete else [name]
+        unmatched += [name] if meaning.is_void else []
+        if operator.include_all_overloads and (meaning.is_complete or not operator.is_family):
             exact[name] = operator.model_copy(update={"include_all_overloads": False})
-        if others := [other for other in brought if other != name]:
+        if others := [other for other in meaning.names if other != name]:
             additions.append(_copies(selector, operator, others))
     expanded = selector.model_copy(update={"operators": exact})
     if additions:
         union = merge([expanded, *additions])
         fields = ("operators", "et_kernel_metadata", "et_calls")
         expanded = selector.model_copy(update={field: getattr(union, field) for field in fields})
-    diagnostics = [_incomplete(incomplete, catalog, target)] if incomplete else []
+    diagnostics = [_incomplete(incomplete, catalog, naming)] if incomplete else []
     return expanded, diagnostics + ([_unmatched(unmatched)] if unmatched else [])
-
-
-def _may_be_functional(name: str, selector: Selector) -> bool:
-    """Kernel keys come from a program, and so show that the runtime asks for this very name."""
-    return not (selector.calls(name) or name in PRIM_OPERATORS or is_named_out(name))
-
-
-def _registrable(operator: Operator, catalog: Catalog) -> list[str]:
-    """The names that ExecuTorch can have a kernel for, among those that `operator` stands for."""
-    names = catalog.overloads(operator.name) if operator.is_family else ()
-    found: set[str] = set()
-    for name in {operator.name, *names}:
-        if catalog.is_registrable(name):
-            found.add(name)
-        if not (name in PRIM_OPERATORS or catalog.is_out_variant(name)):
-            found.update(catalog.out_variants(name))
-    return sorted(found)
 
 
 def _copies(selector: Selector, operator: Operator, names: list[str]) -> Selector:
@@ -93,18 +89,15 @@ def _copies(selector: Selector, operator: Operator, names: list[str]) -> Selecto
     )
 
 
-def _incomplete(names: list[str], catalog: Catalog, target: Target) -> Diagnostic:
-    wanted = "overloads" if target == "pytorch" else "out variants"
-    remedies = ["write exact names, with 'include_all_overloads: false'"]
-    if target == "executorch":
-        remedies = ["write the out variants' own names, such as 'aten::add.out'"]
+def _incomplete(names: list[str], catalog: Catalog, naming: Naming) -> Diagnostic:
+    remedies = [naming.remedy]
     if not catalog.has_aten and "aten" in map(namespace_of, names):
         remedies.append("pass native_functions.yaml with --aten")
     if any(namespace_of(name) != "aten" for name in names):
         remedies.append("pass the file that defines them with --kernels")
     return warning(
         "unknown-overloads",
-        f"the runtime matches names exactly, and the catalog cannot list the {wanted} of "
+        f"the runtime matches names exactly, and the catalog cannot list the {naming.variants} of "
         f"{counted(len(names), 'operator')}, so some may be left out: {listed(names)}",
         help=", or ".join(reversed(remedies)),
     )
@@ -119,14 +112,32 @@ def _unmatched(names: list[str]) -> Diagnostic:
     )
 
 
+@dataclass(frozen=True)
+class UnknownName:
+    """A name that should be in the catalog and is not."""
+
+    name: str
+    source: Source
+    # What it may have meant, or else what to do.
+    help: str
+
+
 def unknown_operators(selection: Selection, catalog: Catalog) -> list[Diagnostic]:
-    """A located warning for each name that should be in the catalog and is not."""
-    diagnostics: list[Diagnostic] = []
+    """A located warning for each unknown name."""
+    unknown, others = unknown_names(selection, catalog)
+    mentions = Mentions()
+    return [*(_located(found, mentions) for found in unknown), *others]
+
+
+def unknown_names(
+    selection: Selection, catalog: Catalog
+) -> tuple[list[UnknownName], list[Diagnostic]]:
+    """The first unknown names that models call, and what there is to say of the others."""
+    unknown: list[UnknownName] = []
     unlisted: set[str] = set()
     callees: set[str] = set()
-    mentions = Mentions()
     for source in selection.sources:
-        for name in _written_names(source):
+        for name in written_names(source):
             operator = source.selector.operators.get(name)
             if catalog.exists(name) or not catalog.is_authoritative(name):
                 continue
@@ -134,25 +145,28 @@ def unknown_operators(selection: Selection, catalog: Catalog) -> list[Diagnostic
                 continue
             if operator and not operator.is_root_operator:
                 callees.add(name)
-            elif len(diagnostics) < _MOST_UNKNOWN_NAMES:
-                diagnostics.append(_unknown(name, mentions.locate(source, name), catalog))
+            elif len(unknown) < _MOST_UNKNOWN_NAMES:
+                unknown.append(UnknownName(name, source, near_name_help(name, catalog)))
             else:
                 unlisted.add(name)
+    return unknown, list(_other_names(unlisted, callees))
+
+
+def _other_names(unlisted: set[str], callees: set[str]) -> Iterator[Diagnostic]:
     hint = "check that the inputs and --aten come from the PyTorch release that you build"
     if unlisted:
         message = f"the catalog also lacks {listed(sorted(unlisted))}"
-        diagnostics.append(warning("unknown-operator", message, help=hint))
+        yield warning("unknown-operator", message, help=hint)
     if callees:
         # A tracer wrote these, so they show another release rather than a slip of the pen.
         message = (
             f"the catalog lacks {counted(len(callees), 'operator')} that no model calls "
             f"directly: {listed(sorted(callees))}"
         )
-        diagnostics.append(note("other-release", message, help=hint))
-    return diagnostics
+        yield note("other-release", message, help=hint)
 
 
-def _written_names(source: Source) -> list[str]:
+def written_names(source: Source) -> list[str]:
     """The names that a person may have typed; those that a model holds are as they must be."""
     if not source.may_be_typed:
         return []
@@ -161,9 +175,13 @@ def _written_names(source: Source) -> list[str]:
     return sorted(names.difference(selector.et_calls, source.implied))
 
 
-def _unknown(name: str, location: Location, catalog: Catalog) -> Diagnostic:
-    near = catalog.near_names(name)
-    hint = "if it does exist, pass the file that defines it with --aten or --kernels"
-    if near:
-        hint = f"did you mean {' or '.join(repr(guess) for guess in near)}?"
-    return warning("unknown-operator", f"the catalog has no operator '{name}'", location, hint)
+def near_name_help(name: str, catalog: Catalog) -> str:
+    if near := catalog.near_names(name):
+        return f"did you mean {' or '.join(map(repr, near))}?"
+    return "if it does exist, pass the file that defines it with --aten or --kernels"
+
+
+def _located(found: UnknownName, mentions: Mentions) -> Diagnostic:
+    place = mentions.locate(found.source, found.name)
+    message = f"the catalog has no operator '{found.name}'"
+    return warning("unknown-operator", message, place, found.help)

@@ -69,7 +69,6 @@ def test_a_promoted_dtype_is_missed_by_upstreams_header(cli):
     assert messages(cli, "half.yaml", "--against", "up") == [
         "aten::add.out needs Float (by promotion)"
     ]
-    assert "warning[foreign-header]" in cli("check", "half.yaml", "--against", "up").err
     assert messages(cli, "half.yaml", "--against", "half.yaml") == []
 
 
@@ -156,15 +155,13 @@ def test_a_functional_name_needs_its_out_variant(cli):
     ]
 
 
-def test_an_unrestricted_input_and_a_new_backend(cli):
+def test_a_list_may_need_any_dtype_and_any_prim_operator(cli):
     emit(cli, MODELS)
-    write("m.txt", "aten::add.out")
-    assert [f["code"] for f in findings(cli, "m.txt", "--against", "gen")] == ["unrestricted"]
-    write("x.yaml", {"debug_info": ["selbuild/1 delegate XnnpackBackend"]})
-    assert [f["code"] for f in findings(cli, "x.yaml", "--against", "gen")] == ["new-backend"]
-    assert cli("check", "x.yaml", "--against", "gen").code == 0
-    strict = cli("check", "x.yaml", "--against", "gen", "--strict")
-    assert (strict.code, "XnnpackBackend" in strict.out) == (1, True)
+    found = findings(cli, write("m.txt", "aten::add.out"), "--against", "gen")
+    assert [(f["code"], f["subject"]) for f in found] == [
+        ("unrestricted", "aten::add.out"),
+        ("unrestricted", "prim operators"),
+    ]
 
 
 def test_names_are_checked_with_no_option(cli):
@@ -183,14 +180,17 @@ def test_all_unreadable_files_are_reported_together(cli):
     done = cli("check", "no.pte", "--against", "gen", "--policy", "p.yaml", "--kernels", "no.yaml")
     assert (done.code, done.out) == (2, "")
     assert re.findall(r"^(\S+?):.*error\[", done.err, re.MULTILINE) == [
-        *("no.pte", "no.yaml", "gen/selected_mobile_ops.h", "p.yaml")
+        *("no.pte", "gen/selected_mobile_ops.h", "p.yaml", "no.yaml")
     ]
 
 
 def test_a_directory_tells_its_runtime(cli):
     emit(cli, MODELS)
     assert cli("check", MODELS, "--against", "gen", "--target", "pytorch").code == 2
-    assert "other-runtime" in cli("check", FIXTURES / "pytorch", "--against", "gen").err
+    (found,) = findings(cli, FIXTURES / "pytorch/classifier.ptl", "--against", "gen")
+    assert found["code"] == "other-runtime"
+    traced = write("m.yaml", {"operators": {"a::b": None}, "kernel_metadata": {"k": ["Int"]}})
+    assert "other-runtime" in cli("check", traced, "--against", "gen").err
 
 
 def specialised(*arguments, dtypes=("Float",), dims=(0, 1)):
@@ -237,8 +237,8 @@ def test_a_key_without_the_result_gets_its_own_fix(cli):
 
 
 def test_a_specialised_kernel_must_be_in_the_build(cli):
-    library = specialised("self", "other", "out", "result", dtypes=("Float", "Half"))
-    emit(cli, program("old.yaml", "aten::add.out", add("Half")))
+    library = specialised("self", "other", "out", "result")
+    emit(cli, program("old.yaml", "aten::add.out", add("Half")), "--kernels", library)
     model = program("new.yaml", "aten::add.out", add("Float"))
     found = findings(cli, model, "--against", "gen", "--kernels", library)
     assert [finding["code"] for finding in found] == ["kernel-missing"]
@@ -320,7 +320,7 @@ def test_users_text_stays_text(cli):
     arguments = ("check", "a,b:c.yaml", "--against", "old.yaml", "--format")
     annotation, notice = cli(*arguments, "github").out.splitlines()
     assert annotation.startswith("::error file=a%2Cb%3Ac.yaml,line=2,col=3,title=selbuild oper")
-    assert "models: [red]a|b%250A\\n::error::x%0Afix: " in annotation
+    assert "models: [red]a|b%250A\\n::error::x%0Abuilds: old.yaml%0Afix: " in annotation
     assert notice.startswith("::notice ")
     assert r"| \[red\]a\|b%0A\\n::error::x |" in cli(*arguments, "markdown").out
     assert "  [red]a|b%0A\\n::error::x (a,b:c.yaml)\n" in cli(*arguments, "text").out

@@ -209,7 +209,8 @@ def test_real_pytorch_messages(cli):
 )
 def test_the_lines_mend_the_selection(cli, target, log, verdict):
     operators = {"aten::t": operator(root=False)}
-    write("in/m.yaml", {"operators": operators, "kernel_metadata": {"k": ["Int"]}})
+    dtypes = {"kernel_metadata": {"k": ["Int"]}, "et_kernel_metadata": {"aten::t": ["Int"]}}
+    write("in/m.yaml", {"operators": operators, **dtypes})
     emit(cli, target)
     assert mend(cli, log, target) == [verdict]
 

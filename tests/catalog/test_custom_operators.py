@@ -9,7 +9,7 @@ from support import FIXTURES, package_dir, write
 
 from selbuild import SelbuildError
 from selbuild.catalog.custom_operators import infer_schemas
-from selbuild.catalog.operators import load_catalog
+from selbuild.inputs.context import load_catalog
 
 HEADER = """\
 import collections.abc, math, typing, torch

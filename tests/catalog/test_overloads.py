@@ -6,11 +6,19 @@ from hypothesis import strategies as st
 from support import FIXTURES, operator, package_dir, write
 
 from selbuild import Selector, merge, read_selection
-from selbuild.catalog.operators import load_catalog
-from selbuild.runtimes.overloads import expand_overloads, unknown_operators
+from selbuild.inputs.context import load_catalog
+from selbuild.runtimes import Context, runtime_named
+from selbuild.runtimes.overloads import unknown_operators
 
 PORTABLE = package_dir("executorch") / "kernels/portable/functions.yaml"
 CATALOG = load_catalog()
+NAMING = runtime_named("executorch").naming
+
+
+def expand_overloads(selector, catalog, target):
+    return Context(runtime_named(target), catalog).exact(selector)
+
+
 NAMES = ["aten::add", "aten::add.Tensor", "aten::add.out", "aten::relu", "aten::copy_", "lab::f"]
 
 
@@ -47,7 +55,7 @@ def test_expansion_never_selects_less_and_is_done_after_once(operators, keys, ta
     before = selector_of(operators, et_kernel_metadata=keys, kernel_metadata={"tag": ["Int"]})
     after, _ = expand_overloads(before, CATALOG, target)
     for name in {other for base in NAMES for other in CATALOG.overloads(base)} | {"lab::f.out"}:
-        if target == "executorch" and CATALOG.exists(name) and not CATALOG.is_registrable(name):
+        if target == "executorch" and CATALOG.exists(name) and not NAMING.is_real(name, CATALOG):
             continue
         for query in (
             "is_operator_selected",

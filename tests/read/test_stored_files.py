@@ -3,9 +3,7 @@
 from support import ROOT
 
 import selbuild
-from selbuild.read.document import read_document
-from selbuild.read.policy import read_policy
-from selbuild.runtimes.executorch.trace import traced_labels
+from selbuild.analyse.policy import read_policy
 
 STORED = ROOT / "tests/data/stored"
 
@@ -16,7 +14,7 @@ def test_selector_version_1():
     assert list(map(str, selector.calls("aten::cat.out"))) == [
         "[Float(0,1)] int Float(0,1) Float(0,1)"
     ]
-    assert (selector.delegates, traced_labels(selector)) == ({"XnnpackBackend"}, {"my_kernel"})
+    assert (selector.delegates, selector.traced_labels) == ({"XnnpackBackend"}, {"my_kernel"})
 
 
 def test_trace_version_1():
@@ -24,5 +22,5 @@ def test_trace_version_1():
 
 
 def test_policy_version_1():
-    policy = read_policy(read_document(STORED / "policy-1.yaml"))
+    policy = read_policy(STORED / "policy-1.yaml").policy
     assert (policy.deny.dtypes, policy.budgets.operators) == (("Double",), 40)

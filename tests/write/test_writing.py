@@ -29,7 +29,7 @@ def emitted(cli):
 
 
 def test_unchanged_outputs_keep_their_time(cli, emitted):
-    assert cli(*EMIT).err.count("unchanged") == 2
+    assert cli(*EMIT).err.count("unchanged") == 3
     assert snapshot() == emitted
 
 

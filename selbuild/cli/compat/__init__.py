@@ -49,8 +49,9 @@ def command(output: Output, script: str, arguments: tuple[str, ...]) -> None:
     script = _qualified(script, words)
     runtime, _, name = script.partition(".")
     function = getattr(importlib.import_module(f"{__name__}.{runtime}"), name)
-    files, diagnostics = function(Flags(script, function.__doc__, words))
-    output.warn(diagnostics)
+    flags = Flags(script, function.__doc__, words)
+    files, diagnostics = function(flags)
+    output.warn([*flags.diagnostics, *diagnostics])
     if any(diagnostic.severity == "error" for diagnostic in diagnostics):
         output.exit_with_findings()
     write_files(files)

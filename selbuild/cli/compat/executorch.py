@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from selbuild.catalog.kernel_library import read_kernel_library
 from selbuild.cli.compat.flags import Flags
 from selbuild.cli.compat.shared import (
     Result,
@@ -17,9 +16,9 @@ from selbuild.cli.compat.shared import (
     read_models,
     selector_path,
 )
-from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, listed
+from selbuild.diagnostics import Diagnostic, Location, all_problems, error, listed
 from selbuild.inputs.selection import load, read_selection
-from selbuild.model.build import OP_VARIANTS_PATH, PRIM_OPS_PATH, SELECTOR_PATH
+from selbuild.model.build import SELECTOR_PATH
 from selbuild.model.selection import Selection
 from selbuild.model.selector import Selector
 from selbuild.read.document import Document, parse_document
@@ -28,6 +27,7 @@ from selbuild.read.mentions import Mentions
 from selbuild.read.selector import read_selector
 from selbuild.runtimes.executorch import dtype_header, prim_header
 from selbuild.runtimes.executorch.dtypes import resolve_dtypes
+from selbuild.runtimes.executorch.kernel_library import read_kernel_library
 from selbuild.runtimes.executorch.plan import registered_selector
 from selbuild.runtimes.executorch.registry import registry_size_from_keys
 from selbuild.runtimes.executorch.registry_header import max_kernel_num_header
@@ -88,7 +88,11 @@ def gen_selected_op_variants(flags: Flags) -> Result:
     given = flags.parse()
     selection = read_selection(given.yaml_file_path)
     plan = resolve_dtypes(registered_selector(selection.selector))
-    files = {given.output_dir / OP_VARIANTS_PATH: dtype_header.op_variants_header(plan)}
+    files = {
+        given.output_dir / dtype_header.OP_VARIANTS_PATH: dtype_header.op_variants_header(
+            plan.table, plan.needs
+        )
+    }
     return files, (*selection.diagnostics, *plan.notes)
 
 
@@ -102,8 +106,9 @@ def gen_selected_prim_ops(flags: Flags) -> Result:
     if given.prim_op_names is None and not path:
         flags.error("one of --prim-op-names and --op-selection-yaml-path is required")
     names = _names(given.prim_op_names or "", "--prim-op-names")
-    header = prim_header.prim_ops_header(_load(path) if path else Selector(), names)
-    return {given.output_dir / PRIM_OPS_PATH: header}, ()
+    prims = prim_header.named_prims(_load(path) if path else Selector())
+    header = prim_header.prim_ops_header(None if prims is None else {*prims, *names})
+    return {given.output_dir / prim_header.PRIM_OPS_PATH: header}, ()
 
 
 def gen_max_kernel_num(flags: Flags) -> Result:
@@ -114,20 +119,16 @@ def gen_max_kernel_num(flags: Flags) -> Result:
     given = flags.parse()
     selectors = _read_all(*((path, _load) for path in given.oplist_yaml))
     size = registry_size_from_keys(selectors, given.prim_ops_source)
-    return {given.output_path: max_kernel_num_header(size)}, size.diagnostics
+    return {given.output_path: max_kernel_num_header(size.count)}, size.diagnostics
 
 
 def _read_all(*jobs: tuple[str | None, Callable[[str], Selector]]) -> list[Selector]:
     """Reads each value that was given, and raises the problems of all of them together."""
     selectors: list[Selector] = []
-    problems: list[Diagnostic] = []
-    for value, read in jobs:
-        try:
-            selectors += [read(value)] if value else []
-        except SelbuildError as problem:
-            problems += problem.diagnostics
-    if problems:
-        raise SelbuildError(*problems)
+    with all_problems() as step:
+        for value, read in jobs:
+            with step():
+                selectors += [read(value)] if value else []
     return selectors
 
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
+from collections import defaultdict
 from typing import NoReturn
 
 import click
 
-from selbuild.diagnostics import SelbuildError, error
+from selbuild.cli.options import overruled
+from selbuild.diagnostics import Diagnostic, SelbuildError, error
 
 
 def hyphenated(word: str) -> str:
@@ -21,9 +23,23 @@ class Flags(argparse.ArgumentParser):
         epilog = "Every flag may be spelled with underscores too."
         super().__init__(f"selbuild compat {script}", description=description, epilog=epilog)
         self._words = words
+        self._values: defaultdict[str, list[object]] = defaultdict(list)
+        self.diagnostics: list[Diagnostic] = []
+        values = self._values
+
+        class Remembered(argparse.Action):
+            def __call__(
+                self, _: object, given: object, value: object, flag: object = None
+            ) -> None:
+                values[self.option_strings[-1]].append(value)
+                setattr(given, self.dest, value)
+
+        self.register("action", None, Remembered)
 
     def parse(self) -> argparse.Namespace:
-        return self.parse_args(self._words)
+        given = self.parse_args(self._words)
+        self.diagnostics += overruled(self._values)
+        return given
 
     def error(self, message: str) -> NoReturn:
         raise SelbuildError(error("usage", message, help=f"run '{self.prog} --help'"))

@@ -13,14 +13,14 @@ from selbuild.cli.compat.shared import (
     listed_words,
     read_models,
 )
-from selbuild.diagnostics import Location, warning
+from selbuild.diagnostics import Diagnostic, Location, warning
 from selbuild.emit import generate
 from selbuild.inputs.selection import read_selection
-from selbuild.model.build import MOBILE_OPS_PATH
+from selbuild.model.build import LOCK_PATH
 from selbuild.model.selection import Selection
 from selbuild.model.selector import Selector
 from selbuild.runtimes.pytorch import header
-from selbuild.runtimes.pytorch.plan import resolve_pytorch
+from selbuild.runtimes.pytorch.plan import exact_build
 from selbuild.write.writer import under
 
 
@@ -39,7 +39,9 @@ def gen_oplist(flags: Flags) -> Result:
         return {}, problems
     generated = generate(selection, "pytorch")
     diagnostics = (*selection.diagnostics, *generated.diagnostics)
-    return under(given.output_dir, generated.files), diagnostics
+    # A rule that stands in for the script declares the script's outputs, and no lock.
+    files = {name: text for name, text in generated.files.items() if name != LOCK_PATH}
+    return under(given.output_dir, files), diagnostics
 
 
 def gen_selected_mobile_ops_header(flags: Flags) -> Result:
@@ -52,6 +54,7 @@ def gen_selected_mobile_ops_header(flags: Flags) -> Result:
         "include_all_operators": selection.selector.include_all_operators,
         "include_all_non_op_selectives": True,
     }
-    build = resolve_pytorch(exactly(selection.selector.operators).model_copy(update=keeps))
-    files = {given.output_file_path / MOBILE_OPS_PATH: header.mobile_ops_header(build)}
-    return files, (*selection.diagnostics, *build.diagnostics)
+    diagnostics: list[Diagnostic] = list(selection.diagnostics)
+    build = exact_build(exactly(selection.selector.operators).model_copy(update=keeps), diagnostics)
+    files = {given.output_file_path / header.MOBILE_OPS_PATH: header.mobile_ops_header(build)}
+    return files, diagnostics

@@ -70,6 +70,8 @@ _NO_FACTS = KernelFacts()
 class RuntimeSources:
     # Only operators whose kernels were all found.
     kernels: Mapping[str, KernelFacts]
+    # Every operator that one of its kernel libraries declares or registers.
+    operators: frozenset[str]
     # Everything that was read, for a depfile.
     files: tuple[Path, ...]
 
@@ -96,7 +98,7 @@ def read_runtime_sources(directory: StrPath) -> RuntimeSources:
         for operator, names in sorted(functions.items())
         if all(name in code.everywhere for name in names)
     }
-    return RuntimeSources(kernels, tuple(files))
+    return RuntimeSources(kernels, frozenset(functions), tuple(files))
 
 
 def _kernel_files(root: Path) -> Iterator[Path]:

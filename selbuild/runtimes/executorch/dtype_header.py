@@ -12,22 +12,20 @@ work without a checkout. Both headers are inert in C files.
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 
-from selbuild.model.build import OP_VARIANTS_PATH
+from selbuild.model.build import DtypeTable
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType, in_code_order
-from selbuild.runtimes.executorch.dtype_header_reader import (
-    ANY,
-    EVERY_DTYPE,
-    NONE,
-    OPEN_MARK,
-    SPARE,
-    TABLE_MARK,
-)
-from selbuild.runtimes.executorch.dtypes import DtypePlan
+from selbuild.runtimes.executorch.operator_needs import EVERY_DTYPE, OperatorNeeds
 from selbuild.runtimes.executorch.trace import TRACE_MARK
 from selbuild.write.cpp import BANNER, string_literal
 
+OP_VARIANTS_PATH = "selected_op_variants.h"
+# The second line of a header: what kind it is, and the version of its layout.
+TABLE_MARK = "// selbuild-op-variants/1 table"
+OPEN_MARK = "// selbuild-op-variants/1 keeps everything"
+ANY, NONE, SPARE = "kAny", "kNone", "kUsedByModels"
 DEFINITIONS = ("EXECUTORCH_SELECTIVE_BUILD_DTYPE", "SELBUILD_ALL_KERNELS_ASK")
 
 
@@ -37,25 +35,26 @@ def compile_flags(directory: str) -> list[str]:
     return [*(f"-D{name}" for name in DEFINITIONS), f"-I{directory}", "-include", header]
 
 
-def op_variants_header(plan: DtypePlan) -> str:
-    if all(dtypes == EVERY_DTYPE for dtypes in plan.labels.values()):
+def op_variants_header(kept: DtypeTable, needs: Mapping[str, OperatorNeeds]) -> str:
+    if kept.keeps_everything:
         return _header(OPEN_MARK, _KEEP_EVERYTHING)
     users = defaultdict(list)
-    for name, need in plan.needs.items():
+    for name, need in needs.items():
         for label in need.labels:
             users[label].append(name)
+    unasked = Counter(dtypes for label, dtypes in kept.labels.items() if label not in users)
+    spare = max(unasked, key=unasked.__getitem__, default=frozenset[DType]())
     rows = []
-    for label, dtypes in sorted(plan.labels.items(), key=lambda row: row[0].encode()):
-        kept = SPARE if label in plan.spare_labels else _expression(dtypes)
-        # `check` reads these back, to learn the labels of the checkout that the header fits.
+    for label, dtypes in sorted(kept.labels.items(), key=lambda row: row[0].encode()):
+        value = SPARE if dtypes == spare and not users[label] else _expression(dtypes)
+        # Without a lock, `check` learns from these the labels of the checkout that it fits.
         comment = f"  // {', '.join(users[label])}" if users[label] else ""
-        rows.append(f"    {{{string_literal(label)}, {kept}}},{comment}")
-    named = (dtypes for dtypes in plan.labels.values() if dtypes != EVERY_DTYPE)
+        rows.append(f"    {{{string_literal(label)}, {value}}},{comment}")
+    named = (dtypes for dtypes in kept.labels.values() if dtypes != EVERY_DTYPE)
     constants = (
         f"constexpr Dtypes {dtype.name} = 1ULL << {dtype.value};"
         for dtype in in_code_order(frozenset().union(*named))
     )
-    spare = frozenset().union(*(plan.labels[label] for label in plan.spare_labels))
     table = _TABLE.format(
         constants="".join(f"{constant}\n" for constant in constants),
         any=ANY,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Set
 
 from selbuild.diagnostics import Diagnostic, counted, did_you_mean, listed, note, quoted
-from selbuild.runtimes.executorch.kernel_rules import Reason
+from selbuild.model.judgement import Reason
 from selbuild.runtimes.executorch.operator_needs import OperatorNeeds
 
 
@@ -32,7 +32,7 @@ def widening_notes(
             f"kernel keys leave out scalars and tensor lists, so kept {listed(guessed, 3)}",
             help="pass the .pte files themselves for a smaller build",
         )
-    if whole := [name for name, n in asking.items() if Reason.UNRESTRICTED in n.dtypes.values()]:
+    if whole := [name for name, n in asking.items() if n.is_unrestricted]:
         yield note(
             "unrestricted-operators",
             f"kept every dtype for {counted(len(whole), 'operator')} that an input does not"

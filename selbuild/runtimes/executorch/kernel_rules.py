@@ -7,32 +7,30 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from enum import Enum
 from itertools import combinations, product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
 
 from selbuild.catalog.schema import qualified
 from selbuild.model.call import Argument, Call
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
+from selbuild.model.judgement import Reason
 from selbuild.model.kernel_key import KernelKey, TensorType
+from selbuild.model.names import DtypeSet
 from selbuild.promotion import PROMOTABLE, Operand, PromotionKind, can_cast, elementwise_dtypes
 
 if TYPE_CHECKING:
     from selbuild.runtimes.executorch.checkout import KernelFacts
 
 
-class Reason(str, Enum):
-    """Why a kernel may ask for a dtype, most direct first."""
-
-    TENSOR = "tensor"
-    PROMOTION = "promotion"
-    KERNEL = "kernel behaviour"
-    # The input is a bare kernel key, which leaves out scalars and most of a tensor list.
-    INCOMPLETE_KEY = "incomplete key"
-    UNRESTRICTED = "unrestricted"
-
-    def __str__(self) -> str:
-        return self.value
+_KINDS = PromotionKind.__members__
+_NamedKind = Annotated[
+    PromotionKind,
+    BeforeValidator(lambda value: _KINDS.get(value, value) if isinstance(value, str) else value),
+    PlainSerializer(lambda kind: kind.name),
+    WithJsonSchema({"enum": list(_KINDS)}),
+]
 
 
 @dataclass(frozen=True)
@@ -40,10 +38,10 @@ class Rule:
     """What a kernel does beyond switching on its tensors."""
 
     # The positions of the arguments that it promotes together.
-    operands: range = range(0)
+    operands: tuple[int, ...] = ()
     # Whether some of those are scalars.
     scalar_operands: bool = False
-    kinds: tuple[PromotionKind, ...] = (PromotionKind.DEFAULT,)
+    kinds: tuple[_NamedKind, ...] = (PromotionKind.DEFAULT,)
     # It computes in Double whatever does not promote to Float.
     float_or_double: bool = False
     # Operands of unlike dtypes, one of them floating, meet in Float, even a Double.
@@ -51,19 +49,19 @@ class Rule:
     # It switches on a scalar argument's own dtype: Bool, Long or Double.
     asks_scalars: bool = False
     # The dtypes that may hide behind the first tensor of its list argument.
-    tensor_list: frozenset[DType] = frozenset()
+    tensor_list: DtypeSet = frozenset()
     # Its list is converted to the dtype of its output.
     casts_list: bool = False
     # It may ask for these whatever its arguments are.
-    always: frozenset[DType] = frozenset()
+    always: DtypeSet = frozenset()
     # Its operands are not known by position, so any of its arguments may promote together.
     any_operands: bool = False
 
 
 _INT_TO_FLOAT = (PromotionKind.INT_TO_FLOAT,)
 _EITHER_KIND = (PromotionKind.DEFAULT, PromotionKind.INT_TO_FLOAT)
-_BINARY = Rule(range(2))
-_WITH_SCALAR = Rule(range(2), scalar_operands=True)
+_BINARY = Rule((0, 1))
+_WITH_SCALAR = Rule((0, 1), scalar_operands=True)
 _INDICES = frozenset({DType.Long, DType.Int, DType.Bool, DType.Byte})
 
 _OPERATORS_BY_RULE = {
@@ -86,10 +84,10 @@ _OPERATORS_BY_RULE = {
     replace(_BINARY, float_or_double=True): "fmod.Tensor_out pow.Tensor_Tensor_out",
     replace(_WITH_SCALAR, float_or_double=True): """fmod.Scalar_out pow.Scalar_out
         pow.Tensor_Scalar_out""",
-    Rule(range(1), kinds=_INT_TO_FLOAT): "glu.out sigmoid.out",
-    Rule(range(3), scalar_operands=True): "clamp.out",
-    Rule(range(3)): "clamp.Tensor_out",
-    Rule(range(1, 3)): "where.self_out",
+    Rule((0,), kinds=_INT_TO_FLOAT): "glu.out sigmoid.out",
+    Rule((0, 1, 2), scalar_operands=True): "clamp.out",
+    Rule((0, 1, 2)): "clamp.Tensor_out",
+    Rule((1, 2)): "where.self_out",
     Rule(asks_scalars=True): "masked_fill.Scalar_out",
     Rule(casts_list=True): "cat.out stack.out",
     Rule(tensor_list=_INDICES): "index.Tensor_out index_put.out index_put_",
@@ -131,7 +129,7 @@ def asked_dtypes(
     if rule.any_operands:
         groups = _groups(everything)
     else:
-        operands = filter(None, choices[rule.operands.start : rule.operands.stop])
+        operands = (choice for at, choice in enumerate(choices) if choice and at in rule.operands)
         groups = product(*operands)
     for group in groups:
         yield from _computed(rule, group)
@@ -152,7 +150,7 @@ def _choices(argument: Argument, symbolic: bool) -> tuple[Operand, ...]:
 
 def _asked_of_key(rule: Rule, key: KernelKey) -> Iterator[tuple[DType, Reason]]:
     """A key lists the outputs last, and says nothing of scalars or absent tensors."""
-    inputs = 1 if rule.scalar_operands else rule.operands.stop
+    inputs = 1 if rule.scalar_operands else max(rule.operands, default=-1) + 1
     tensors: set[Operand] = {t.dtype for t in key.tensors[: None if rule.any_operands else inputs]}
     for group in _groups(tensors):
         yield from _computed(rule, group)

@@ -1,9 +1,50 @@
-"""The selector that makes ExecuTorch's code generator register a selection."""
+"""The smallest ExecuTorch build for a selection."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
+from selbuild.diagnostics import Diagnostic, counted, listed, note, warning
+from selbuild.model.build import DtypeTable
 from selbuild.model.kernel_key import DEFAULT_KEY
+from selbuild.model.selection import Source
 from selbuild.model.selector import Selector
+from selbuild.runtimes import Context, Plan
+from selbuild.runtimes.executorch.build import ExecuTorchBuild
+from selbuild.runtimes.executorch.dtypes import resolve_dtypes
+from selbuild.runtimes.executorch.libraries import PORTABLE, is_backend, kernels_of
+from selbuild.runtimes.executorch.prim_header import needed_prims
+from selbuild.runtimes.executorch.registry import registry_size
+
+
+def plan(merged: Selector, context: Context) -> Plan:
+    exact, diagnostics = context.exact(merged)
+    selector, kernels = registered_selector(exact), kernels_of(context)
+    dtypes = resolve_dtypes(selector, kernels.sources, kernels.replaced)
+    registry = registry_size(selector, context.catalog, context.checkout, context.extra_kernels)
+    found = {name: kernels.exists(name) for name in selector.operators}
+    backends = selector.delegates.union(filter(is_backend, context.links))
+    libraries = kernels.libraries(selector.operators) | (context.links - backends)
+    build = ExecuTorchBuild(
+        target="executorch",
+        selector=selector,
+        dtypes=DtypeTable() if context.trace else dtypes.table,
+        kernels=dict(dtypes.needs),
+        is_fitted=kernels.sources is not None,
+        is_tracing=context.trace,
+        prim_operators=needed_prims(selector),
+        registry_size=registry.count,
+        libraries=frozenset(
+            libraries | {PORTABLE} if selector.include_all_operators else libraries
+        ),
+        backends=backends,
+        without_kernel=frozenset(name for name, exists in found.items() if exists is False),
+        unconfirmed=frozenset(name for name, exists in found.items() if exists is None),
+    )
+    diagnostics += () if context.trace else dtypes.notes
+    diagnostics += (*registry.diagnostics, *_remarks(build, merged, context))
+    read = (*(kernels.sources.files if kernels.sources else ()), *registry.files)
+    return Plan(build, tuple(diagnostics), read)
 
 
 def registered_selector(selector: Selector) -> Selector:
@@ -16,11 +57,29 @@ def registered_selector(selector: Selector) -> Selector:
         for name, operator in selector.operators.items()
     }
     keys = {name: [DEFAULT_KEY] for name in operators} | selector.et_kernel_metadata
-    return selector.model_copy(
-        update={
-            "operators": operators,
-            "et_kernel_metadata": {}
-            if selector.include_all_operators
-            else dict(sorted(keys.items())),
-        }
-    )
+    keys = {} if selector.include_all_operators else dict(sorted(keys.items()))
+    return selector.model_copy(update={"operators": operators, "et_kernel_metadata": keys})
+
+
+def _remarks(build: ExecuTorchBuild, merged: Selector, context: Context) -> Iterator[Diagnostic]:
+    entries = context.operators(Source("", "", "selector", merged)) if build.without_kernel else ()
+    # Which of its overloads a typed name will need is not known, so one kernel will do.
+    if lacking := [
+        entry.name for entry, names in entries if build.without_kernel.issuperset(names)
+    ]:
+        yield warning(
+            "no-kernel",
+            f"the checkout has no kernel for {counted(len(lacking), 'operator')}, "
+            f"so a model that calls one will not load: {listed(lacking, 8)}",
+            help="export the model without it, move to a release that has it, "
+            "or pass your own library with --kernels",
+        )
+    if build.prim_operators is None and not merged.include_all_operators:
+        message = "kept every prim operator, because names alone do not show which export adds"
+        yield note("all-prim-operators", message, help="pass the .pte files to keep fewer")
+    if build.libraries - {PORTABLE}:
+        message = f"the app must link these kernel libraries: {', '.join(sorted(build.libraries))}"
+        yield note("libraries", message)
+    if build.backends:
+        message = f"the app must also link these backends: {', '.join(sorted(build.backends))}"
+        yield note("delegates", message)

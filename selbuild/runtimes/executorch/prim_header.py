@@ -5,11 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from selbuild.catalog.prim_ops import PRIM_OPERATORS
 from selbuild.model.operator import base_name
 from selbuild.model.selector import Selector
 from selbuild.runtimes.executorch.kernel_labels import LABELS
+from selbuild.runtimes.executorch.prim_ops import PRIM_OPERATORS
 from selbuild.write.cpp import BANNER
+
+PRIM_OPS_PATH = "selected_prim_ops.h"
+KEEPS_ALL = "#undef EXECUTORCH_ENABLE_PRIM_OPS_SELECTIVE_BUILD"
 
 # Newer releases add prim operators under these names.
 _PRIM_PREFIXES = ("executorch_prim::", "aten::sym_")
@@ -18,23 +21,34 @@ _KERNEL_FAMILIES = frozenset(map(base_name, LABELS)) - _PRIM_FAMILIES
 # Out variants and in-place operators come from kernel libraries.
 _WRITES_AN_ARGUMENT = re.compile(r"\..*out|_(?:\.|$)")
 
-_KEEP_ALL = """\
+_KEEP_ALL = f"""\
 // The selection does not name each prim operator that it needs, so all of them are kept.
-#undef EXECUTORCH_ENABLE_PRIM_OPS_SELECTIVE_BUILD
+{KEEPS_ALL}
 """
 
 
-def prim_ops_header(selector: Selector, also: Iterable[str] = ()) -> str:
-    """`also` holds names that the user says are prim operators."""
+def needed_prims(selector: Selector) -> frozenset[str] | None:
+    """None where the selector cannot say: export adds prim operators that no author writes."""
     names = {*selector.operators, *selector.et_kernel_metadata}
-    prims = {*filter(_may_be_prim, names), *also}
-    prims.update(filter(selector.is_operator_selected, PRIM_OPERATORS))
-    defines = "".join(f"#define {macro}\n" for macro in sorted(set(map(prim_macro, prims))))
-    keep_all = selector.include_all_operators or any(
+    is_typed = any(selector.calls(name) is None for name in names if not _may_be_prim(name))
+    is_list = selector.include_all_non_op_selectives and any(not selector.calls(n) for n in names)
+    return None if is_typed or is_list else named_prims(selector)
+
+
+def named_prims(selector: Selector) -> frozenset[str] | None:
+    """None where it selects some that are not known by name."""
+    if selector.include_all_operators or any(
         entry.is_family and name.startswith(_PRIM_PREFIXES) and name not in _PRIM_FAMILIES
         for name, entry in selector.operators.items()
-    )
-    return f"{BANNER}#pragma once\n{defines}{_KEEP_ALL if keep_all else ''}"
+    ):
+        return None
+    named = filter(_may_be_prim, {*selector.operators, *selector.et_kernel_metadata})
+    return frozenset({*named, *filter(selector.is_operator_selected, PRIM_OPERATORS)})
+
+
+def prim_ops_header(prims: Iterable[str] | None) -> str:
+    defines = "".join(f"#define {macro}\n" for macro in sorted(set(map(prim_macro, prims or ()))))
+    return f"{BANNER}#pragma once\n{_KEEP_ALL if prims is None else defines}"
 
 
 def _may_be_prim(name: str) -> bool:

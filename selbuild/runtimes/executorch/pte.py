@@ -10,10 +10,10 @@ from selbuild.diagnostics import SelbuildError, failure, quoted
 from selbuild.model.call import Argument, Call
 from selbuild.model.dtype import EXECUTORCH_DTYPES
 from selbuild.model.kernel_key import TensorType
-from selbuild.model.operator import is_operator_name
+from selbuild.model.names import is_operator_name
+from selbuild.model.operator import shared_operator
 from selbuild.model.selector import Selector
 from selbuild.read.flatbuffer import Damaged, Flatbuffer, Table, reporting_damage
-from selbuild.read.selector import shared_operator
 from selbuild.read.text import Buffer
 
 # Field numbers and union members of program.fbs and bundled_program_schema.fbs.

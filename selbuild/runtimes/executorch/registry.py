@@ -8,18 +8,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from selbuild.catalog.kernel_library import Kernel, read_kernel_library
+from selbuild.catalog.library import Kernel
 from selbuild.catalog.operators import Catalog
-from selbuild.catalog.prim_ops import PRIM_OPERATORS
 from selbuild.diagnostics import Diagnostic, listed, note, warning
 from selbuild.model.operator import base_name, namespace_of
 from selbuild.model.selector import Selector
 from selbuild.read.text import read_text
+from selbuild.runtimes.executorch.kernel_library import read_kernel_library
+from selbuild.runtimes.executorch.prim_ops import PRIM_OPERATORS
 
 # The registry's size in ExecuTorch 1.5 when nothing sets it.
 _DEFAULT_SLOTS = 2000
 
-_PRIM_SOURCE = "kernels/prim_ops/register_prim_ops.cpp"
+PRIM_SOURCE = "kernels/prim_ops/register_prim_ops.cpp"
 # ExecuTorch's build registers the selected part of these,
 _SELECTIVE_LIBRARIES = ("kernels/portable/functions.yaml", "kernels/optimized/optimized.yaml")
 # but offers this one only whole, as `quantized_ops_lib`.
@@ -60,10 +61,10 @@ def registry_size(
     if runtime_src is None:
         hint = "pass --runtime-src with your ExecuTorch checkout"
         return _unknown("each release has its own number of prim operators", hint, at_least)
-    prim_source = runtime_src / _PRIM_SOURCE
+    prim_source = runtime_src / PRIM_SOURCE
     if not prim_source.is_file():
-        return _unknown(f"the checkout has no {_PRIM_SOURCE}", _SET_BY_HAND, at_least)
-    prims = _prim_entries(prim_source)
+        return _unknown(f"the checkout has no {PRIM_SOURCE}", _SET_BY_HAND, at_least)
+    prims = prim_entries(prim_source)
     if not prims:
         return replace(_unknown(_UNREADABLE_PRIMS, _SET_BY_HAND, at_least), files=(prim_source,))
 
@@ -93,7 +94,7 @@ def registry_size(
 
 def registry_size_from_keys(selectors: Iterable[Selector], prim_source: Path) -> RegistrySize:
     """The slots for one generated library per selector, where the libraries are not at hand."""
-    prims = _prim_entries(prim_source)
+    prims = prim_entries(prim_source)
     if not prims:
         return _unknown(_UNREADABLE_PRIMS, _SET_BY_HAND)
     count = len(prims)
@@ -105,7 +106,7 @@ def registry_size_from_keys(selectors: Iterable[Selector], prim_source: Path) ->
     return RegistrySize(count, (), (prim_source,))
 
 
-def _prim_entries(source: Path) -> list[str]:
+def prim_entries(source: Path) -> list[str]:
     """The name, if spelled out, of each entry in the table; nothing if there may be more."""
     code = _COMMENT.sub(" ", read_text(source))
     table = _TABLE.search(code)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from selbuild.runtimes.executorch.registry import RegistrySize
 from selbuild.write.cpp import BANNER
 
 # operator_registry.cpp looks for it under this name, with `__has_include`.
+MAX_KERNEL_NUM_PATH = "executorch/runtime/kernel/selected_max_kernel_num.h"
+SIZE_MACRO = "EXECUTORCH_SELECTED_MAX_KERNEL_NUM"
 
 
-def max_kernel_num_header(size: RegistrySize) -> str:
+def max_kernel_num_header(count: int | None) -> str:
     """Written even without a count, so that the count of an earlier run never survives."""
-    if size.count is None:
+    if count is None:
         body = "// The number of kernels is not known, so the registry keeps its default size."
     else:
-        body = f"#define EXECUTORCH_SELECTED_MAX_KERNEL_NUM {size.count}"
+        body = f"#define {SIZE_MACRO} {count}"
     return f"{BANNER}#pragma once\n{body}\n"

@@ -14,8 +14,6 @@ from selbuild.model.selector import Selector
 from selbuild.read import limits
 
 TRACE_MARK = "selbuild-trace/1"
-# In `debug_info`, this tells a label that was recorded from one that was widened by hand.
-_TRACED_ENTRY = "selbuild/1 traced "
 
 _START = re.compile(r"selbuild-trace/[0-9]+ dtype=(?!%)")
 _RECORD = re.compile(r'selbuild-trace/([0-9]+)(?: dtype=(\w+) label="([^"\n]*)")?')
@@ -41,15 +39,8 @@ def read_trace(text: str, path: str) -> Selector:
     labels = sorted(asked)
     return Selector(
         kernel_metadata={label: sorted(asked[label]) for label in labels},
-        debug_info=tuple(_TRACED_ENTRY + label for label in labels),
+        traced_labels=frozenset(labels),
     )
-
-
-def traced_labels(selector: Selector) -> frozenset[str]:
-    """The labels of `kernel_metadata` that came from a trace, however often it was merged."""
-    entries = (entry for entry in selector.debug_info or () if entry.startswith(_TRACED_ENTRY))
-    labels = frozenset(entry.removeprefix(_TRACED_ENTRY) for entry in entries)
-    return labels.intersection(selector.kernel_metadata)
 
 
 def _problem(record: re.Match[str], place: Location) -> Diagnostic | None:

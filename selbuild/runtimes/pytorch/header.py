@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from selbuild.model.dtype import DType
-from selbuild.runtimes.pytorch.plan import PyTorchBuild
+from selbuild.model.build import DtypeTable
+from selbuild.model.dtype import dtype_names
 from selbuild.write.cpp import BANNER, string_literal
+
+if TYPE_CHECKING:
+    from selbuild.runtimes.pytorch.build import PyTorchBuild
+
+MOBILE_OPS_PATH = "selected_mobile_ops.h"
 
 _WORD = re.compile(r"\w+")
 _ORDINARY_NAME = re.compile(r"[A-Za-z_]\w*(?:(?:::|\.)\w+)*")
@@ -48,14 +54,14 @@ def mobile_ops_header(build: PyTorchBuild) -> str:
     for macro, (what, names) in lists.items():
         undefined = f"// Every {what} is kept, so {macro} stays undefined.\n"
         sections.append(undefined if names is None else _allowlist(macro, names))
-    sections.append("".join(f"{line}\n" for line in _dtype_function(build.kernel_dtypes)))
+    sections.append("".join(f"{line}\n" for line in _dtype_function(build.dtypes)))
     return "\n".join(sections)
 
 
-def _allowlist(macro: str, names: tuple[str, ...]) -> str:
+def _allowlist(macro: str, names: frozenset[str]) -> str:
     if not names:
         return f"#define {macro}\n"
-    exposed = [name for name in names if _could_be_expanded(name)]
+    exposed = [name for name in sorted(names) if _could_be_expanded(name)]
     # No indentation: a space after a semicolon would become part of the next name.
     entries = [f"{name};" for name in sorted(set(names).difference(exposed))]
     comment = ""
@@ -87,17 +93,18 @@ def _checksum(text: str) -> int:
     return total
 
 
-def _dtype_function(kernel_dtypes: Mapping[str, tuple[DType, ...]] | None) -> Iterator[str]:
+def _dtype_function(table: DtypeTable) -> Iterator[str]:
     yield "namespace at {"
     yield "inline constexpr bool should_include_kernel_dtype("
     yield "    [[maybe_unused]] const char* kernel_tag,"
     yield "    [[maybe_unused]] at::ScalarType dtype) {"
-    selected = {tag: dtypes for tag, dtypes in (kernel_dtypes or {}).items() if dtypes}
-    if selected:
+    if table.labels:
         yield "  const std::string_view tag(kernel_tag);"
-    for tag, dtypes in selected.items():
-        tests = " ||\n        ".join(f"dtype == at::ScalarType::{dtype.name}" for dtype in dtypes)
+    for tag, dtypes in table.labels.items():
+        tests = " ||\n        ".join(
+            f"dtype == at::ScalarType::{name}" for name in dtype_names(dtypes)
+        )
         yield f"  if (tag == {string_literal(tag)}) {{\n    return {tests};\n  }}"
-    yield "  return true;" if kernel_dtypes is None else "  return false;"
+    yield "  return true;" if table.keeps_others else "  return false;"
     yield "}"
     yield "} // namespace at"

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable
 
 from selbuild.diagnostics import failure, quoted
-from selbuild.model.operator import is_operator_name
+from selbuild.model.names import is_operator_name
+from selbuild.model.operator import shared_operator
 from selbuild.model.selector import Selector
 from selbuild.read.flatbuffer import Damaged
-from selbuild.read.selector import shared_operator
 
 MODEL = "PyTorch Mobile model"
 CLASS_PREFIX = "__torch__.torch.classes."

@@ -3,13 +3,26 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable
 
-from selbuild.diagnostics import Diagnostic, counted, listed, note, quoted, warning
-from selbuild.model.dtype import DType, in_code_order
-from selbuild.model.operator import namespace_of
+from selbuild.catalog.operators import Catalog
+from selbuild.diagnostics import (
+    Diagnostic,
+    SelbuildError,
+    counted,
+    error,
+    listed,
+    note,
+    quoted,
+    warning,
+)
+from selbuild.model.build import DtypeTable
+from selbuild.model.dtype import DType
+from selbuild.model.operator import base_name, namespace_of
 from selbuild.model.selector import Selector
+from selbuild.model.selector_format import OWN_FIELDS
+from selbuild.runtimes import Context, Plan
+from selbuild.runtimes.pytorch.build import PyTorchBuild
 from selbuild.union import lacks_dtype_data
 
 # The runtime searches a list in a constant expression. With default limits g++ 12 and clang 14
@@ -17,23 +30,17 @@ from selbuild.union import lacks_dtype_data
 LONGEST_LIST = 70_000
 # Whatever survives being stringified by the preprocessor and split at semicolons.
 _LISTABLE = re.compile(r"[^\x00-\x1f\x7f-\U0010ffff;\"\\?]+")
+_CLASS_IN_SCHEMA = re.compile(r"torch\.classes\.\w+\.(\w+)")
+# The torch wheel has no schemas for XNNPACK's operators. The first word that a name has decides.
+_PREPACKED_CLASSES = {
+    "conv2d_transpose": "TransposeConv2dOpContext",
+    "conv2d": "Conv2dOpContext",
+    "linear": "LinearOpContext",
+}
 
 
-@dataclass(frozen=True)
-class PyTorchBuild:
-    """Each list is None where the build keeps everything."""
-
-    # For torchgen.
-    selector: Selector
-    operators: tuple[str, ...] | None
-    custom_classes: tuple[str, ...] | None
-    build_features: tuple[str, ...] | None
-    kernel_dtypes: Mapping[str, tuple[DType, ...]] | None
-    diagnostics: tuple[Diagnostic, ...]
-
-
-def needs_every_dtype(selector: Selector) -> bool:
-    """Whether a PyTorch build for `selector` can drop no dtype."""
+def is_untraced(selector: Selector) -> bool:
+    """Whether `selector` says too little to drop any dtype, class or feature for it."""
     return (
         selector.include_all_operators
         or selector.include_all_non_op_selectives
@@ -41,51 +48,72 @@ def needs_every_dtype(selector: Selector) -> bool:
     )
 
 
-def resolve_pytorch(selector: Selector) -> PyTorchBuild:
-    """`selector` is merged, and its overload families are written out."""
-    diagnostics: list[Diagnostic] = []
-    keeps_all = selector.include_all_operators or selector.include_all_non_op_selectives
-    untraced = lacks_dtype_data(selector) and not keeps_all
-    if untraced:
-        message = "no input has kernel_metadata, so every dtype is kept"
+def classes_of(name: str, catalog: Catalog) -> frozenset[str]:
+    """The custom classes that an operator takes or returns, such as its packed parameters."""
+    if namespace_of(name) == "prepacked":
+        fitting = [cls for word, cls in _PREPACKED_CLASSES.items() if word in base_name(name)]
+        return frozenset(fitting[:1])
+    return frozenset(_CLASS_IN_SCHEMA.findall(catalog.declaration_outside_aten(name)))
+
+
+def dtype_table(selector: Selector) -> DtypeTable:
+    tags = sorted((tag, names) for tag, names in selector.kernel_metadata.items() if names)
+    labels = {tag: frozenset(DType[name] for name in names) for tag, names in tags}
+    return DtypeTable(labels=labels, keeps_others=False)
+
+
+def plan(merged: Selector, context: Context) -> Plan:
+    if context.checkout or context.trace or context.extra_kernels is not None or context.links:
+        message = "--runtime-src, --trace, --extra-kernels and --links are for --target executorch"
+        raise SelbuildError(error("usage", message))
+    selector, diagnostics = context.exact(merged)
+    build = exact_build(_with_classes(selector, context.catalog, diagnostics), diagnostics)
+    return Plan(build, tuple(diagnostics))
+
+
+def exact_build(selector: Selector, diagnostics: list[Diagnostic]) -> PyTorchBuild:
+    """The build of just the names in `selector`. Adds to `diagnostics`."""
+    untraced = is_untraced(selector)
+    is_asked_for = selector.include_all_operators or selector.include_all_non_op_selectives
+    if untraced and not is_asked_for:
+        message = "no input has kernel_metadata, so every dtype, class and feature is kept"
         diagnostics.append(note("no-dtype-data", message, help="pass the models' traced selectors"))
     if selector.et_kernel_metadata:
         message = "some inputs were made for ExecuTorch; PyTorch does not use their kernel keys"
         diagnostics.append(warning("other-runtime", message, help="check --target"))
 
-    def allowlist(names: Iterable[str], what: str) -> tuple[str, ...] | None:
-        ordered = tuple(sorted(set(names)))
-        # An untraced selector that names none says nothing about them.
-        if keeps_all or (untraced and not ordered):
-            return None
-        return _listable(ordered, what, diagnostics)
+    def allowlist(names: Iterable[str], what: str) -> frozenset[str] | None:
+        return None if untraced else _listable(names, what, diagnostics)
 
     # The runtime checks a class by its bare name.
     classes = {bare for name in selector.custom_classes for bare in (name, name.split(".")[-1])}
-    dtypes = {
-        tag: in_code_order(DType[name] for name in names)
-        for tag, names in sorted(selector.kernel_metadata.items())
-    }
     operators = None
     if not selector.include_all_operators:
         operators = _listable(_registered(selector, diagnostics), "operator", diagnostics)
+    # A tracing build makes its own header from this file, and stops on debug_info.
+    unused = {
+        name: getattr(Selector(), name)
+        for name in {*OWN_FIELDS, "debug_info", "et_kernel_metadata"}
+    }
+    is_open = selector.include_all_non_op_selectives or (untraced and not is_asked_for)
     return PyTorchBuild(
-        selector=selector.model_copy(
-            update={
-                # A tracing build makes its own header from this file, and stops on debug_info.
-                "include_all_non_op_selectives": selector.include_all_non_op_selectives or untraced,
-                "debug_info": None,
-                "et_kernel_metadata": {},
-                "et_calls": {},
-                "delegates": frozenset(),
-            }
-        ),
+        target="pytorch",
+        selector=selector.model_copy(update={**unused, "include_all_non_op_selectives": is_open}),
+        dtypes=DtypeTable() if untraced else dtype_table(selector),
         operators=operators,
         custom_classes=allowlist(filter(None, classes), "custom class"),
         build_features=allowlist(selector.build_features, "build feature"),
-        kernel_dtypes=None if needs_every_dtype(selector) else dtypes,
-        diagnostics=tuple(diagnostics),
     )
+
+
+def _with_classes(selector: Selector, catalog: Catalog, diagnostics: list[Diagnostic]) -> Selector:
+    if is_untraced(selector):
+        return selector
+    implied = frozenset[str]().union(*(classes_of(name, catalog) for name in selector.operators))
+    if added := sorted(implied - selector.custom_classes):
+        message = f"kept the classes that selected operators take or return: {listed(added)}"
+        diagnostics.append(note("kept-for-safety", message))
+    return selector.model_copy(update={"custom_classes": selector.custom_classes | implied})
 
 
 def _registered(selector: Selector, diagnostics: list[Diagnostic]) -> tuple[str, ...]:
@@ -108,13 +136,14 @@ def _registered(selector: Selector, diagnostics: list[Diagnostic]) -> tuple[str,
 
 
 def _listable(
-    names: tuple[str, ...], what: str, diagnostics: list[Diagnostic]
-) -> tuple[str, ...] | None:
+    given: Iterable[str], what: str, diagnostics: list[Diagnostic]
+) -> frozenset[str] | None:
+    names = sorted(set(given))
     if odd := next((name for name in names if not _LISTABLE.fullmatch(name)), None):
         reason = f"a preprocessor list cannot hold {quoted(odd)}"
     elif sum(len(name) + 1 for name in names) > LONGEST_LIST:
         reason = f"compilers cannot search a list of {len(names):,} names"
     else:
-        return names
+        return frozenset(names)
     diagnostics.append(warning("kept-for-safety", f"the header keeps every {what}: {reason}"))
     return None

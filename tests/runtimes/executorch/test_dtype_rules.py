@@ -12,8 +12,9 @@ import selbuild
 from selbuild import Selector
 from selbuild.model.call import Call
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
+from selbuild.model.judgement import Reason
 from selbuild.model.operator import Operator
-from selbuild.runtimes.executorch.dtypes import Reason, resolve_dtypes
+from selbuild.runtimes.executorch.dtypes import resolve_dtypes
 from selbuild.runtimes.executorch.kernel_labels import LABELS
 from selbuild.runtimes.executorch.kernel_rules import RULES
 from selbuild.runtimes.executorch.trace import read_trace
@@ -53,7 +54,7 @@ def plan_of(*selectors):
 
 
 def kept(plan, label):
-    return {dtype.name for dtype in EXECUTORCH_DTYPES if plan.allows(label, dtype)}
+    return {dtype.name for dtype in EXECUTORCH_DTYPES if plan.table.allows(label, dtype)}
 
 
 def codes(plan):
@@ -90,7 +91,7 @@ def test_every_recorded_question_is_foreseen(library, bare):
             # In `needs`, so that what is kept for another reason does not pass for foreseen.
             assert label in plan.needs[name].labels, (name, str(call))
             assert dtype in plan.needs[name].dtypes, (name, str(call))
-            assert plan.allows(label, dtype)
+            assert plan.table.allows(label, dtype)
 
 
 def test_rules_add_little_that_was_not_asked_for():
@@ -228,4 +229,6 @@ def test_adding_a_model_never_takes_a_dtype_away(rows, with_custom):
     together = plan_of(*selectors)
     for selector in selectors:
         for need in resolve_dtypes(selector).needs.values():
-            assert all(together.allows(label, d) for label in need.labels for d in need.dtypes)
+            assert all(
+                together.table.allows(label, d) for label in need.labels for d in need.dtypes
+            )

@@ -16,10 +16,15 @@ from selbuild.runtimes.executorch.dtype_header import (
     op_variants_header,
     trace_header,
 )
-from selbuild.runtimes.executorch.dtype_header_reader import read_op_variants
 from selbuild.runtimes.executorch.dtypes import DtypePlan, resolve_dtypes
-from selbuild.runtimes.executorch.trace import is_trace, read_trace, traced_labels
+from selbuild.runtimes.executorch.stored_table import read_op_variants
+from selbuild.runtimes.executorch.trace import is_trace, read_trace
 from selbuild.write.cpp import string_literal
+
+
+def header_of(plan):
+    return op_variants_header(plan.table, plan.needs)
+
 
 APP = resolve_dtypes(selbuild.merge(map(selbuild.load, (FIXTURES / "models").glob("*.pte"))))
 ODD_LABELS = ['"};', "back\\", "??/", "é", "\x7f", "two\nlines", "*/ //", "{0}", "%s"]
@@ -50,7 +55,7 @@ def install(directory, header):
 
 
 def mask(plan, label):
-    return sum(plan.allows(label, dtype) << dtype.value for dtype in EXECUTORCH_DTYPES)
+    return sum(plan.table.allows(label, dtype) << dtype.value for dtype in EXECUTORCH_DTYPES)
 
 
 @pytest.mark.parametrize("name", PLANS)
@@ -58,7 +63,7 @@ def mask(plan, label):
 def test_header_answers_as_the_plan_does(tmp_path, name, compiler, level):
     """At compile time and at run time. Without optimisation it takes the portable branch."""
     plan = PLANS[name]
-    labels = [*plan.labels, "", "add", "add.out2", "~", "operator ()"]
+    labels = [*plan.table.labels, "", "add", "add.out2", "~", "operator ()"]
     asserts = "".join(
         f"static_assert(mask({string_literal(label)}) == {mask(plan, label)});\n"
         for label in labels
@@ -76,7 +81,7 @@ def test_header_answers_as_the_plan_does(tmp_path, name, compiler, level):
           for (int i = 1; i < count; ++i) std::printf("%u\\n", mask(labels[i]));
         }}
     """
-    flags = install(tmp_path, op_variants_header(plan))
+    flags = install(tmp_path, header_of(plan))
     main = write(tmp_path / "main.cpp", source)
     run_ok(compiler, *FLAGS, level, "-pedantic", *flags, main, "-o", tmp_path / "main")
     assert run_ok(tmp_path / "main", *labels).split() == [str(mask(plan, s)) for s in labels]
@@ -100,7 +105,7 @@ def test_exactly_the_kept_cases_survive_compilation(tmp_path, compiler, level):
         "using Context = executorch::runtime::KernelRuntimeContext;\n"
         f"template <int Label, int Dtype> void survivor();\n{kernels}"
     )
-    flags = install(tmp_path, op_variants_header(APP))
+    flags = install(tmp_path, header_of(APP))
     if level == "-O2":  # As a checkout includes it.
         flags = [f"-I{tmp_path}", "-include", CPP / "late_hook.h"]
     output = tmp_path / "kernels.o"
@@ -108,12 +113,15 @@ def test_exactly_the_kept_cases_survive_compilation(tmp_path, compiler, level):
     symbols = run_ok("nm", "-C", output)
     survivors = re.findall(r"survivor<(\d+), (\d+)>", symbols)
     assert {(labels[int(i)], DType(int(code)).name) for i, code in survivors} == {
-        (label, name) for label in labels for name in REAL_DTYPES if APP.allows(label, DType[name])
+        (label, name)
+        for label in labels
+        for name in REAL_DTYPES
+        if APP.table.allows(label, DType[name])
     }
     assert not re.search("op_variants|strcmp|should_include", symbols)
 
 
-@pytest.mark.parametrize("header", [op_variants_header(APP), trace_header()], ids=["app", "trace"])
+@pytest.mark.parametrize("header", [header_of(APP), trace_header()], ids=["app", "trace"])
 def test_force_including_gets_on_with_a_checkouts_hook_and_leaves_c_alone(tmp_path, header):
     hook = tmp_path / "checkout/executorch/kernels/portable/cpu/selective_build.h"
     write(hook, "#pragma once\n#define FROM_CHECKOUT 1\n" + (CPP / "late_hook.h").read_text())
@@ -149,7 +157,7 @@ def test_trace_header_refuses_at_compile_time_and_records_at_run_time(tmp_path, 
 
 @pytest.mark.parametrize("name", PLANS)
 def test_header_reads_back(name):
-    assert read_op_variants(op_variants_header(PLANS[name]), "h").labels == PLANS[name].labels
+    assert read_op_variants(header_of(PLANS[name]), "h").labels == PLANS[name].table.labels
 
 
 def test_trace_header_reads_back_as_refusing_nothing_and_is_not_itself_a_trace():
@@ -168,7 +176,7 @@ def test_trace_header_reads_back_as_refusing_nothing_and_is_not_itself_a_trace()
 )
 def test_a_changed_header_is_refused(old, new, message):
     with pytest.raises(SelbuildError, match=message):
-        read_op_variants(op_variants_header(APP).replace(old, new), "h")
+        read_op_variants(header_of(APP).replace(old, new), "h")
 
 
 def test_a_trace_is_an_input_whatever_the_logger_adds_and_survives_merging(cli):
@@ -183,7 +191,7 @@ def test_a_trace_is_an_input_whatever_the_logger_adds_and_survives_merging(cli):
     assert cli("merge", "logcat.txt", "-o", "merged.yaml").code == 0
     merged = selbuild.load("merged.yaml")
     assert merged.kernel_metadata == {"a b": ["Int"], "warp": ["Half", "Long"]}
-    assert traced_labels(merged) == {"a b", "warp"}
+    assert merged.traced_labels == {"a b", "warp"}
 
 
 def test_every_damaged_record_is_located(cli):

@@ -8,10 +8,10 @@ from checkout import PRIM_SOURCE, make_checkout, prim_table
 from support import FIXTURES, operator, package_dir, run_ok, write
 
 from selbuild import Selector
-from selbuild.catalog.prim_ops import PRIM_OPERATORS
 from selbuild.emit import generate
-from selbuild.model.build import MAX_KERNEL_NUM_PATH
-from selbuild.runtimes.executorch.prim_header import prim_ops_header
+from selbuild.runtimes.executorch.prim_header import named_prims, prim_ops_header
+from selbuild.runtimes.executorch.prim_ops import PRIM_OPERATORS
+from selbuild.runtimes.executorch.registry_header import MAX_KERNEL_NUM_PATH
 
 SWITCH = "EXECUTORCH_ENABLE_PRIM_OPS_SELECTIVE_BUILD"
 SPECIALISED = """
@@ -32,7 +32,7 @@ def selecting(*names, keys=None, **flags):
 def macros(selector):
     """What the preprocessor has defined after the header, in a selective build."""
     command = ["g++", "-xc++", "-E", "-dM", f"-D{SWITCH}", "-"]
-    defined = run_ok(*command, input=prim_ops_header(selector))
+    defined = run_ok(*command, input=prim_ops_header(named_prims(selector)))
     return set(re.findall(rf"#define (INCLUDE_\w+|{SWITCH})", defined))
 
 
@@ -40,7 +40,7 @@ def test_each_prim_operator_has_the_macro_that_executorch_gives_it():
     from executorch.codegen.tools.gen_selected_prim_ops import normalize_op_name
 
     for name in PRIM_OPERATORS:
-        defined = re.findall(r"#define (\w+)", prim_ops_header(selecting(name)))
+        defined = re.findall(r"#define (\w+)", prim_ops_header([name]))
         assert defined == [normalize_op_name(name)]
 
 

@@ -8,8 +8,8 @@ from support import FIXTURES, write
 from selbuild import Selector
 from selbuild.model.dtype import DType
 from selbuild.runtimes.executorch.checkout import read_runtime_sources
-from selbuild.runtimes.executorch.dtype_header_reader import read_op_variants
 from selbuild.runtimes.executorch.dtypes import resolve_dtypes
+from selbuild.runtimes.executorch.stored_table import read_op_variants
 
 CPU = "kernels/portable/cpu"
 HELPERS = """\
@@ -54,7 +54,7 @@ def checkout(root, **sources):
 def kept(sources, label, **codes):
     keys = {f"aten::{name}.out": [f"v1/{dtype.value};0"] for name, dtype in codes.items()}
     plan = resolve_dtypes(Selector(et_kernel_metadata=keys), sources)
-    return {dtype.name for dtype in plan.labels[label]}
+    return {dtype.name for dtype in plan.table.labels[label]}
 
 
 @pytest.mark.parametrize(
@@ -126,8 +126,8 @@ def test_other_libraries_and_custom_kernels_in_the_checkout_count(tmp_path):
     assert sources.kernels["aten::relu.out"].labels == {"slow", "fast"}
     keys = {"my::warp.out": ["v1/6;"], "aten::tanh.out": ["v1/6;"]}
     plan = resolve_dtypes(Selector(et_kernel_metadata=keys), sources)
-    assert plan.allows("warp", DType.Short)
-    assert not plan.allows("operator()", DType.Short)
+    assert plan.table.allows("warp", DType.Short)
+    assert not plan.table.allows("operator()", DType.Short)
 
 
 def test_a_kernel_without_source_falls_back_on_the_built_in_labels(tmp_path):

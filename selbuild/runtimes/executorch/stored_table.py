@@ -1,44 +1,69 @@
-"""The table of an emitted `selected_op_variants.h`, read back without a compiler."""
+"""The table of a `selected_op_variants.h` that has no lock beside it, whoever generated it."""
 
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 
 from selbuild.diagnostics import SelbuildError, error, failure, quoted
 from selbuild.model.build import DtypeTable
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
+from selbuild.read.cpp_header import (
+    STRING,
+    code_of,
+    dtype_function,
+    foreign,
+    literal_bytes,
+    tested_dtypes,
+    unescaped,
+)
 from selbuild.read.text import location_at
-
-EVERY_DTYPE = frozenset(EXECUTORCH_DTYPES)
-
-# The second line of a header: what kind it is, and the version of its layout.
-TABLE_MARK = "// selbuild-op-variants/1 table"
-OPEN_MARK = "// selbuild-op-variants/1 keeps everything"
-ANY, NONE, SPARE = "kAny", "kNone", "kUsedByModels"
+from selbuild.runtimes.executorch.dtype_header import ANY, NONE, OPEN_MARK, SPARE, TABLE_MARK
+from selbuild.runtimes.executorch.operator_needs import EVERY_DTYPE
 
 _SPARE = re.compile(rf"^constexpr Dtypes {SPARE} = ([\w |]+);$", re.MULTILINE)
 _ROWS = re.compile(r"^inline constexpr Row kRows\[\] = \{\n(.*?)^\};$", re.MULTILINE | re.DOTALL)
 _ROW = re.compile(r'\s*\{"((?:[^"\\]|\\[0-3][0-7]{2})*)", ([\w |]+)\},\s*(?://.*)?')
-_OCTAL = re.compile(rb"\\([0-3][0-7]{2})")
-
-
-def literal_bytes(literal: str) -> bytes:
-    """What is between the quotes of a generated C++ string, with its octal escapes undone."""
-    data = literal.encode(errors="backslashreplace")
-    return _OCTAL.sub(lambda match: bytes([int(match[1], 8)]), data)
-
-
-def is_op_variants(text: str) -> bool:
-    """Whether selbuild wrote this header, in a layout that it can read."""
-    return TABLE_MARK in text or OPEN_MARK in text
+_ASKERS = re.compile(rf"^ *\{{{STRING}, [\w |]+\}}, *// (.*)", re.MULTILINE)
+_OPERATOR_CASE = re.compile(
+    rf"\(\(std::string_view\(operator_name\)\.compare\({STRING}\) == 0\) && \(([^()]*)\)\)"
+)
 
 
 def read_op_variants(text: str, path: str) -> DtypeTable:
-    """Raises SelbuildError for another tool's header, or one that was changed beyond its rows."""
+    """Raises SelbuildError for an unknown tool's header, or one changed beyond its rows."""
     if OPEN_MARK in text:
         return DtypeTable()
+    if TABLE_MARK in text:
+        return _selbuilds_table(text, path)
+    return _executorchs_table(dtype_function(code_of(text), path), path)
+
+
+def labels_by_operator(text: str) -> dict[str, frozenset[str]]:
+    """What the comments on the rows of selbuild's table say."""
+    labels: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
+    for label, comment in _ASKERS.findall(text):
+        for word in comment.replace(",", " ").split():
+            if "::" in word:
+                labels[word] |= {unescaped(label)}
+    return dict(labels)
+
+
+def _executorchs_table(body: str, path: str) -> DtypeTable:
+    rest = _OPERATOR_CASE.sub("", body).replace("||", "").replace(" ", "")
+    if rest == "returntrue;}":
+        return DtypeTable()
+    if rest != "return;}":
+        raise foreign(path)
+    labels: defaultdict[str, frozenset[DType]] = defaultdict(frozenset)
+    for label, tests in _OPERATOR_CASE.findall(body):
+        labels[label] |= EVERY_DTYPE if tests == "true" else tested_dtypes(tests, path)
+    return DtypeTable(labels=labels, keeps_others=False)
+
+
+def _selbuilds_table(text: str, path: str) -> DtypeTable:
     spare, rows = _SPARE.search(text), _ROWS.search(text)
-    if TABLE_MARK not in text or spare is None or rows is None:
+    if spare is None or rows is None:
         message = "this is not a dtype header that this version of selbuild wrote"
         raise failure("foreign-header", message, path, "generate it with 'selbuild emit'")
 
@@ -65,4 +90,4 @@ def read_op_variants(text: str, path: str) -> DtypeTable:
             raise damaged("this row is out of order, so the header's search can miss it", offset)
         labels[label.decode(errors="replace")] = dtypes(row[2], offset)
         previous, offset = label, offset + len(line)
-    return DtypeTable(labels)
+    return DtypeTable(labels=labels)

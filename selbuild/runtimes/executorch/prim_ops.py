@@ -1,5 +1,7 @@
 """ExecuTorch's prim operators: part of the runtime itself, and in no kernel library."""
 
+PRIM_NAMESPACE = "executorch_prim::"
+
 _ON_SCALARS = (
     *("add", "sub", "mul", "floordiv", "truediv", "mod", "neg", "ceil", "round", "trunc"),
     *("eq", "ge", "gt", "le", "lt"),
@@ -18,3 +20,7 @@ PRIM_OPERATORS = frozenset(
         *(f"executorch_prim::{name}.Scalar" for name in _ON_SCALARS),
     }
 )
+
+
+def is_prim(name: str) -> bool:
+    return name in PRIM_OPERATORS or name.startswith(PRIM_NAMESPACE)

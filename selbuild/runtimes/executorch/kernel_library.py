@@ -5,55 +5,22 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
+from selbuild.catalog.library import Kernel, Library
 from selbuild.catalog.schema import Schema, qualified
 from selbuild.diagnostics import Location, did_you_mean, failure, quoted
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
-from selbuild.model.kernel_key import DEFAULT_KEY, KernelKey, TensorType
+from selbuild.model.kernel_key import KernelKey, TensorType
+from selbuild.model.names import to_dtype, to_operator_name
 from selbuild.read import limits
 from selbuild.read.document import Document, KeyPath, read_document
-from selbuild.read.names import read_dtype, read_operator_name
 from selbuild.read.text import StrPath
 
 MOST_ENTRIES = 20_000
 # Tensors in all the keys that one library's type aliases expand to.
 MOST_KEY_TENSORS = 200_000
 _MOST_DIMENSIONS = 16
-
-
-@dataclass(frozen=True)
-class Kernel:
-    """One registration of an operator."""
-
-    operator: str
-    # What a specialised kernel takes; None for a kernel that takes anything.
-    key: KernelKey | None
-    # The operator's entry in its library.
-    location: Location
-
-    @property
-    def library(self) -> str:
-        return self.location.path
-
-    @property
-    def registered_key(self) -> str:
-        """The key as ExecuTorch's generator spells it, which the runtime compares as text."""
-        if self.key is None:
-            return DEFAULT_KEY
-        # The generator prints a dim order as a Python tuple, so one dimension gets a comma.
-        return "v1/" + "|".join(
-            f"{t.dtype.value};{','.join(map(str, t.dim_order))}{',' * (len(t.dim_order) == 1)}"
-            for t in self.key.tensors
-        )
-
-
-@dataclass(frozen=True)
-class Library:
-    kernels: tuple[Kernel, ...]
-    # Of the operators that it declares itself, as `func:` entries do.
-    schemas: tuple[Schema, ...]
 
 
 def read_kernel_library(path: StrPath) -> Library:
@@ -65,6 +32,12 @@ def read_kernel_library(path: StrPath) -> Library:
     if len(document.data or ()) > MOST_ENTRIES:
         raise limits.exceeded("entries", MOST_ENTRIES, Location(document.path))
     return _Reader(document).library()
+
+
+def _dispatched(entry: dict[str, Any]) -> str | None:
+    """The function of an entry in ATen's style."""
+    dispatch = entry.get("dispatch")
+    return str(dispatch["CPU"]) if isinstance(dispatch, dict) and "CPU" in dispatch else None
 
 
 class _Reader:
@@ -89,19 +62,19 @@ class _Reader:
             if isinstance(declared, Schema):
                 schemas.append(declared)
                 declared = declared.name
-            keys = list(self._keys(entry, at)) if lists_kernels else [None]
+            keys = list(self._keys(entry, at)) if lists_kernels else [(None, _dispatched(entry))]
             if declared:
                 location = document.locate((*at, field))
-                kernels += (Kernel(declared, key, location) for key in keys)
+                kernels += (Kernel(declared, key, location, function) for key, function in keys)
         document.raise_problems()
-        return Library(tuple(kernels), tuple(schemas))
+        return Library(document.path, tuple(kernels), tuple(schemas))
 
     def _declared(self, value: object, at: KeyPath) -> Schema | str | None:
         if not isinstance(value, str):
             self.document.wrong_type(value, at, "text")
             return None
         if at[-1] == "op":
-            return read_operator_name(self.document, qualified(value.strip()), at)
+            return self.document.parsed(to_operator_name, qualified(value.strip()), at)
         try:
             return Schema.parse(value)
         except ValueError as problem:
@@ -110,7 +83,10 @@ class _Reader:
             self.document.error("bad-schema", message, at, hint)
             return None
 
-    def _keys(self, entry: dict[str, Any], at: KeyPath) -> Iterator[KernelKey | None]:
+    def _keys(
+        self, entry: dict[str, Any], at: KeyPath
+    ) -> Iterator[tuple[KernelKey | None, str | None]]:
+        """Each key with the function that serves it."""
         document = self.document
         types = {
             alias: list(self._dtypes(names, (*at, "type_alias", alias)))
@@ -125,11 +101,13 @@ class _Reader:
             ).items()
         }
         for kernel, place in document.items(entry.get("kernels"), (*at, "kernels")):
-            arg_meta = document.mapping(kernel, place).get("arg_meta")
+            fields = document.mapping(kernel, place)
+            arg_meta, function = fields.get("arg_meta"), str(fields.get("kernel_name", "")) or None
             if arg_meta is None:
-                yield None
+                yield None, function
             else:
-                yield from self._specialised(arg_meta, types, orders, (*place, "arg_meta"))
+                keys = self._specialised(arg_meta, types, orders, (*place, "arg_meta"))
+                yield from ((key, function) for key in keys)
 
     def _specialised(
         self,
@@ -170,7 +148,7 @@ class _Reader:
 
     def _dtypes(self, names: object, at: KeyPath) -> Iterator[DType]:
         for name, place in self.document.strings(names, at):
-            dtype = read_dtype(self.document, name, place)
+            dtype = self.document.parsed(to_dtype, name, place)
             if dtype in EXECUTORCH_DTYPES:
                 yield dtype
             elif dtype:

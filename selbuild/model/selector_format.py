@@ -1,0 +1,148 @@
+"""Where a selector file differs from the `Selector` that it is read as."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import AfterValidator
+
+from selbuild.diagnostics import quoted
+from selbuild.model.call import Call
+from selbuild.model.frozen import also, as_list, as_mapping, invalid
+from selbuild.model.kernel_key import KernelKey
+from selbuild.model.names import NAME_PATTERN, Exact, is_operator_name, operator_name
+from selbuild.model.operator import Operator, shared_operator
+
+if TYPE_CHECKING:
+    from selbuild.model.selector import Selector
+
+# An early model_tracer's name for include_all_non_op_selectives.
+OLD_FLAG = "include_all_kernel_dtypes"
+_FLAG = "include_all_non_op_selectives"
+
+# torchgen rejects any key that it does not know, so these fields travel in the top-level
+# `debug_info`, as entries of the form `selbuild/1 KIND TEXT`.
+OWN_FIELDS = frozenset({"et_calls", "delegates", "traced_labels"})
+_MARK = "selbuild/1"
+
+_OPERATOR_FLAGS = {
+    "is_root_operator": True,
+    "is_used_for_training": True,
+    "include_all_overloads": True,
+}
+
+
+def own_entries(selector: Selector) -> list[str]:
+    entries = [f"traced {label}" for label in sorted(selector.traced_labels)]
+    entries += (f"delegate {delegate}" for delegate in sorted(selector.delegates))
+    for name, calls in sorted(selector.et_calls.items()):
+        entries += (f"call {name} {call}".rstrip() for call in calls)
+    return [f"{_MARK} {entry}" for entry in entries]
+
+
+def unpacked(selector: Selector) -> dict[str, Any]:
+    """The inverse of `own_entries`: the fields that they give, and the notes that remain."""
+    notes, delegates, traced = [], set(selector.delegates), set(selector.traced_labels)
+    calls = defaultdict(tuple, selector.et_calls)
+    found: defaultdict[str, list[Call | KernelKey]] = defaultdict(list)
+    for index, entry in enumerate(selector.debug_info or ()):
+        match entry.split(" ", 2):
+            case [mark, "delegate", name] if mark == _MARK:
+                delegates.add(name)
+            case [mark, "traced", label] if mark == _MARK:
+                traced.update({label} & selector.kernel_metadata.keys())
+            case [mark, "call", text] if mark == _MARK:
+                name, _, arguments = text.partition(" ")
+                found[name].append(_call(arguments, index))
+            case _:
+                notes.append(entry)
+    for name, theirs in found.items():
+        # Whoever deletes a key by hand means its calls too.
+        keys = set(selector.et_kernel_metadata.get(name, ()))
+        calls[name] += tuple(c for c in theirs if str(c.key if isinstance(c, Call) else c) in keys)
+    return {
+        "debug_info": tuple(notes) or None,
+        "et_calls": {name: kept for name, kept in calls.items() if kept},
+        "delegates": frozenset(delegates),
+        "traced_labels": frozenset(traced),
+    }
+
+
+def _call(text: str, index: int) -> Call | KernelKey:
+    try:
+        return KernelKey.parse(text) if text.startswith("v1") else Call.parse(text)
+    except ValueError as problem:
+        hint = "merge this file again from its models"
+        raise invalid("bad-kernel-key", f"bad call: {problem}", hint, "debug_info", index) from None
+
+
+def prepared(data: dict[str, Any]) -> dict[str, Any]:
+    """`data` with one name for each flag and operator, and each entry told its operator's name."""
+    data = dict(data)
+    if (old := data.pop(OLD_FLAG, False)) is not False:
+        data[_FLAG] = old
+    keyed = data.get("et_kernel_metadata")
+    if isinstance(keyed, dict):
+        data["et_kernel_metadata"] = _joined_by_name(keyed)
+    if isinstance(operators := data.get("operators"), dict):
+        # Kernel keys come from programs, so their names are exact.
+        exact = keyed if isinstance(keyed, dict) else ()
+        data["operators"] = {
+            spelling: value
+            if type(value) is Operator
+            else _entry(spelling, value, spelling in exact)
+            for spelling, value in operators.items()
+        }
+    return data
+
+
+def _joined_by_name(keys: dict[Any, Any]) -> dict[Any, Any]:
+    joined: dict[Any, Any] = {}
+    first_spelling: dict[str, Any] = {}
+    for spelling, value in keys.items():
+        name = _name(str(spelling), is_exact=True) or spelling
+        first = first_spelling.setdefault(name, spelling)
+        joined[first] = [*_items(joined[first]), *_items(value)] if first in joined else value
+    return joined
+
+
+def _items(value: Any) -> list[Any]:
+    return list(value) if isinstance(value := as_list(value), list | tuple) else [value]
+
+
+def _name(spelling: str, is_exact: bool) -> str | None:
+    return spelling if is_exact and is_operator_name(spelling) else operator_name(spelling)
+
+
+def _entry(spelling: Any, value: Any, is_exact: bool) -> Any:
+    value = as_mapping(value)
+    if not isinstance(value, dict):
+        return value
+    name = _name(str(spelling), is_exact)
+    flags = (_OPERATOR_FLAGS | value).values()
+    if name and list(map(type, flags)) == [bool, bool, bool]:
+        return shared_operator(name, *flags)
+    is_repeated = value.get("name", spelling) == spelling
+    return {**value, "name": Exact(name) if name else spelling} if is_repeated else value
+
+
+def _by_name(entries: dict[str, Operator]) -> dict[str, Operator]:
+    operators: dict[str, Operator] = {}
+    for spelling, operator in entries.items():
+        if operator.name != spelling and operator.name != operator_name(spelling):
+            message = f"'name' must repeat the operator's key, {quoted(spelling)}"
+            raise invalid("bad-name", message, "remove this line", spelling, "name")
+        earlier = operators.setdefault(operator.name, operator)
+        if earlier is not operator and earlier != operator:
+            message = f"{quoted(spelling)} is {quoted(operator.name)} again, with other flags"
+            raise invalid("duplicate-key", message, "combine the two", spelling, "[key]")
+    return operators
+
+
+def describe_old_flag(schema: dict[str, Any]) -> None:
+    schema["properties"][OLD_FLAG] = schema["properties"][_FLAG] | {"deprecated": True}
+
+
+BY_OPERATOR = also(propertyNames={"pattern": f"^{NAME_PATTERN}$"})
+Operators = Annotated[dict[str, Operator], AfterValidator(_by_name), BY_OPERATOR]

@@ -1,0 +1,55 @@
+"""ExecuTorch, as the rest of selbuild sees it. Each part is imported when it is first needed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from selbuild.catalog.operators import Catalog
+from selbuild.model.build import Build, Target
+from selbuild.model.judgement import Gap, Unjudged
+from selbuild.model.selection import Source
+from selbuild.model.selector import Selector
+from selbuild.runtimes import Context, Evidence, Plan, Runtime
+from selbuild.runtimes.executorch.build import HEADERS, ExecuTorchBuild
+from selbuild.runtimes.executorch.naming import OutVariants
+from selbuild.runtimes.executorch.plan import plan
+from selbuild.runtimes.executorch.prim_ops import PRIM_OPERATORS
+from selbuild.runtimes.overloads import Naming
+
+
+class _ExecuTorch:
+    name: Target = "executorch"
+    title = "ExecuTorch"
+    model_shape = "pte"
+    headers: tuple[str, ...] = HEADERS
+    build_type: type[Build] = ExecuTorchBuild
+    naming: Naming = OutVariants()
+    has_operator_flags = False
+    keeps_dtypes_by_operator = True
+
+    def evidence(self, sources: Sequence[Source], catalog: Catalog) -> Evidence:
+        if any(source.is_for_executorch for source in sources):
+            return Evidence.CERTAIN
+        names = {name for source in sources for name in source.selector.operators}
+        # TorchScript models seldom call an out variant, and ExecuTorch programs call little else.
+        telling = sum(name in PRIM_OPERATORS or "out" in name.partition(".")[2] for name in names)
+        return Evidence.HINT if 2 * telling > len(names) or catalog.libraries else Evidence.NONE
+
+    def plan(self, selector: Selector, context: Context) -> Plan:
+        return plan(selector, context)
+
+    def read_headers(self, selector: Selector, headers: Mapping[str, Path]) -> Build:
+        from selbuild.runtimes.executorch.stored import read_headers
+
+        return read_headers(selector, headers)
+
+    def judge_libraries(
+        self, sources: Iterable[Source], context: Context
+    ) -> Iterator[Gap | Unjudged]:
+        from selbuild.runtimes.executorch.library_check import judge_libraries
+
+        return judge_libraries(sources, context)
+
+
+RUNTIME: Runtime = _ExecuTorch()

@@ -1,0 +1,79 @@
+"""PyTorch Mobile, as the rest of selbuild sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from selbuild.catalog.operators import Catalog
+from selbuild.model.build import Build, Target
+from selbuild.model.operator import Operator
+from selbuild.model.selection import Source
+from selbuild.model.selector import Selector
+from selbuild.runtimes import Context, Evidence, Plan, Runtime
+from selbuild.runtimes.overloads import Meaning, Naming
+from selbuild.runtimes.pytorch.build import PyTorchBuild
+from selbuild.runtimes.pytorch.header import MOBILE_OPS_PATH
+from selbuild.runtimes.pytorch.plan import plan
+
+
+class _Overloads:
+    """The allowlist matches names exactly, so a family needs its overloads written out."""
+
+    variants = "overloads"
+    remedy = "write exact names, with 'include_all_overloads: false'"
+
+    def stands_for(self, operator: Operator, is_called: bool, catalog: Catalog) -> Meaning:
+        if not operator.is_family:
+            return Meaning()
+        names = catalog.overloads(operator.name)
+        return Meaning(names, bool(names) and catalog.is_authoritative(operator.name))
+
+    def is_real(self, name: str, catalog: Catalog) -> bool:
+        return catalog.exists(name)
+
+    def offered(self, catalog: Catalog) -> Iterable[str]:
+        return filter(catalog.schema, catalog.names)
+
+    def is_written_as(self, name: str, pattern: str, catalog: Catalog) -> bool:
+        return False
+
+
+class _PyTorch:
+    name: Target = "pytorch"
+    title = "PyTorch"
+    model_shape = "ptl"
+    # PyTorch includes it as <ATen/selected_mobile_ops.h>.
+    headers: tuple[str, ...] = (MOBILE_OPS_PATH,)
+    build_type: type[Build] = PyTorchBuild
+    naming: Naming = _Overloads()
+    has_operator_flags = True
+    keeps_dtypes_by_operator = False
+
+    def evidence(self, sources: Sequence[Source], catalog: Catalog) -> Evidence:
+        return max(map(_evidence, sources), default=Evidence.NONE)
+
+    def plan(self, selector: Selector, context: Context) -> Plan:
+        return plan(selector, context)
+
+    def read_headers(self, selector: Selector, headers: Mapping[str, Path]) -> Build:
+        from selbuild.runtimes.pytorch.stored import read_headers
+
+        return read_headers(selector, headers.get(MOBILE_OPS_PATH))
+
+    def judge_libraries(self, sources: Iterable[Source], context: Context) -> None:
+        return None
+
+
+def _evidence(source: Source) -> Evidence:
+    selector = source.selector
+    if source.is_for_executorch:
+        return Evidence.NONE
+    is_traced = selector.operators and selector.kernel_metadata
+    if source.shape == "ptl" or is_traced or selector.custom_classes or selector.build_features:
+        return Evidence.CERTAIN
+    # With no operators it may be written to widen ExecuTorch's labels.
+    return Evidence.HINT if selector.kernel_metadata else Evidence.NONE
+
+
+RUNTIME: Runtime = _PyTorch()
