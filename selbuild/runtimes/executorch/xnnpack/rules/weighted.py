@@ -40,6 +40,9 @@ _WEIGHTED = {
     ("qint8", "qcint8"): _INT8,
     ("qint8", "qcint4"): ("qs8_qc4w", "qs8_qc4w_gemm", ""),
 }
+# The operators name the weight packing of every datatype. That of fp32 is never dropped.
+_PACKS_AS = {"fp16": ("f16", "f32_to_f16"), "qint8": ("qs8",), "qdint8": ("qs8",)}
+_CONVOLUTION_LAYOUTS = ("conv_goki", "conv_kgo", "dwconv_ghw", "dwconv_hwg", "vmulcaddc")
 
 
 def _weighted(node: Node, pattern: str, is_convolution: bool = False) -> Names:
@@ -61,6 +64,9 @@ def _weighted(node: Node, pattern: str, is_convolution: bool = False) -> Names:
     for variant in variants.split():
         yield from operator(pattern.format(variant))
     yield from configs(f"{products} {convolutions}" if is_convolution else products)
+    for stem in _PACKS_AS.get(source, ()):
+        layouts = _CONVOLUTION_LAYOUTS if is_convolution else ("gemm_goi", "gemm_gio")
+        yield from (f"xnn_pack_{stem}_{layout}_w" for layout in layouts)
 
 
 def _fully_connected(node: Node) -> Names:
