@@ -13,6 +13,7 @@ from selbuild.inputs.context import Options, make_context
 from selbuild.model.build import WHOLE_KINDS, Build, Kind, Target
 from selbuild.model.judgement import REBUILD, Gap, Unjudged
 from selbuild.model.selection import Source
+from selbuild.read.text import StrPath, as_paths
 from selbuild.runtimes import Context
 
 if TYPE_CHECKING:
@@ -50,7 +51,13 @@ class DiffReport:
         return any(finding.severity == "error" for finding in self.findings)
 
 
-def diff(old: BuildLike, new: BuildLike, **options: Unpack[Options]) -> DiffReport:
+def diff(
+    old: BuildLike,
+    new: BuildLike,
+    *,
+    exclude: StrPath | Iterable[StrPath] = (),
+    **options: Unpack[Options],
+) -> DiffReport:
     """The report behind `selbuild diff`. Each side is an emitted directory or any input.
 
     Raises SelbuildError if one of the files cannot be read.
@@ -59,7 +66,7 @@ def diff(old: BuildLike, new: BuildLike, **options: Unpack[Options]) -> DiffRepo
     with all_problems() as step:
         for value in (old, new):
             with step():
-                sides.append(read_build(value, options.get("target")))
+                sides.append(read_build(value, options.get("target"), as_paths(exclude)))
         with step():
             context = make_context(sources_of(sides), built_for(sides), **options)
     before, after = sides

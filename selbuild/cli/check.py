@@ -59,12 +59,12 @@ def command(
     from selbuild.model.selector import Selector
     from selbuild.report import findings, gate_json, gate_markdown, verdicts
 
-    # These may lie in an input directory, and are no models.
-    others = [file, *policy, *map(Path, shared["kernels"]), *stored_selectors(against)]
     selection = Selection(Selector())
     with all_problems() as step:
         with step():
-            selection = options.select(output, inputs, derivatives, exclude=others)
+            selection = options.select(
+                output, inputs, derivatives, exclude=[*stored_selectors(against)]
+            )
         with step():
             report = check(selection, against=against, policy=policy, **shared)
     diagnostics = (*selection.diagnostics, *report.diagnostics)

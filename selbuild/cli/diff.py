@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 @options.command("diff", "diff shipped/gen models/", "diff old.yaml new.yaml --format markdown")
 @click.argument("old", type=options.ANY_INPUT)
 @click.argument("new", type=options.ANY_INPUT)
+@options.exclude_option
 @options.shared
 @gate.findings_format
 @options.output_file
@@ -36,7 +37,7 @@ def command(
     from selbuild.analyse.diff import diff
     from selbuild.report import findings, gate_json, gate_markdown, verdicts
 
-    report = diff(old, new, **shared)
+    report = diff(old, new, exclude=[*options.exclusions(output), *filter(None, [file])], **shared)
     output.report(report.diagnostics)
     if format == "text":
         from selbuild.report.gate_text import diff_text

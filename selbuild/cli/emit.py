@@ -57,12 +57,11 @@ def command(
 ) -> None:
     """Write the files that make a runtime's build leave out the rest."""
     from selbuild.emit import generate
-    from selbuild.model.build import SELECTOR_PATH
+    from selbuild.inputs.overwrite import protect_inputs
     from selbuild.write.depfile import depfile_text
     from selbuild.write.writer import under, write_files
 
-    own_files = [directory, directory / SELECTOR_PATH, depfile]
-    selection = options.select(output, inputs, derivatives, exclude=own_files)
+    selection = options.select(output, inputs, derivatives)
     generated = generate(selection, trace=trace, extra_kernels=extra_kernels, **shared)
     diagnostics = (*selection.diagnostics, *generated.diagnostics)
     output.warn(found for found in diagnostics if found.severity != "note" or not (quiet or check))
@@ -71,6 +70,7 @@ def command(
         _check(output, files)
         return
     rule = {depfile: depfile_text(files, generated.read)} if depfile else {}
+    protect_inputs(files | rule, generated.read)
     changed = write_files(files | rule)
     if not quiet:
         for path in files:

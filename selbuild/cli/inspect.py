@@ -49,7 +49,7 @@ def command(
     from selbuild.report.summary_json import summary_json
     from selbuild.report.summary_markdown import summary_markdown
 
-    selection = options.select(output, inputs, derivatives, exclude=[file])
+    selection = options.select(output, inputs, derivatives)
     summary = summarize(selection, match=match, models=model, **shared)
     output.warn(selection.diagnostics)
     if format == "text":

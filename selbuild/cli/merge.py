@@ -26,6 +26,6 @@ def command(
     """Write one selector that serves all the inputs."""
     from selbuild.write.selector_file import dumps, losses
 
-    selection = options.select(output, inputs, derivatives, exclude=[file])
+    selection = options.select(output, inputs, derivatives)
     output.warn([*selection.diagnostics, *losses(selection.selector, format)])
     output.result(dumps(selection.selector, format), file)

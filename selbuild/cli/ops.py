@@ -31,9 +31,7 @@ def command(
     from selbuild.analyse.supported import supported_operators
     from selbuild.report.supported import supported_page
 
-    selection = options.select(
-        output, inputs, derivatives, exclude=[file, *map(Path, shared["kernels"])]
-    )
+    selection = options.select(output, inputs, derivatives)
     supported = supported_operators(selection, **shared)
     output.warn([*selection.diagnostics, *supported.diagnostics])
     output.result(supported_page(supported, format), file)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import wraps
 from pathlib import Path
@@ -20,6 +21,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Readers and the writer report a bad path themselves, together with all other problems.
 ANY_PATH = click.Path(readable=False, path_type=Path)
 ANY_INPUT = click.Path(readable=False, allow_dash=True)
+# The parameters that name what a command writes, and those that name files which are no models.
+_OUTPUTS = ("file", "directory", "depfile")
+_NO_MODELS = ("kernels", "policy", "aten", "derivatives")
 
 
 def _set_on_output(context: click.Context, option: click.Parameter, value: object) -> None:
@@ -60,6 +64,26 @@ class _Command(click.Command):
             ctx.ensure_object(Output).warn(overruled(values))
         return remaining
 
+    def invoke(self, ctx: click.Context) -> object:
+        """First refuses an output that would destroy an input."""
+        if existing := [path for path in _outputs(ctx) if os.path.isfile(path)]:  # noqa: PTH113
+            from selbuild.inputs.overwrite import protect_file, protect_inputs
+
+            names = [str(p.name) for p in self.params if isinstance(p.type, click.Path)]
+            protect_inputs(existing, _paths(ctx, set(names).difference(_OUTPUTS)))
+            for path in existing:
+                protect_file(path, self.name == "merge" or ctx.params.get("format") == "yaml")
+        return super().invoke(ctx)
+
+
+def _outputs(context: click.Context) -> list[Path]:
+    return [path for path in _paths(context, _OUTPUTS) if str(path) != "-"]
+
+
+def _paths(context: click.Context, parameters: Iterable[str]) -> list[Path]:
+    values = (context.params.get(name) or () for name in parameters)
+    return [Path(p) for value in values for p in (value if isinstance(value, tuple) else [value])]
+
 
 def overruled(values: Mapping[str, object]) -> Iterator[Diagnostic]:
     """Warns of each option that takes one value, and was given a list of different ones."""
@@ -80,8 +104,25 @@ def command(name: str, *examples: str) -> Callable[[Callable[..., None]], click.
     return decorate
 
 
+exclude_option = click.option(
+    "--exclude",
+    metavar="PATH|GLOB",
+    multiple=True,
+    expose_value=False,
+    callback=_set_on_output,
+    help="Leave this out of the input directories. Repeat it for each.",
+)
+
+
+def exclusions(output: Output) -> list[str | Path]:
+    """Those of `--exclude`, and the files that other options name."""
+    named = _paths(click.get_current_context(), _NO_MODELS)
+    return [*output.exclude, *filter(os.path.isfile, named)]
+
+
 def inputs(function: F) -> F:
-    """Adds the parameters `inputs` and `derivatives`, for `select`."""
+    """Adds the parameters `inputs` and `derivatives`, and `--exclude`, for `select`."""
+    function = exclude_option(function)
     function = click.option(
         "--derivatives",
         metavar="FILE|installed",
@@ -100,12 +141,12 @@ def select(
     exclude: Collection[Path | None] = (),
 ) -> Selection:
     """Reads the inputs. The caller passes `.diagnostics` to `output.warn` with its own."""
-    from selbuild.inputs.selection import read_selection
+    from selbuild.inputs.selection import select_from
+    from selbuild.inputs.sources import read_inputs
 
-    outputs = [path for path in exclude if path is not None]
-    return read_selection(
-        inputs, derivatives=derivatives, exclude=outputs, progress=output.progress
-    )
+    left_out = [*exclusions(output), *filter(None, exclude)]
+    outputs = _outputs(click.get_current_context())
+    return select_from(read_inputs(inputs, left_out, output.progress, outputs), derivatives)
 
 
 def format_option(*formats: str) -> Callable[[F], F]:

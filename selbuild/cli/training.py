@@ -31,7 +31,7 @@ def command(
     from selbuild.report.training import training_json, training_markdown, training_text
     from selbuild.runtimes.pytorch.derivatives import INSTALLED
 
-    selection = options.select(output, inputs, exclude=[file])
+    selection = options.select(output, inputs)
     report = training_report(selection, derivatives or INSTALLED)
     output.warn([*selection.diagnostics, *report.diagnostics])
     if format == "text":

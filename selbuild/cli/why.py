@@ -36,9 +36,7 @@ def command(
     from selbuild.analyse.why import why
     from selbuild.report import gate_json, gate_markdown
 
-    selection = options.select(
-        output, inputs, derivatives, exclude=[file, *map(Path, shared["kernels"])]
-    )
+    selection = options.select(output, inputs, derivatives)
     report = why(operator, selection, **shared)
     output.warn(selection.diagnostics)
     if format == "text":

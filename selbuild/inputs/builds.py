@@ -74,7 +74,9 @@ def read_builds(values: BuildLike | Iterable[BuildLike], target: Target | None) 
     return list(builds.values())
 
 
-def read_build(value: BuildLike, target: Target | None) -> BuildInput:
+def read_build(
+    value: BuildLike, target: Target | None, exclude: Iterable[StrPath] = ()
+) -> BuildInput:
     """For a command that takes one. A folder of models stays that, though it hold a build."""
     if isinstance(value, Selection | Selector):
         return read_builds(value, target)[0]
@@ -82,7 +84,7 @@ def read_build(value: BuildLike, target: Target | None) -> BuildInput:
     if len(places) > 1 and not others:
         message = f"it holds several builds: {listed(places)}"
         raise failure("usage", message, os.fspath(value), "name one of them")
-    return _read(places[0] if places and not others else os.fspath(value), target)
+    return _read(places[0] if places and not others else os.fspath(value), target, exclude)
 
 
 def stored_selectors(values: Iterable[str]) -> Iterator[Path]:
@@ -141,14 +143,14 @@ def _headers(directory: Path) -> dict[Target, dict[str, Path]]:
     return {target: headers for target, headers in found.items() if headers}
 
 
-def _read(path: str, target: Target | None) -> BuildInput:
+def _read(path: str, target: Target | None, exclude: Iterable[StrPath] = ()) -> BuildInput:
     if _is_lock(path) and Path(path).name != LOCK_PATH:
         return _read_directory(path, Path(path), {}, target)
     # Either file stands for its directory, since that is what a build goes by.
     is_part = Path(path).name in (LOCK_PATH, SELECTOR_PATH) and os.path.isfile(path)  # noqa: PTH113
     directory = Path(path).parent if is_part else _emitted_directory(path)
     if directory is None:
-        return BuildInput(display_path(path), read_selection(path))
+        return BuildInput(display_path(path), read_selection(path, exclude=exclude))
     return _read_directory(path, directory / LOCK_PATH, _headers(directory), target)
 
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
-from selbuild.diagnostics import note
-from selbuild.inputs.sources import Progress, read_inputs
+from selbuild.diagnostics import Diagnostic, listed, note, warning
+from selbuild.inputs.sources import Inputs, Progress, read_inputs
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
+from selbuild.read.mentions import Mentions
 from selbuild.read.text import StrPath, as_paths
 from selbuild.runtimes.pytorch.dependencies import add_dependencies, combine_graphs
 from selbuild.union import merge_sources, merge_warnings
@@ -17,18 +18,22 @@ def read_selection(
     inputs: StrPath | Iterable[StrPath],
     *,
     derivatives: StrPath | None = None,
-    exclude: Collection[StrPath] = (),
+    exclude: StrPath | Iterable[StrPath] = (),
     progress: Progress = iter,
 ) -> Selection:
     """Reads and merges files, directories, `-` and `@list` files of any shape.
 
     A dependency graph among them extends the PyTorch inputs. So does `derivatives`, the path of
     a `derivatives.yaml` or the word `installed`, for operators that are trained. Directories do
-    not contribute the paths in `exclude`. `progress` wraps the loop over the files.
+    not contribute the paths in `exclude`, where a `str` may also be a glob. `progress` wraps the
+    loop over the files.
 
     Raises SelbuildError with the problems of all the inputs.
     """
-    found = read_inputs(as_paths(inputs), exclude, progress)
+    return select_from(read_inputs(as_paths(inputs), as_paths(exclude), progress), derivatives)
+
+
+def select_from(found: Inputs, derivatives: StrPath | None) -> Selection:
     files, diagnostics = found.files, list(found.diagnostics)
     extensions: list[Callable[[Source], Source]] = []
     if derivatives is not None:
@@ -46,7 +51,18 @@ def read_selection(
         extensions.append(lambda source: add_dependencies(source, graph))
     sources = tuple(_extended(source, extensions) for source in found.sources)
     diagnostics += merge_warnings(sources)
-    return Selection(merge_sources(sources), sources, tuple(diagnostics), files)
+    merged = merge_sources(sources)
+    return Selection(merged, sources, (*diagnostics, *_idle_keys(sources, merged)), files)
+
+
+def _idle_keys(sources: Iterable[Source], merged: Selector) -> Iterator[Diagnostic]:
+    """Kernel keys only narrow an operator that some input selects."""
+    for source in sources:
+        keyed = source.selector.et_kernel_metadata
+        if idle := sorted(name for name in keyed if not merged.is_operator_selected(name)):
+            message = f"no input selects {listed(idle)}, so et_kernel_metadata has no effect there"
+            place = Mentions().locate(source, idle[0])
+            yield warning("not-selected", message, place, "list it under 'operators' too")
 
 
 def _extended(source: Source, extensions: list[Callable[[Source], Source]]) -> Source:

@@ -14,6 +14,7 @@ from executorch_cpp import FLAGS
 from support import FIXTURES, operator, package_dir, run_ok, write
 from torchgen.selective_build.selector import SelectiveBuilder, combine_selective_builders
 
+import selbuild
 from selbuild.cli.compat import SCRIPTS
 
 MODELS = FIXTURES / "models"
@@ -241,3 +242,13 @@ def test_gen_max_kernel_num_reads_every_selector_even_if_it_gives_no_count(cli):
     flags += ["--prim-ops-source=prims.cpp", "--output-path=count.h"]
     result = cli("compat", "gen_max_kernel_num", *flags)
     assert (result.code, result.err.count("error[unreadable]")) == (2, 2)
+
+
+def test_a_bare_word_among_the_names_is_a_warning(cli):
+    names = "--root_ops=aten::relu.out,aten,aten::abs.out"
+    result = cli("compat", "gen_oplist", names, "--output_path=out.yaml")
+    assert (result.code, "warning[bad-name]: 'aten' is not" in result.err) == (0, True)
+    assert sorted(selbuild.load("out.yaml").operators) == [
+        "aten::abs.out",
+        "aten::relu.out",
+    ]

@@ -186,3 +186,9 @@ def test_listed_paths_as_people_save_them(cli, name, entry):
     write(name, "my::op")
     write("c.txt", "my::op")
     assert Path(name) in selbuild.read_selection(f"@{write('files', entry)}").files
+
+
+def test_kernel_keys_for_an_operator_that_nothing_selects(cli):
+    write("keys.yaml", "et_kernel_metadata: {aten::add.out: [Float]}")
+    assert "keys.yaml:1:22: warning[not-selected]" in cli("merge", "keys.yaml").err
+    assert "not-selected" not in cli("merge", "keys.yaml", write("a.txt", "aten::add")).err

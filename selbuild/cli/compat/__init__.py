@@ -43,6 +43,7 @@ def command(output: Output, script: str, arguments: tuple[str, ...]) -> None:
     The flags tell the two gen_oplist apart; so does a name such as pytorch.gen_oplist.
     """
     from selbuild.cli.compat.flags import Flags, hyphenated
+    from selbuild.inputs.overwrite import protect_file, protect_inputs
     from selbuild.write.writer import write_files
 
     words = list(map(hyphenated, arguments))
@@ -54,6 +55,9 @@ def command(output: Output, script: str, arguments: tuple[str, ...]) -> None:
     output.warn([*flags.diagnostics, *diagnostics])
     if any(diagnostic.severity == "error" for diagnostic in diagnostics):
         output.exit_with_findings()
+    protect_inputs(files, flags.inputs)
+    for path in files:
+        protect_file(path, selection_may_go=True)
     write_files(files)
 
 

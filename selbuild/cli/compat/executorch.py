@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -16,7 +17,7 @@ from selbuild.cli.compat.shared import (
     read_models,
     selector_path,
 )
-from selbuild.diagnostics import Diagnostic, Location, all_problems, error, listed
+from selbuild.diagnostics import Diagnostic, Location, all_problems, error, listed, quoted, warning
 from selbuild.inputs.selection import load, read_selection
 from selbuild.model.build import SELECTOR_PATH
 from selbuild.model.selection import Selection
@@ -34,6 +35,8 @@ from selbuild.runtimes.executorch.registry_header import max_kernel_num_header
 from selbuild.union import merge
 from selbuild.write.selector_file import dumps
 
+_BARE_WORD = re.compile(r"(?<![^\s,])\w+(?![^\s,])")
+
 
 def gen_oplist(flags: Flags) -> Result:
     """Write selected_operators.yaml from a program, a kernel library and names."""
@@ -47,7 +50,7 @@ def gen_oplist(flags: Flags) -> Result:
     parts = _read_all(
         (given.model_file_path, _load),
         (given.ops_schema_yaml_path, _library_selector),
-        (given.root_ops, lambda text: exactly(_names(text, "--root-ops"))),
+        (given.root_ops, lambda text: exactly(_names(text, "--root-ops", flags))),
         (given.ops_dict, _keyed_selector),
     )
     selector = merge([Selector(include_all_operators=given.include_all_operators), *parts])
@@ -105,7 +108,7 @@ def gen_selected_prim_ops(flags: Flags) -> Result:
     path = given.op_selection_yaml_path
     if given.prim_op_names is None and not path:
         flags.error("one of --prim-op-names and --op-selection-yaml-path is required")
-    names = _names(given.prim_op_names or "", "--prim-op-names")
+    names = _names(given.prim_op_names or "", "--prim-op-names", flags)
     prims = prim_header.named_prims(_load(path) if path else Selector())
     header = prim_header.prim_ops_header(None if prims is None else {*prims, *names})
     return {given.output_dir / prim_header.PRIM_OPS_PATH: header}, ()
@@ -136,8 +139,13 @@ def _load(path: str) -> Selector:
     return load(Path(path))  # To the scripts, `-` and `@name` are ordinary file names.
 
 
-def _names(text: str, flag: str) -> Iterable[str]:
-    return read_plain_list(text, flag).operators
+def _names(text: str, flag: str, flags: Flags) -> Iterable[str]:
+    """The scripts go on after a bare word, and ExecuTorch's own examples pass one."""
+    for word in _BARE_WORD.findall(text):
+        message = f"{quoted(word)} is not an operator name, so it selects nothing"
+        hint = "write 'namespace::name.overload'"
+        flags.diagnostics.append(warning("bad-name", message, Location(flag), hint))
+    return read_plain_list(_BARE_WORD.sub(lambda word: " " * len(word[0]), text), flag).operators
 
 
 def _library_selector(path: str) -> Selector:

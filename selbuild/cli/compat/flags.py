@@ -41,6 +41,12 @@ class Flags(argparse.ArgumentParser):
         self.diagnostics += overruled(self._values)
         return given
 
+    @property
+    def inputs(self) -> list[str]:
+        """The values that may name files to read."""
+        read = (values for flag, values in self._values.items() if not flag.startswith("--output"))
+        return [str(value).removeprefix("@") for values in read for value in values]
+
     def error(self, message: str) -> NoReturn:
         raise SelbuildError(error("usage", message, help=f"run '{self.prog} --help'"))
 

@@ -1,0 +1,156 @@
+"""No command overwrites or hides one of its inputs."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from support import FIXTURES, run_ok, write
+
+import selbuild
+
+ET = ("--target", "executorch", "--aten", "none")
+SELECTOR = "operators:\n  aten::mul.out: {include_all_overloads: false}  # by hand\n"
+
+
+def contents():
+    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+@pytest.fixture(autouse=True)
+def _app(cli):
+    for name, model in (("a", "feed_ranker"), ("b", "keyword_spotter")):
+        write(f"app/{name}.pte", (FIXTURES / f"models/{model}.pte").read_bytes())
+        write(f"lists/{name}.yaml", SELECTOR)
+        write(f"python/{name}.py", (FIXTURES / "custom/my_ops.py").read_bytes())
+        write(f"firmware/{name}.h", run_ok("xxd", "-i", f"app/{name}.pte"))
+    write("policy.yaml", "version: 1\ndeny: {dtypes: [Double]}\n")
+    write("kernels.yaml", "- op: add.out\n  kernels: [{arg_meta: null, kernel_name: add}]\n")
+    write("device.log", "all is well\n")
+    write("pointer.pte", "version https://git-lfs.github.com/spec/v1\n")
+    write("files", "lists/a.yaml\n")
+    os.link("lists/a.yaml", "twin.yaml")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        # The output's name is forgotten, and the shell's first match takes its place.
+        "merge -o app/a.pte app/b.pte",
+        "merge -o firmware/a.h firmware/b.h",
+        "merge -o lists/a.yaml lists/b.yaml",
+        "merge -o pointer.pte app/b.pte",
+        "merge -o policy.yaml twin.yaml",
+        "inspect -o lists/b.yaml app",
+        "schema -o python/a.py python/b.py",
+        "emit --target executorch -o gen --depfile app/a.pte app/b.pte",
+        # The output is read by the same command.
+        "merge lists/b.yaml app -o lists/b.yaml",
+        "merge lists -o lists/b.yaml",
+        "merge lists/a.yaml -o twin.yaml",
+        "merge @files -o lists/a.yaml",
+        "merge @files -o files",
+        "diff lists/a.yaml app -o lists/a.yaml",
+        "diff lists app -o lists/a.yaml",
+        "check app --kernels kernels.yaml -o kernels.yaml",
+        "check app --policy policy.yaml -o policy.yaml",
+        "diagnose device.log --against app -o device.log",
+        "compat gen_oplist --model_file_path firmware/a.h --output_path firmware/a.h",
+        "compat gen_oplist --ops_schema_yaml_path kernels.yaml --output_path kernels.yaml",
+    ],
+)
+def test_refused(cli, command):
+    before = contents()
+    result = cli(*command.split())
+    assert (result.code, result.out) == (2, "")
+    assert "error[would-overwrite]" in result.err
+    assert contents() == before
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "merge app -o app/all.yaml",
+        "merge app -o app/all.json --format json",
+        "merge app -o app/all.txt --format list",
+        "merge app/a.pte -o app/a.yaml",
+        "merge lists/a.yaml lists/b.yaml -o lists/0.yaml",
+        "inspect app -o app/report.json --format json",
+        "inspect app -o app/report.txt",
+        "why aten::addmm.out app --aten none -o app/why.txt",
+        "schema python/a.py --format executorch -o kernels.yaml",
+    ],
+)
+def test_an_earlier_result_is_replaced_and_not_read(cli, command):
+    first, before = cli(*command.split()), contents()
+    assert (first.code, cli(*command.split())) == (0, first)
+    assert contents() == before
+
+
+def test_a_models_own_selector_is_no_earlier_result(cli):
+    for name in "ab":
+        cli("merge", f"app/{name}.pte", "-o", f"selectors/{name}.yaml")
+    assert cli("merge", "-o", "selectors/a.yaml", "selectors/b.yaml").code == 2
+    assert cli("merge", "selectors", "-o", "selectors/a.yaml").code == 2
+
+
+def test_the_library_replaces_no_model():
+    shutil.copy("app/a.pte", write("gen/selected_prim_ops.h", ""))
+    with pytest.raises(selbuild.SelbuildError, match="would-overwrite"):
+        selbuild.generate(selbuild.load("app"), "executorch", aten="none").write("gen")
+
+
+@pytest.mark.parametrize("output", ["app/assets", "app"])
+def test_an_output_directory_hides_no_input_and_is_not_read_back(cli, output):
+    Path("app/assets").mkdir()
+    shutil.move("app/b.pte", "app/assets")
+    write("app/assets/extra.yaml", SELECTOR)
+    emit = ("emit", "app", *ET, "-o", output, "--depfile", f"{output}/inputs.txt")
+    for _ in range(2):
+        result = cli(*emit)
+        assert (result.code, "skipped" in result.err) == (0, False)
+        operators = selbuild.load(f"{output}/selected_operators.yaml").operators
+        assert {"aten::mul.out", *selbuild.load("app/assets/b.pte").operators} <= set(operators)
+    Path("app/assets/extra.yaml").unlink()
+    assert cli(*emit).code == 0
+    assert "extra" not in Path(output, "selected_operators.yaml").read_text()
+    assert cli("check", "app", "--against", output).code == 0
+
+
+@pytest.mark.parametrize("after_emit", [False, True])
+def test_emit_keeps_a_users_selector_of_its_own_files_name(cli, after_emit):
+    emit = ("emit", "app", *ET, "-o", "app/assets")
+    if after_emit:
+        cli(*emit)
+    write("app/assets/selected_operators.yaml", SELECTOR)
+    before = contents()
+    assert (cli(*emit).code, contents()) == (2, before)
+
+
+@pytest.mark.parametrize("target", ["executorch", "pytorch"])
+def test_an_emitted_directory_is_an_input_only_when_it_is_the_input(cli, target):
+    clean = cli("merge", "app").out
+    cli("emit", "lists", "--target", target, "--aten", "none", "-o", "app/gen/ATen")
+    result = cli("merge", "app", "--strict")
+    assert (result.code, result.out) == (0, clean)
+    for directory in ("app/gen", "app/gen/ATen"):
+        assert cli("merge", directory, "--format", "list").out == "aten::mul.out\n"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "merge app",
+        "emit app --target executorch -o gen",
+        "inspect app",
+        "check app --against app/a.pte",
+        "diff app app",
+        "why aten::addmm.out app",
+        "ops app",
+    ],
+)
+def test_every_command_takes_exclusions(cli, command):
+    write("app/broken.yaml", "operators: [")
+    assert "broken.yaml" in cli(*command.split()).err
+    result = cli(*command.split(), "--exclude", "brok*")
+    assert (result.code < 2, "broken.yaml" in result.err) == (True, False)
