@@ -19,3 +19,17 @@ def make_checkout(root, prims=("aten::sym_numel", "executorch_prim::add.Scalar")
     (root / "kernels/portable/cpu").mkdir()
     write(root / PRIM_SOURCE, prim_table(*(f'Kernel("{name}", run),' for name in prims)))
     return root
+
+
+def with_kernels(root, **switches_on_scalar):
+    """Adds sources for some scalar kernels, by function name."""
+    names = {"fill_scalar_out": "fill.Scalar_out", "le_scalar_out": "le.Scalar_out"}
+    source = ""
+    for function, on_scalar in switches_on_scalar.items():
+        kinds = ["REALHBBF16", *(["SCALAR_OBJ"] if on_scalar else [])]
+        body = "".join(
+            f'ET_SWITCH_{k}_TYPES(t, c, "{names[function]}", T, [&] {{}});' for k in kinds
+        )
+        source += f"Tensor& {function}(Tensor& out) {{ {body} }}\n"
+    write(root / "kernels/portable/cpu/scalars.cpp", source)
+    return root

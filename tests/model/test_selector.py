@@ -11,7 +11,8 @@ from support import FIXTURES, run_ok, write
 from torchgen.model import Location, NativeFunction
 from torchgen.selective_build.selector import SelectiveBuilder
 
-from selbuild import Selector
+import selbuild
+from selbuild import DType, Operator, Selector
 from selbuild.model.call import Call
 from selbuild.model.kernel_key import KernelKey
 
@@ -112,3 +113,44 @@ print(sorted({"torch", "torchgen", "executorch"} & set(sys.modules)))
 """
     inputs = (FIXTURES / "models", FIXTURES / "selectors")
     assert run_ok(sys.executable, "-c", program, *inputs, cwd=tmp_path) == "[]\n"
+
+
+def test_values_made_in_python_are_normalised_as_from_a_file():
+    made = Selector(
+        operators={"aten.relu": Operator(name="aten.relu"), "aten.t.default": None},
+        kernel_metadata={"t": ["float32", DType.Half], "u": "kLong"},
+        et_kernel_metadata={"aten.add.out": ["Half"], "aten::add.out": "v1/6; 0"},
+        custom_classes="Foo",
+        debug_info=["selbuild/1 delegate XnnpackBackend"],
+    )
+    assert made == Selector.from_yaml_str("""
+        operators: {aten::relu: {}, aten::t: {}}
+        kernel_metadata: {t: [Float, Half], u: [Long]}
+        et_kernel_metadata: {aten::add.out: [v1/5;, v1/6;0]}
+        custom_classes: [Foo]
+        debug_info: [selbuild/1 delegate XnnpackBackend]
+    """)
+    assert (made.delegates, made.debug_info) == ({"XnnpackBackend"}, None)
+    assert made.is_kernel_dtype_selected("t", DType.Float)
+    assert made.is_kernel_dtype_selected("t", "float16")
+    one = Selector.from_legacy_op_registration_allow_list("aten::add", True, False)
+    assert list(one.operators) == ["aten::add"]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: Operator(name="relu"),
+        lambda: Selector(kernel_metadata={"t": ["Haf"]}),
+        lambda: Selector(et_kernel_metadata={"a::b": ["v2"]}),
+        lambda: Selector(operators={"a::b": Operator(name="a::c")}),
+        lambda: Selector().is_kernel_dtype_selected("t", "Haf"),
+        lambda: selbuild.generate(Selector(), "onnx"),
+        lambda: selbuild.check(Selector(), target="onnx"),
+        lambda: selbuild.why("a::b", Selector(), target="onnx"),
+        lambda: selbuild.diff(Selector(), Selector(), target="onnx"),
+    ],
+)
+def test_values_made_in_python_are_refused_as_from_a_file(make):
+    with pytest.raises(ValueError, match=r"relu|Haf|v2|repeat|onnx"):
+        make()

@@ -1,6 +1,7 @@
 """Files as users have stored them. Add one for each new format version, and never edit the old."""
 
-from support import ROOT
+import pytest
+from support import FIXTURES, ROOT
 
 import selbuild
 from selbuild.analyse.policy import read_policy
@@ -24,3 +25,22 @@ def test_trace_version_1():
 def test_policy_version_1():
     policy = read_policy(STORED / "policy-1.yaml").policy
     assert (policy.deny.dtypes, policy.budgets.operators) == (("Double",), 40)
+
+
+@pytest.mark.parametrize(
+    ("folder", "served", "refused"),
+    [
+        ("executorch", "models/keyword_spotter.pte", "models/smart_reply.pte"),
+        ("executorch-fitted", "models/keyword_spotter.pte", "models/smart_reply.pte"),
+        ("executorch-tracing", "models/feed_ranker.pte", "models/keyword_spotter.pte"),
+        ("pytorch", "selectors/feed_ranker.yaml", "selectors/smart_reply.yaml"),
+    ],
+)
+@pytest.mark.parametrize("version", ["emitted-1"])
+def test_emitted_directories(version, folder, served, refused):
+    def check(model):
+        return selbuild.check(selbuild.load(FIXTURES / model), against=STORED / version / folder)
+
+    assert (check(served).findings, check(refused).passed) == ((), False)
+    assert not any(found.code == "stale-lock" for found in check(served).diagnostics)
+    assert not selbuild.diff(FIXTURES / served, STORED / version / folder).is_breaking

@@ -45,7 +45,10 @@ def read_headers(selector: Selector, headers: Mapping[str, Path]) -> ExecuTorchB
         for name, need in plan.needs.items():
             need = replace(need, labels=labels.get(name, need.labels), other_labels=frozenset())
             kernels[name] = _widest_rule(need, selector.calls(name), symbolic, table)
-    libraries = {*map(library_of, kernels), PORTABLE if selector.include_all_operators else None}
+    libraries = {
+        *map(library_of, selector.operators),
+        PORTABLE if selector.include_all_operators else None,
+    }
     return ExecuTorchBuild(
         target="executorch",
         selector=selector,
