@@ -16,8 +16,9 @@ _LONGEST_HEADER = 4 * 2**20
 _ANY_STRING = r'("[^"\\\n]*(?:\\.[^"\\\n]*)*"?)'
 _STRING_OR_COMMENT = re.compile(rf"{_ANY_STRING}|//.*|/\*(?s:.*?)(?:\*/|\Z)")
 _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(.*)", re.MULTILINE)
-_FUNCTION = re.compile(r"should_include_kernel_dtype\([^(){}]*\)\s*\{")
+_FUNCTION = re.compile(r"should_include_kernel_dtype\s*\([^(){}]*\)\s*\{")
 _DTYPE_TEST = re.compile(r"(?:dtype|scalar_type) == [\w:]*::ScalarType::(\w+)")
+_SPLIT_BY_FORMATTER = re.compile(r'(?:"|(::))\n[ \t]*(?(1)|")')
 _OCTAL = re.compile(rb"\\([0-3][0-7]{2})")
 
 
@@ -25,7 +26,7 @@ def read_header(path: Path) -> str:
     text = read_text(path)
     if len(text) > _LONGEST_HEADER:
         raise foreign(str(path))
-    return text
+    return _SPLIT_BY_FORMATTER.sub(r"\1", text)
 
 
 def code_of(text: str) -> str:

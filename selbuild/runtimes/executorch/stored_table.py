@@ -21,10 +21,10 @@ from selbuild.read.text import location_at
 from selbuild.runtimes.executorch.dtype_header import ANY, NONE, OPEN_MARK, SPARE, TABLE_MARK
 from selbuild.runtimes.executorch.operator_needs import EVERY_DTYPE
 
-_SPARE = re.compile(rf"^constexpr Dtypes {SPARE} = ([\w |]+);$", re.MULTILINE)
-_ROWS = re.compile(r"^inline constexpr Row kRows\[\] = \{\n(.*?)^\};$", re.MULTILINE | re.DOTALL)
-_ROW = re.compile(r'\s*\{"((?:[^"\\]|\\[0-3][0-7]{2})*)", ([\w |]+)\},\s*(?://.*)?')
-_ASKERS = re.compile(rf"^ *\{{{STRING}, [\w |]+\}}, *// (.*)", re.MULTILINE)
+# A formatter may have moved the line breaks, and wrapped the comments.
+_SPARE = re.compile(rf"\bconstexpr\s+Dtypes\s+{SPARE}\s*=([\w\s|]+);")
+_ROWS = re.compile(r"\bRow\s+kRows\[\]\s*=\s*\{\s*(.*?)^\s*\};", re.MULTILINE | re.DOTALL)
+_ROW = re.compile(r'\{\s*"((?:[^"\\\n]|\\[0-3][0-7]{2})*)",([\w\s|]+)\},\s*((?://[^{\n]*\n\s*)*)')
 _OPERATOR_CASE = re.compile(
     rf"\(\(std::string_view\(operator_name\)\.compare\({STRING}\) == 0\) && \(([^()]*)\)\)"
 )
@@ -32,9 +32,10 @@ _OPERATOR_CASE = re.compile(
 
 def read_op_variants(text: str, path: str) -> DtypeTable:
     """Raises SelbuildError for an unknown tool's header, or one changed beyond its rows."""
-    if OPEN_MARK in text:
+    marks = " ".join(text[:1000].replace("//", " ").split())
+    if OPEN_MARK.strip("/ \n") in marks:
         return DtypeTable()
-    if TABLE_MARK in text:
+    if TABLE_MARK.strip("/ \n") in marks:
         return _selbuilds_table(text, path)
     return _executorchs_table(dtype_function(code_of(text), path), path)
 
@@ -42,7 +43,7 @@ def read_op_variants(text: str, path: str) -> DtypeTable:
 def labels_by_operator(text: str) -> dict[str, frozenset[str]]:
     """What the comments on the rows of selbuild's table say."""
     labels: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
-    for label, comment in _ASKERS.findall(text):
+    for label, _, comment in _ROW.findall(text):
         for word in comment.replace(",", " ").split():
             if "::" in word:
                 labels[word] |= {unescaped(label)}
@@ -82,12 +83,12 @@ def _selbuilds_table(text: str, path: str) -> DtypeTable:
 
     names[SPARE] = dtypes(spare[1], spare.start())
     labels, previous, offset = {}, None, rows.start(1)
-    for line in rows[1].splitlines(keepends=True):
-        if (row := _ROW.fullmatch(line.rstrip())) is None:
+    while offset < rows.end(1):
+        if (row := _ROW.match(text, offset)) is None:
             raise damaged("this is not a row of the table", offset)
         label = literal_bytes(row[1])
         if previous is not None and label <= previous:
             raise damaged("this row is out of order, so the header's search can miss it", offset)
         labels[label.decode(errors="replace")] = dtypes(row[2], offset)
-        previous, offset = label, offset + len(line)
+        previous, offset = label, row.end()
     return DtypeTable(labels=labels)

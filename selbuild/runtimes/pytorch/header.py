@@ -73,7 +73,7 @@ def _allowlist(macro: str, names: frozenset[str]) -> str:
     return (
         f"{comment}{definition}\n"
         f"static_assert(\n"
-        f"    selbuild_detail::checksum(C10_STRINGIZE({macro})) == {_checksum(stringified)},\n"
+        f"    selbuild_detail::checksum(C10_STRINGIZE({macro})) == {checksum(stringified)},\n"
         f'    "a macro changes a name in {macro}");\n'
     )
 
@@ -86,7 +86,7 @@ def _could_be_expanded(name: str) -> bool:
     )
 
 
-def _checksum(text: str) -> int:
+def checksum(text: str) -> int:
     total = 0
     for byte in text.encode():
         total = (total * 31 + byte) % 16777213

@@ -19,12 +19,14 @@ from selbuild.read.cpp_header import (
     unescaped,
 )
 from selbuild.runtimes.pytorch.build import PyTorchBuild
+from selbuild.runtimes.pytorch.header import checksum
 from selbuild.runtimes.pytorch.plan import dtype_table
 
 _TAG_CASE = re.compile(
-    rf"(?:else )?if \((?:tag == {STRING}|kernel_tag_sv\.compare\({STRING}\) == 0)\) "
+    rf"(?:else )?if \((?:tag == {STRING}|kernel_tag_sv\.compare ?\({STRING}\) == 0)\) "
     r"\{ return ([^;{}]*); \}"
 )
+_CHECKSUM = re.compile(r"selbuild_detail::checksum\(C10_STRINGIZE\((\w+)\)\)==([0-9]+)")
 _TAG_DEFAULT = re.compile(r"(?:[^;]*string_view[^;]*; *)?return (true|false);.*")
 
 
@@ -32,7 +34,7 @@ def read_headers(selector: Selector, header: Path | None) -> PyTorchBuild:
     if header is None:
         return _as_pytorch_makes_it(selector)
     code = code_of(read_header(header))
-    macros = macros_in(code)
+    macros = _unformatted(macros_in(code), code)
     return PyTorchBuild(
         target="pytorch",
         selector=selector,
@@ -55,6 +57,15 @@ def _as_pytorch_makes_it(selector: Selector) -> PyTorchBuild:
         custom_classes=None if keeps_all else selector.custom_classes,
         build_features=None if keeps_all else selector.build_features,
     )
+
+
+def _unformatted(macros: dict[str, str], code: str) -> dict[str, str]:
+    """Takes a formatter's spaces out of each list whose checksum proves that it had none."""
+    for name, expected in _CHECKSUM.findall("".join(code.split())):
+        joined = macros.get(name, "").replace(" ", "").replace('""', "")
+        if name in macros and str(checksum(joined)) == expected:
+            macros[name] = joined
+    return macros
 
 
 def _allowlist(value: str | None) -> frozenset[str] | None:

@@ -10,6 +10,7 @@ from support import COMPILERS, FIXTURES, run_ok, write
 import selbuild
 from selbuild import Selector
 from selbuild.diagnostics import SelbuildError
+from selbuild.model.build import DtypeTable
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
 from selbuild.runtimes.executorch.dtype_header import (
     compile_flags,
@@ -32,8 +33,10 @@ PLANS = {
     "app": APP,
     "empty": resolve_dtypes(Selector()),
     "everything": resolve_dtypes(Selector.get_nop_selector()),
-    "one row": DtypePlan({"only": frozenset([DType.UInt64])}),
-    "odd labels": DtypePlan({s: frozenset([DType(i)]) for i, s in enumerate(ODD_LABELS)}),
+    "one row": DtypePlan(DtypeTable(labels={"only": frozenset([DType.UInt64])})),
+    "odd labels": DtypePlan(
+        DtypeTable(labels={s: frozenset([DType(i)]) for i, s in enumerate(ODD_LABELS)})
+    ),
 }
 REAL_DTYPES = (
     "Byte",
@@ -168,7 +171,7 @@ def test_trace_header_reads_back_as_refusing_nothing_and_is_not_itself_a_trace()
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("variants/1", "variants/2", "not a dtype header"),
+        ("variants/1", "variants/2", "cannot tell what this header allows"),
         ('{"relu.out", Float', '{"relu.out", Flaot', "unknown dtype 'Flaot'"),
         ('{"relu.out"', '{"a.out"', "out of order"),
         ('{"relu.out"', '// {"relu.out"', "not a row"),
