@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Set
 
-from selbuild.diagnostics import Diagnostic, counted, did_you_mean, listed, note, quoted
+from selbuild.diagnostics import Diagnostic, counted, did_you_mean, listed, note, quoted, warning
 from selbuild.model.judgement import Reason
 from selbuild.runtimes.executorch.operator_needs import OperatorNeeds
 
@@ -55,7 +55,7 @@ def widening_notes(
             f"added the dtypes that a trace or kernel_metadata lists for {listed(widened)}",
         )
     if strange := sorted(by_hand - known):
-        yield note(
+        yield warning(
             "unknown-labels",
             f"no known kernel asks under {listed(map(quoted, strange))} of kernel_metadata;"
             " an unknown label keeps every dtype anyway",

@@ -19,6 +19,7 @@ from selbuild.catalog.schema import qualified
 from selbuild.diagnostics import Diagnostic
 from selbuild.model.build import DtypeTable
 from selbuild.model.dtype import DType
+from selbuild.model.names import operator_name
 from selbuild.model.operator import base_name
 from selbuild.model.selector import Selector
 from selbuild.runtimes.executorch.dtype_notes import widening_notes
@@ -165,7 +166,18 @@ def widened_labels(
     """`kernel_metadata` by label. An operator's name there stands for its labels too."""
     widened: defaultdict[str, frozenset[DType]] = defaultdict(frozenset)
     for tag, names in selector.kernel_metadata.items():
-        need = None if tag in known_labels else needs.get(qualified(tag))
-        for label in (need and need.labels) or [tag]:
+        is_label = tag in known_labels or (
+            tag in selector.traced_labels and qualified(tag) not in needs
+        )
+        for label in (not is_label and _labels_meant(tag, needs)) or [tag]:
             widened[label] |= EVERY_DTYPE.intersection(map(DType.parse, names))
     return widened
+
+
+def _labels_meant(spelling: str, needs: Mapping[str, OperatorNeeds]) -> frozenset[str]:
+    """Of the selected operator of that name. People also write `addmm` or `add.Tensor` for it."""
+    name = operator_name(spelling) or qualified(spelling)
+    if name in needs:
+        return needs[name].labels
+    family = (need for other, need in needs.items() if base_name(other) == base_name(name))
+    return frozenset().union(*(need.labels | need.other_labels & {spelling} for need in family))
