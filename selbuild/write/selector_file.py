@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -35,6 +35,10 @@ def dumps(selector: Selector, format: SelectorFormat = "yaml") -> str:
     return "".join(_block(data, ""))
 
 
+def yaml_sequence(items: Iterable[str], indent: str = "") -> str:
+    return "".join(f"{indent}- {_scalar(item)}\n" for item in items) or f"{indent}[]\n"
+
+
 def losses(selector: Selector, format: SelectorFormat) -> Iterator[Diagnostic]:
     """Warns where the text, read back, would select less than `selector` does."""
     if format != "list":
@@ -58,7 +62,7 @@ def _block(mapping: dict[str, Any], indent: str) -> Iterator[str]:
             yield f"{key}:\n"
             yield from _block(value, indent + "  ")
         else:
-            yield f"{key}:\n" + "".join(f"{indent}- {_scalar(item)}\n" for item in value)
+            yield f"{key}:\n{yaml_sequence(value, indent)}"
 
 
 @lru_cache(maxsize=16384)

@@ -29,7 +29,7 @@ def emitted(cli):
 
 
 def test_unchanged_outputs_keep_their_time(cli, emitted):
-    assert cli(*EMIT).err.count("unchanged") == 3
+    assert cli(*EMIT).err.count("unchanged gen") == 4
     assert snapshot() == emitted
 
 

@@ -16,7 +16,7 @@ from selbuild.cli.compat.shared import (
 from selbuild.diagnostics import Diagnostic, Location, warning
 from selbuild.emit import generate
 from selbuild.inputs.selection import read_selection
-from selbuild.model.build import LOCK_PATH
+from selbuild.model.build import SELECTOR_PATH
 from selbuild.model.selection import Selection
 from selbuild.model.selector import Selector
 from selbuild.runtimes.pytorch import header
@@ -39,8 +39,8 @@ def gen_oplist(flags: Flags) -> Result:
         return {}, problems
     generated = generate(selection, "pytorch")
     diagnostics = (*selection.diagnostics, *generated.diagnostics)
-    # A rule that stands in for the script declares the script's outputs, and no lock.
-    files = {name: text for name, text in generated.files.items() if name != LOCK_PATH}
+    # A rule that stands in for the script declares the script's outputs, and no others.
+    files = {name: generated.files[name] for name in (SELECTOR_PATH, header.MOBILE_OPS_PATH)}
     return under(given.output_dir, files), diagnostics
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal
@@ -16,8 +15,8 @@ from selbuild.model.judgement import Gap, Need, Unjudged
 from selbuild.model.operator import namespace_of
 from selbuild.model.selection import Source
 from selbuild.runtimes import Context
+from selbuild.runtimes.pytorch import cmake_modes
 from selbuild.runtimes.pytorch.header import MOBILE_OPS_PATH, mobile_ops_header
-from selbuild.write.selector_file import dumps
 
 
 class PyTorchBuild(Build):
@@ -29,19 +28,14 @@ class PyTorchBuild(Build):
     build_features: SortedSet[str] | None = Field(description="TORCH_BUILD_FEATURE_ALLOWLIST.")
 
     def render(self) -> dict[str, str]:
-        return {SELECTOR_PATH: dumps(self.selector), MOBILE_OPS_PATH: mobile_ops_header(self)}
+        return {
+            SELECTOR_PATH: cmake_modes.tracing_text(self.selector),
+            cmake_modes.ROOTS_PATH: cmake_modes.roots_text(self.operators),
+            MOBILE_OPS_PATH: mobile_ops_header(self),
+        }
 
     def advice(self, directory: Path) -> list[str]:
-        selector = shlex.quote(str(directory / SELECTOR_PATH))
-        # PyTorch includes the header as <ATen/selected_mobile_ops.h>.
-        is_placed = directory.name == "ATen"
-        include = shlex.quote(str(directory.parent)) if is_placed else "DIR"
-        return [
-            f"To use them, give torchgen --op-selection-yaml-path {selector}",
-            "and compile with",
-            f"  -DTEMPLATE_SELECTIVE_BUILD -I{include}",
-            *([] if is_placed else [f"where the header is DIR/ATen/{MOBILE_OPS_PATH}."]),
-        ]
+        return list(cmake_modes.advice(self.selector, self.operators is not None, directory))
 
     def has_operator(self, name: str, *, root: bool = True) -> bool:
         is_listed = self.operators is None or name in self.operators

@@ -23,6 +23,7 @@ from selbuild.model.selector import Selector
 from selbuild.model.selector_format import OWN_FIELDS
 from selbuild.runtimes import Context, Plan
 from selbuild.runtimes.pytorch.build import PyTorchBuild
+from selbuild.runtimes.pytorch.cmake_modes import with_bare_names
 from selbuild.union import lacks_dtype_data
 
 # The runtime searches a list in a constant expression. With default limits g++ 12 and clang 14
@@ -81,12 +82,14 @@ def exact_build(selector: Selector, diagnostics: list[Diagnostic]) -> PyTorchBui
     if selector.et_kernel_metadata:
         message = "some inputs were made for ExecuTorch; PyTorch does not use their kernel keys"
         diagnostics.append(warning("other-runtime", message, help="check --target"))
+    if mistaken := sorted(tag for tag in selector.kernel_metadata if tag.startswith("aten::")):
+        message = f"kernel_metadata takes kernel tags, so {listed(mistaken)} widens no operator"
+        hint = "write the string that the kernel gives to AT_DISPATCH, such as add_stub"
+        diagnostics.append(warning("unknown-labels", message, help=hint))
 
     def allowlist(names: Iterable[str], what: str) -> frozenset[str] | None:
         return None if untraced else _listable(names, what, diagnostics)
 
-    # The runtime checks a class by its bare name.
-    classes = {bare for name in selector.custom_classes for bare in (name, name.split(".")[-1])}
     operators = None
     if not selector.include_all_operators:
         operators = _listable(_registered(selector, diagnostics), "operator", diagnostics)
@@ -101,7 +104,7 @@ def exact_build(selector: Selector, diagnostics: list[Diagnostic]) -> PyTorchBui
         selector=selector.model_copy(update={**unused, "include_all_non_op_selectives": is_open}),
         dtypes=DtypeTable() if untraced else dtype_table(selector),
         operators=operators,
-        custom_classes=allowlist(filter(None, classes), "custom class"),
+        custom_classes=allowlist(with_bare_names(selector.custom_classes), "custom class"),
         build_features=allowlist(selector.build_features, "build feature"),
     )
 
