@@ -1,4 +1,4 @@
-# docs/ci.md shows the `args` that each hook takes.
+# With a selbuild.yaml they need no `args`; docs/ci.md has an example.
 - id: selbuild-check
   name: selbuild check
   description: Check the changed models against a build, kernel libraries or a policy.

@@ -9,6 +9,7 @@ import click
 
 from selbuild.cli import options
 from selbuild.cli.output import Output
+from selbuild.cli.project import project_file
 from selbuild.diagnostics import Location, counted, error, printable
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 @options.command(
     "emit",
-    "emit models/*.pte --target executorch -o gen",
+    "emit models/*.pte -o gen",
     "emit selectors/ --target pytorch -o gen/ATen --check",
 )
 @options.inputs
@@ -69,8 +70,9 @@ def command(
     if check:
         _check(output, files)
         return
-    rule = {depfile: depfile_text(files, generated.read)} if depfile else {}
-    protect_inputs(files | rule, generated.read)
+    read = [*generated.read, *filter(None, [project_file()])]
+    rule = {depfile: depfile_text(files, read)} if depfile else {}
+    protect_inputs(files | rule, read)
     changed = write_files(files | rule)
     if not quiet:
         for path in files:

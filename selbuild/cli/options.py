@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from selbuild.cli.output import Output, pass_output
-from selbuild.diagnostics import Diagnostic, listed, quoted, warning
+from selbuild.cli.project import PROJECT_FILE, project_defaults, project_file, project_option
+from selbuild.diagnostics import Diagnostic, SelbuildError, error, listed, quoted, warning
 
 if TYPE_CHECKING:
     from selbuild.model.selection import Selection
@@ -58,10 +59,18 @@ class _Command(click.Command):
             twin.multiple = True
             twin.add_to_parser(parser, ctx)
         given = parser.parse_args(list(args))[0]
+        if ctx.resilient_parsing or not set(ctx.help_option_names).isdisjoint(args):
+            return super().parse_args(ctx, args)
+        named = given.get("project")
+        ctx.default_map = defaults = project_defaults(
+            ctx, named[-1] if isinstance(named, list) else None
+        )
         remaining = super().parse_args(ctx, args)
-        values = {option.opts[-1]: given.get(str(option.name)) for option in singles}
-        if not ctx.resilient_parsing:
-            ctx.ensure_object(Output).warn(overruled(values))
+        if ctx.params.get("inputs") == () and isinstance(inputs := defaults.get("inputs"), list):
+            ctx.params["inputs"] = tuple(inputs)  # click before 8.3 has no default for a list.
+        ctx.ensure_object(Output).warn(
+            overruled({o.opts[-1]: given.get(str(o.name)) for o in singles})
+        )
         return remaining
 
     def invoke(self, ctx: click.Context) -> object:
@@ -99,6 +108,8 @@ def command(name: str, *examples: str) -> Callable[[Callable[..., None]], click.
     def decorate(function: Callable[..., None]) -> click.Command:
         epilog = "\b\nExample:\n" + "\n".join(f"  selbuild {example}" for example in examples)
         made = click.command(name, cls=_Command, epilog=epilog)(pass_output(function))
+        if {"inputs", "target"} & {parameter.name for parameter in made.params}:
+            project_option(made)
         return color_option(strict_option(made))
 
     return decorate
@@ -129,9 +140,7 @@ def inputs(function: F) -> F:
         type=ANY_INPUT,
         help="Add the operators that the gradients of trained operators call.",
     )(function)
-    return click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=ANY_INPUT)(
-        function
-    )
+    return click.argument("inputs", metavar="[INPUT...]", nargs=-1, type=ANY_INPUT)(function)
 
 
 def select(
@@ -144,6 +153,9 @@ def select(
     from selbuild.inputs.selection import select_from
     from selbuild.inputs.sources import read_inputs
 
+    if not inputs:
+        hint = f"name your models, or list them under 'inputs' in {project_file() or PROJECT_FILE}"
+        raise SelbuildError(error("usage", "no INPUT was given", help=hint))
     left_out = [*exclusions(output), *filter(None, exclude)]
     outputs = _outputs(click.get_current_context())
     return select_from(read_inputs(inputs, left_out, output.progress, outputs), derivatives)

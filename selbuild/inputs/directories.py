@@ -63,7 +63,10 @@ class Directory:
 
     def _add(self, path: Path) -> None:
         if path.name in PROJECT_FILES:
-            return
+            from selbuild.inputs.project import is_misnamed
+
+            if not is_misnamed(path):
+                return
         if self.outputs and os.path.realpath(path) in self.outputs:
             self.old_outputs.append(path)
         elif is_emitted_file(path):

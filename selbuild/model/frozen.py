@@ -5,7 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, GetPydanticSchema, PlainSerializer
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    GetJsonSchemaHandler,
+    GetPydanticSchema,
+    PlainSerializer,
+)
 from pydantic_core import PydanticCustomError
 
 T = TypeVar("T")
@@ -43,12 +50,19 @@ def also(**keywords: Any) -> GetPydanticSchema:
     return GetPydanticSchema(get_pydantic_json_schema=lambda core, then: then(core) | keywords)
 
 
+def _one_or_many(core: Any, then: GetJsonSchemaHandler) -> dict[str, Any]:
+    many = then(core)
+    return {"anyOf": [many, many["items"], {"type": "null"}]}
+
+
 def _in_order(names: Iterable[str]) -> list[str]:
     return sorted(names)
 
 
 # Each coercion stands beside what it adds to the JSON Schema.
-Listed = Annotated[T, BeforeValidator(as_list), also(type=["array", "null"])]
+Listed = Annotated[
+    T, BeforeValidator(as_list), GetPydanticSchema(get_pydantic_json_schema=_one_or_many)
+]
 Mapped = Annotated[
     T, BeforeValidator(as_mapping), also(type=["object", "array", "null"], maxItems=0)
 ]
