@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 from selbuild.catalog.operators import Catalog
@@ -16,6 +17,15 @@ from selbuild.union import merge
 
 # Finding a name's place and its near names is slow, and a longer list helps nobody.
 _MOST_UNKNOWN_NAMES = 50
+_STOCK_NAMESPACES = (
+    "aten",
+    "prim",
+    "prims",
+    "quantized",
+    "_quantized",
+    "prepacked",
+    "executorch_prim",
+)
 
 
 class Meaning(NamedTuple):
@@ -126,6 +136,10 @@ def unknown_operators(selection: Selection, catalog: Catalog) -> list[Diagnostic
     """A located warning for each unknown name."""
     unknown, others = unknown_names(selection, catalog)
     mentions = Mentions()
+    typed = {name for source in selection.sources for name in written_names(source)}
+    if "aten" in map(namespace_of, typed) and not catalog.has_aten:
+        message = "there is no catalog of ATen, so a misspelled name in aten:: would go unnoticed"
+        others.append(note("no-catalog", message, help="pass native_functions.yaml with --aten"))
     return [*(_located(found, mentions) for found in unknown), *others]
 
 
@@ -139,7 +153,9 @@ def unknown_names(
     for source in selection.sources:
         for name in written_names(source):
             operator = source.selector.operators.get(name)
-            if catalog.exists(name) or not catalog.is_authoritative(name):
+            if catalog.exists(name):
+                continue
+            if not (catalog.is_authoritative(name) or _in_a_near_namespace(name, catalog)):
                 continue
             if operator and operator.is_family and catalog.overloads(name):
                 continue
@@ -150,6 +166,22 @@ def unknown_names(
             else:
                 unlisted.add(name)
     return unknown, list(_other_names(unlisted, callees))
+
+
+def _in_a_near_namespace(name: str, catalog: Catalog) -> str | None:
+    """`aten::add` for `atn::add`. Any other unknown namespace is somebody's own."""
+    namespace, _, rest = name.partition("::")
+    meant = _near_namespace(namespace)
+    return f"{meant}::{rest}" if meant and catalog.overloads(f"{meant}::{rest}") else None
+
+
+@lru_cache(maxsize=256)
+def _near_namespace(namespace: str) -> str | None:
+    from difflib import get_close_matches
+
+    alike = [known for known in _STOCK_NAMESPACES if abs(len(known) - len(namespace)) <= 1]
+    near = get_close_matches(namespace.lower(), alike, 1, 0.75)
+    return near[0] if near and namespace not in _STOCK_NAMESPACES else None
 
 
 def _other_names(unlisted: set[str], callees: set[str]) -> Iterator[Diagnostic]:
@@ -176,6 +208,8 @@ def written_names(source: Source) -> list[str]:
 
 
 def near_name_help(name: str, catalog: Catalog) -> str:
+    if meant := _in_a_near_namespace(name, catalog):
+        return f"did you mean '{meant}'?"
     if near := catalog.near_names(name):
         return f"did you mean {' or '.join(map(repr, near))}?"
     return "if it does exist, pass the file that defines it with --aten or --kernels"

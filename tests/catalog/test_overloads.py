@@ -152,3 +152,22 @@ def test_a_flood_of_unknown_names_is_cut_short(tmp_path):
     found = unknown_operators(read_selection(path), CATALOG)
     assert len(found) == 51
     assert "447 more" in found[-1].message
+
+
+@pytest.mark.parametrize(
+    ("name", "is_a_slip"),
+    [
+        ("atn::add.out", True),
+        ("ATen::add.out", True),
+        ("attn::flash.out", False),
+        ("my::add.out", False),
+    ],
+)
+def test_a_misspelled_namespace_is_pointed_out(cli, name, is_a_slip):
+    result = cli("emit", write("m.txt", name), "--target", "executorch", "-o", "gen", "-q")
+    assert ("did you mean 'aten::add.out'?" in result.err) == is_a_slip
+
+
+def test_names_that_no_catalog_checked_are_not_passed_over(cli):
+    emit = ("emit", write("m.txt", "aten::admm.out"), "--target", "pytorch", "-o", "gen")
+    assert "note[no-catalog]" in cli(*emit, "--aten", "none").err
