@@ -12,20 +12,25 @@ from selbuild.cli.output import Output
 
 if TYPE_CHECKING:
     from selbuild.inputs.context import Options
+    from selbuild.model.selector import Selector
 
 
 @options.command(
     "diagnose",
     "diagnose logcat.txt --against shipped/gen",
+    "diagnose logcat.txt models/ --against shipped/gen --against app.apk",
     "diagnose crash.log --against selection.yaml --format yaml -o extra.yaml",
 )
 @click.argument("log", type=options.ANY_INPUT)
+@click.argument("inputs", metavar="[INPUT...]", nargs=-1, type=options.ANY_INPUT)
+@options.exclude_option
 @click.option(
     "--against",
     metavar="BUILD",
     type=options.ANY_INPUT,
+    multiple=True,
     required=True,
-    help="What the app was built from: an emitted directory, or a selector.",
+    help="What the app was built from, or its binary. Repeat it to give both.",
 )
 @options.shared
 @options.format_option("text", "json", "markdown", "github", "yaml")
@@ -33,31 +38,58 @@ if TYPE_CHECKING:
 def command(
     output: Output,
     log: str,
-    against: str,
+    inputs: tuple[str, ...],
+    against: tuple[str, ...],
     shared: Options,
     format: str,
     file: Path | None,
 ) -> None:
     """Tell from a device's log whether the selection or the link is at fault.
 
-    It exits with 1 if the log holds a failure. --format yaml writes only the lines to add.
+    Given the models too, it turns a bare error code into what is missing. It exits with 1 if the
+    log holds a failure. --format yaml writes only the lines to add, and adds them to an -o file.
     """
     from selbuild.analyse.diagnose import diagnose
-    from selbuild.report import findings, gate_json, gate_markdown, verdicts
+    from selbuild.diagnostics import all_problems
+    from selbuild.inputs.builds import stored_selectors
+    from selbuild.report import diagnosis
 
-    report = diagnose(log, against, **shared)
+    models = None
+    with all_problems() as step:
+        if inputs:
+            with step():
+                others = [file, Path(log), *stored_selectors(against)]
+                models = options.select(output, inputs, exclude=others)
+        with step():
+            report = diagnose(log, against, models=models, **shared)
+    diagnostics = (*(models.diagnostics if models else ()), *report.diagnostics)
+    output.report(diagnostics)
     if format == "text":
-        from selbuild.report.gate_text import diagnosis_text
-
-        output.show(diagnosis_text(report, with_lines=file is not None), file)
-        if file is None:  # Past rich, which would fold them to fit the window.
-            output.result(report.lines)
+        output.show(diagnosis.diagnosis_text(report), file)
     elif format == "yaml":
-        output.result(report.lines or "operators: {}\n", file)
-    elif format == "github":
-        verdict = verdicts.diagnosis_verdict(report)
-        output.result(findings.github_annotations(report.findings, verdict), file)
+        output.result(_with_earlier_fixes(report.remedy, file), file)
     else:
-        render = gate_json.diagnosis_json if format == "json" else gate_markdown.diagnosis_markdown
-        output.result(render(report), file)
-    gate.finish(output, report.findings)
+        render = {
+            "json": diagnosis.diagnosis_json,
+            "markdown": diagnosis.diagnosis_markdown,
+            "github": diagnosis.diagnosis_github,
+        }
+        output.result(render[format](report), file)
+    gate.finish(output, [*diagnostics, *report.findings])
+
+
+def _with_earlier_fixes(remedy: Selector, file: Path | None) -> str:
+    """The text of a selector that serves both `remedy` and what `file` holds."""
+    from selbuild.analyse.diagnose import selector_lines
+    from selbuild.inputs.selection import load
+    from selbuild.read.text import read_text
+    from selbuild.union import merge
+
+    text = read_text(file) if file and str(file) != "-" and file.is_file() else ""
+    comments = ""
+    if file and text.strip():
+        earlier = merge([load(file)])
+        if (remedy := merge([earlier, remedy])) == earlier:
+            return text
+        comments = "".join(f"{line}\n" for line in text.splitlines() if line.lstrip()[:1] == "#")
+    return comments + (selector_lines(remedy) or "operators: {}\n")

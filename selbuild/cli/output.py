@@ -49,7 +49,7 @@ class Output:
             file = None
         console = self._console(sys.stdout, to_file=file is not None)
         with console.capture() as capture:
-            console.print(renderable)
+            console.print(renderable, crop=False)
         text = "".join(f"{line.rstrip()}\n" for line in capture.get().splitlines())
         if file is None:
             click.echo(_encodable(text, sys.stdout), nl=False, color=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from pydantic import Field, PlainSerializer
 
@@ -54,6 +54,9 @@ class DtypeTable(Frozen):
 
 class Build(Frozen):
     """Each runtime has a subclass, which adds what its headers hold and answers the questions."""
+
+    # Whether it was read from what the linker made, and is no selection.
+    is_binary: ClassVar[bool] = False
 
     target: Target
     models: tuple[str, ...] = Field(default=(), description="The models that it was made for.")

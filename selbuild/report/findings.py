@@ -14,19 +14,26 @@ from selbuild.report.formats import markdown_code, markdown_table, markdown_text
 MARKDOWN_ROOM = 14_000
 
 TITLES = {
+    "backend-failed": "A backend failed",
     "backend-missing": "Backends that are not linked",
+    "bad-model": "The runtime cannot use the model",
     "class-missing": "Missing custom classes",
     "denied-dtype": "Denied dtypes",
     "denied-operator": "Denied operators",
     "dtype-missing": "Missing dtypes",
     "duplicate-kernel": "Registered twice",
+    "error-code": "Error codes",
     "feature-missing": "Missing build features",
+    "kernel-failed": "A kernel failed",
     "kernel-missing": "Missing specialised kernels",
     "library-missing": "Kernel libraries that are not linked",
+    "lost-at-link": "Lost at the link",
     "no-fitting-kernel": "No kernel fits",
     "no-kernel": "Operators with no kernel",
     "not-for-training": "Not selected for training",
+    "not-in-binary": "Not in the binary",
     "not-linked": "Not linked",
+    "not-registered": "Linked, but not registered",
     "not-root": "Not selected as roots",
     "operator-missing": "Missing operators",
     "other-runtime": "From the other runtime",
@@ -35,8 +42,10 @@ TITLES = {
     "registry-too-small": "Registry too small",
     "several-kernels": "Refused by the code generator",
     "stale-binary": "The binary was built from another selection",
+    "unknown-failure": "Lines that report a failure",
     "unknown-operator": "Unknown names",
     "unrestricted": "Inputs that restrict less than the build",
+    "xnnpack-missing": "Dropped from XNNPACK",
 }
 
 

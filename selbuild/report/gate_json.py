@@ -1,11 +1,10 @@
-"""The reports of check, diff, why and diagnose as JSON. docs/ci.md describes the fields."""
+"""The reports of check, diff and why as JSON. docs/ci.md describes the fields."""
 
 from __future__ import annotations
 
 from dataclasses import asdict
 
 from selbuild.analyse.check import CheckReport
-from selbuild.analyse.diagnose import FAULTS, Diagnosis
 from selbuild.analyse.diff import DiffReport
 from selbuild.analyse.why import WhyReport
 from selbuild.report.findings import finding_json
@@ -57,15 +56,3 @@ def why_json(report: WhyReport) -> str:
         "near_names": report.near_names,
     }
     return json_report("why", body)
-
-
-def diagnosis_json(diagnosis: Diagnosis) -> str:
-    body = {
-        "selection_is_at_fault": diagnosis.selection_is_at_fault,
-        "target": diagnosis.target,
-        "log": diagnosis.log,
-        "against": diagnosis.against,
-        "findings": [finding_json(f) | {"fault": FAULTS[f.code]} for f in diagnosis.findings],
-        "lines": diagnosis.lines,
-    }
-    return json_report("diagnose", body)

@@ -1,11 +1,8 @@
-"""The reports of check, diff, why and diagnose as Markdown that fits in a comment."""
+"""The reports of check, diff and why as Markdown that fits in a comment."""
 
 from __future__ import annotations
 
-import re
-
 from selbuild.analyse.check import CheckReport
-from selbuild.analyse.diagnose import Diagnosis
 from selbuild.analyse.diff import DiffReport
 from selbuild.analyse.why import WhyReport
 from selbuild.diagnostics import listed
@@ -14,20 +11,20 @@ from selbuild.report.findings import MARKDOWN_ROOM, findings_markdown, fitted_ta
 from selbuild.report.formats import markdown_code, markdown_table, markdown_text
 
 
-def _opening(command: str, verdict: str) -> str:
+def opening(command: str, verdict: str) -> str:
     return f"### selbuild {command}\n\n**{markdown_text(verdict)}**\n"
 
 
 def check_markdown(report: CheckReport) -> str:
     scope = "".join(f"- {name}: {markdown_text(t)}\n" for name, t in verdicts.check_scope(report))
-    opening = _opening("check", verdicts.check_verdict(report))
+    start = opening("check", verdicts.check_verdict(report))
     grid = [list(map(markdown_text, row)) for row in verdicts.check_table(report)]
     table = "\n" + fitted_table(grid[0], grid[1:], len(grid) - 1, MARKDOWN_ROOM) if grid else ""
-    return f"{opening}\n{scope}{table}{findings_markdown(report.findings, with_builds=bool(grid))}"
+    return f"{start}\n{scope}{table}{findings_markdown(report.findings, with_builds=bool(grid))}"
 
 
 def diff_markdown(report: DiffReport) -> str:
-    text = _opening("diff", verdicts.diff_verdict(report)) + findings_markdown(report.findings)
+    text = opening("diff", verdicts.diff_verdict(report)) + findings_markdown(report.findings)
     groups = verdicts.change_groups(report)
     for title, tally, changes in groups:
         rows = (
@@ -56,15 +53,4 @@ def why_markdown(report: WhyReport) -> str:
         for use in report.uses
     ]
     table = "\n" + markdown_table(["Operator", "Models", "Chain", "Dtypes"], rows) if rows else ""
-    return _opening("why", verdicts.why_verdict(report)) + table
-
-
-def diagnosis_markdown(diagnosis: Diagnosis) -> str:
-    text = _opening("diagnose", verdicts.diagnosis_verdict(diagnosis))
-    text += findings_markdown(diagnosis.findings)
-    if hint := verdicts.diagnosis_hint(diagnosis):
-        text += f"\n{markdown_text(hint)}\n"
-    if diagnosis.lines:
-        fence = "`" * (1 + max([2, *map(len, re.findall("`+", diagnosis.lines))]))
-        text += f"\n{verdicts.SAVE_LINES}:\n\n{fence}yaml\n{diagnosis.lines}{fence}\n"
-    return text
+    return opening("why", verdicts.why_verdict(report)) + table

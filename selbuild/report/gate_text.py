@@ -1,4 +1,4 @@
-"""The reports of check, diff, why and diagnose for a terminal. Verdicts come last, to be seen."""
+"""The reports of check, diff and why for a terminal. Verdicts come last, to be seen."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from selbuild.analyse.check import CheckReport
-from selbuild.analyse.diagnose import Diagnosis
 from selbuild.analyse.diff import DiffReport
 from selbuild.analyse.findings import Finding
 from selbuild.analyse.why import WhyReport
@@ -26,9 +25,11 @@ _WIDEST_COLUMN = 32
 
 def check_text(report: CheckReport) -> RenderableType:
     scope = (Hanging(f"  {name:<8}", plain(text)) for name, text in verdicts.check_scope(report))
-    verdict = _verdict(verdicts.check_verdict(report), report.passed)
+    verdict = verdict_text(verdicts.check_verdict(report), report.passed)
     rows = verdicts.check_table(report)
-    return Group(*_grid(rows), *_findings(report.findings, with_builds=bool(rows)), verdict, *scope)
+    return Group(
+        *_grid(rows), *findings_text(report.findings, with_builds=bool(rows)), verdict, *scope
+    )
 
 
 def _grid(rows: Sequence[Sequence[str]]) -> Iterator[RenderableType]:
@@ -58,8 +59,8 @@ def diff_text(report: DiffReport) -> RenderableType:
             line.rstrip()
             parts.append(Hanging("  ", line, 6))
         parts.append(Text())
-    verdict = _verdict(verdicts.diff_verdict(report), not report.is_breaking)
-    return Group(*parts, *_findings(report.findings), verdict)
+    verdict = verdict_text(verdicts.diff_verdict(report), not report.is_breaking)
+    return Group(*parts, *findings_text(report.findings), verdict)
 
 
 def why_text(report: WhyReport) -> RenderableType:
@@ -76,25 +77,14 @@ def why_text(report: WhyReport) -> RenderableType:
             if use.is_trained:
                 parts.append(Text("    used    for training too"))
         parts.append(Text())
-    return Group(*parts, _verdict(verdicts.why_verdict(report), bool(report.uses)))
+    return Group(*parts, verdict_text(verdicts.why_verdict(report), bool(report.uses)))
 
 
-def diagnosis_text(diagnosis: Diagnosis, *, with_lines: bool) -> RenderableType:
-    parts = [*_findings(diagnosis.findings)]
-    parts.append(_verdict(verdicts.diagnosis_verdict(diagnosis), not diagnosis.findings))
-    if hint := verdicts.diagnosis_hint(diagnosis):
-        parts.append(Hanging("  ", plain(hint)))
-    if diagnosis.lines:
-        parts += [Text(), Text(f"# {verdicts.SAVE_LINES}:", "dim")]
-        parts += map(plain, diagnosis.lines.splitlines() if with_lines else ())
-    return Group(*parts)
-
-
-def _verdict(sentence: str, is_good: bool) -> RenderableType:
+def verdict_text(sentence: str, is_good: bool) -> RenderableType:
     return Hanging("", plain(sentence, "bold green" if is_good else "bold red"), 2)
 
 
-def _findings(
+def findings_text(
     findings: Sequence[Finding], *, with_builds: bool = False
 ) -> Iterator[RenderableType]:
     for section, shared_fix in by_code(findings):

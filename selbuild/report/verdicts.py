@@ -1,4 +1,4 @@
-"""The sentences that every format of check, diff, why and diagnose shares."""
+"""The sentences that every format of check, diff and why shares."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 from selbuild.analyse.check import CheckReport
-from selbuild.analyse.diagnose import FAULTS, Diagnosis
 from selbuild.analyse.diff import Change, DiffReport
 from selbuild.analyse.findings import Finding
 from selbuild.analyse.why import Use, WhyReport
@@ -14,8 +13,6 @@ from selbuild.diagnostics import counted, listed
 from selbuild.model.judgement import Reason
 from selbuild.read.dependency_graph import BASE, ROOT
 from selbuild.runtimes import runtime_named
-
-SAVE_LINES = "Save these lines as one more input, such as extra.yaml"
 
 _KINDS = {
     "unrestricted": "Kept whole",
@@ -32,10 +29,6 @@ _LINKS = {
     "dependency": "calls",
     "derivative": "has a gradient that calls",
 }
-_NO_MESSAGES = (
-    "ExecuTorch names what is missing only if it is built with EXECUTORCH_ENABLE_LOGGING. "
-    "With the model at hand, 'selbuild check MODEL --against BUILD' needs no log."
-)
 
 
 def _blamed(findings: Sequence[Finding]) -> list[str]:
@@ -157,21 +150,3 @@ def use_dtypes(use: Use, report: WhyReport) -> str:
         )
         or "none"
     )
-
-
-def diagnosis_verdict(diagnosis: Diagnosis) -> str:
-    faults = Counter(FAULTS[finding.code] for finding in diagnosis.findings)
-    total = len(diagnosis.findings)
-    if not total:
-        return f"No failure of either runtime's selection or link is in {diagnosis.log}"
-    if faults["selection"]:
-        share = "" if faults["selection"] == total else f" for {faults['selection']} of {total}"
-        return f"The selection is at fault{share}: {diagnosis.against} lacks what a model needs"
-    if faults["unknown"] == total:
-        return f"Cannot tell: {diagnosis.against} is for the other runtime"
-    causes = [f"the {fault}" for fault in ("link", "kernel") if faults[fault]]
-    return f"The selection is not at fault: look at {' and '.join(causes)}"
-
-
-def diagnosis_hint(diagnosis: Diagnosis) -> str:
-    return "" if diagnosis.findings else _NO_MESSAGES

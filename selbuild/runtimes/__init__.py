@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from importlib import import_module
 from pathlib import Path
-from typing import Protocol, get_args
+from typing import TYPE_CHECKING, Protocol, get_args
 
 from selbuild.catalog.operators import Catalog
 from selbuild.diagnostics import Diagnostic, SelbuildError, error
@@ -17,6 +17,10 @@ from selbuild.model.operator import Operator
 from selbuild.model.selection import Selection, Source, model_names
 from selbuild.model.selector import Selector
 from selbuild.runtimes.overloads import Naming, expand_overloads
+
+if TYPE_CHECKING:
+    from selbuild.model.failure import Case, Explanation, Failure
+    from selbuild.read.log import Log
 
 TARGETS: tuple[Target, ...] = get_args(Target)
 
@@ -66,6 +70,12 @@ class Runtime(Protocol):
         self, sources: Iterable[Source], context: Context
     ) -> Iterator[Gap | Unjudged] | None:
         """As `Build.judge`, for the given kernel libraries; None if they only give names."""
+
+    def failures(self, log: Log) -> Iterator[Failure]:
+        """Those of its messages that `log` holds."""
+
+    def explain(self, failure: Failure, case: Case, context: Context) -> Iterator[Explanation]:
+        """The cause of one of its `failures`, or each that is possible."""
 
 
 def runtime_named(target: str) -> Runtime:

@@ -15,6 +15,7 @@ from executorch_cpp import CPP, FLAGS, LIBRARIES
 from support import FIXTURES, operator, package_dir, run_ok, write
 from torch.jit.mobile import _load_for_lite_interpreter
 
+import selbuild
 from selbuild.runtimes.executorch.dtype_header import compile_flags
 
 MODELS = FIXTURES / "models"
@@ -262,7 +263,7 @@ def test_a_name_that_the_logger_cut_short_is_left_out(cli):
 
 
 def test_a_quiet_log_and_a_model_in_place_of_a_log(cli):
-    done = cli("diagnose", write("quiet.log", "Error 0x14\n"), "--against", MODELS)
+    done = cli("diagnose", write("quiet.log", "Started\n"), "--against", MODELS)
     assert (done.code, "EXECUTORCH_ENABLE_LOGGING" in done.out) == (0, True)
     assert cli("diagnose", MODELS / "smart_reply.pte", "--against", MODELS).code == 2
 
@@ -286,3 +287,24 @@ def test_damaged_logs_and_headers_end_in_a_report_or_an_error(cli, target):
             )
         codes.add(cli("diagnose", "x.log", "--against", "gen", "--aten", "none").code)
     assert codes == {1, 2}
+
+
+def test_real_messages_of_the_python_wrapper(tmp_path, capfd):
+    from executorch.runtime import Runtime
+
+    model = MODELS / "feed_ranker.pte"
+    program = model.read_bytes()
+
+    def found(log):
+        findings = selbuild.diagnose(write(tmp_path / "x.log", log), model).findings
+        return [(finding.code, finding.subject) for finding in findings]
+
+    for data, named, bare in (
+        (program.replace(b"aten::relu", b"aten::relv"), ("no-kernel", "aten::relv.out"), "0x14"),
+        (program[:600], ("bad-model", ""), "0x23"),
+        (b"x" * 4000, ("bad-model", ""), "0x23"),
+    ):
+        with pytest.raises(RuntimeError) as thrown:
+            Runtime.get().load_program(data).load_method("forward")
+        assert found(f"{capfd.readouterr().err}{thrown.value}") == [named]
+        assert found(str(thrown.value)) == [("error-code", bare)]

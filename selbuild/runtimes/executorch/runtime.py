@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from selbuild.catalog.operators import Catalog
 from selbuild.model.build import Build, Target
@@ -16,6 +17,10 @@ from selbuild.runtimes.executorch.naming import OutVariants
 from selbuild.runtimes.executorch.plan import plan
 from selbuild.runtimes.executorch.prim_ops import PRIM_OPERATORS
 from selbuild.runtimes.overloads import Naming
+
+if TYPE_CHECKING:
+    from selbuild.model.failure import Case, Explanation, Failure
+    from selbuild.read.log import Log
 
 
 class _ExecuTorch:
@@ -50,6 +55,16 @@ class _ExecuTorch:
         from selbuild.runtimes.executorch.library_check import judge_libraries
 
         return judge_libraries(sources, context)
+
+    def failures(self, log: Log) -> Iterator[Failure]:
+        from selbuild.runtimes.executorch.log_messages import failures
+
+        return failures(log)
+
+    def explain(self, failure: Failure, case: Case, context: Context) -> Iterator[Explanation]:
+        from selbuild.runtimes.executorch.log_causes import explain
+
+        return explain(failure, case, context)
 
 
 RUNTIME: Runtime = _ExecuTorch()

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from selbuild.catalog.operators import Catalog
 from selbuild.model.build import Build, Target
@@ -15,6 +16,10 @@ from selbuild.runtimes.overloads import Meaning, Naming
 from selbuild.runtimes.pytorch.build import PyTorchBuild
 from selbuild.runtimes.pytorch.header import MOBILE_OPS_PATH
 from selbuild.runtimes.pytorch.plan import plan
+
+if TYPE_CHECKING:
+    from selbuild.model.failure import Case, Explanation, Failure
+    from selbuild.read.log import Log
 
 
 class _Overloads:
@@ -63,6 +68,16 @@ class _PyTorch:
 
     def judge_libraries(self, sources: Iterable[Source], context: Context) -> None:
         return None
+
+    def failures(self, log: Log) -> Iterator[Failure]:
+        from selbuild.runtimes.pytorch.log_messages import failures
+
+        return failures(log)
+
+    def explain(self, failure: Failure, case: Case, context: Context) -> Iterator[Explanation]:
+        from selbuild.runtimes.pytorch.log_causes import explain
+
+        yield explain(failure, case, context)
 
 
 def _evidence(source: Source) -> Evidence:

@@ -1,0 +1,113 @@
+"""A device's log, searched for messages whatever the logger put around them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from selbuild.diagnostics import Location, failure
+from selbuild.model.failure import Clarity, Failure
+from selbuild.model.names import NAME_PATTERN
+from selbuild.read import limits
+from selbuild.read.text import StrPath, as_text, display_path, log_text, open_buffer
+
+# Matching a name takes memory for each of its parts.
+SHORT = r"(?![\w:.]{500})"
+OPERATOR = rf"{SHORT}(?P<subject>{NAME_PATTERN})"
+
+_MOST_MESSAGES = 500_000
+# How far from a word its line is read. A crash reporter may put a whole log on one line.
+_REACH = 300
+
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}m")
+# JSON, XML and Python's repr of an exception escape the quotes in a message.
+_QUOTE = re.compile(r"\\+(?:'|u0027)|&(?:apos|#39|#x27);|[\u2018\u2019]")
+_CRASH = (
+    r"fatal|abort|panic|exception|traceback|segmentation fault"
+    r"|terminat(?:e called|ing (?:with|due))"
+    r"|(?:hard|bus|usage|mem ?manage) ?fault|sig(?:abrt|segv|ill|bus|trap)|exc_(?:bad|crash)"
+    r"|core dumped|illegal instruction|assert(?:ion)? ?fail|check failed"
+)
+_TROUBLE = r"fail|error|cannot|could not|couldn't|unable to|unsupported|missing|not ?found|crash"
+_WORRYING = re.compile(rf"(?:{_CRASH}|{_TROUBLE}|\bstatus\b|\berr\b)[^\n]{{0,{_REACH}}}", re.I)
+_CRASHED = re.compile(_CRASH, re.I)
+# Counts of nothing, the figures of a comparison, and what every healthy Arm start-up says.
+_HARMLESS = re.compile(
+    r"\b(?:0|no|without) (?:errors?|fail\w*|exceptions?|crash\w*)"
+    r"|\b(?:errors?|fail\w*|error[ _]code)\W{1,4}(?:(?:0x:?)?0+|ok|none|null|nil|false)\b(?!\.\d)"
+    r"|(?:absolute|relative|squared?)[ _]error|error stats|.*cpuinfo.*",
+    re.I,
+)
+_TROUBLED = re.compile(_TROUBLE, re.I)
+_OF_A_MODEL = re.compile(
+    r"torch|\.pt[el]\b|(?<!view)model|\bforward\b|\binference|\btensor\b|xnn|\bdelegate\b|\bllama"
+    r"|\bllm|method->|load(?:ing)?[ _](?:of )?(?:method|program)"
+    r"|(?:load|execution|generation) failed",
+    re.I,
+)
+
+
+class Log:
+    def __init__(self, text: str, name: str) -> None:
+        self.name = name
+        self.text = _QUOTE.sub("'", _TERMINAL_COLOUR.sub("", text))
+
+    def matches(self, pattern: str) -> Iterator[re.Match[str]]:
+        """The first match of each distinct text. Start `pattern` with plain text, for speed."""
+        seen = set()
+        for count, match in enumerate(re.finditer(pattern, self.text, re.ASCII)):
+            if count >= _MOST_MESSAGES:
+                raise limits.exceeded("failure messages", _MOST_MESSAGES, Location(self.name))
+            if match[0] not in seen:
+                seen.add(match[0])
+                yield match
+
+    @cached_property
+    def worrying_lines(self) -> list[tuple[int, str]]:
+        """The offset and text of each line with a word that a report of a failure may have."""
+        lines = []
+        for match in _WORRYING.finditer(self.text):
+            earliest = max(match.start() - _REACH, 0)
+            start = max(self.text.rfind("\n", earliest, match.start()) + 1, earliest)
+            lines.append((match.start(), self.text[start : match.end()]))
+        return lines
+
+    def lines_before(self, offset: int, count: int) -> list[str]:
+        """Up to `count` lines above the one at `offset`, nearest first."""
+        lines = self.text[max(offset - _REACH * (count + 1), 0) : offset].split("\n")
+        return lines[-2 : -count - 2 : -1]
+
+    def alarms(self) -> Iterator[Failure]:
+        """The lines that look like a failure of anything, for a log with no known message."""
+        for offset, line in self.worrying_lines:
+            rest = _HARMLESS.sub("", line)
+            is_crash = _CRASHED.search(rest)
+            if is_crash or _TROUBLED.search(rest):
+                clarity = Clarity.ALARM if is_crash or is_of_a_model(rest) else Clarity.NOISE
+                yield Failure("unknown", detail=line.strip(), clarity=clarity, offset=offset)
+
+    def places(self, offsets: set[int]) -> dict[int, Location]:
+        places, line, previous = {}, 1, 0
+        for offset in sorted(offsets):
+            line, previous = line + self.text.count("\n", previous, offset), offset
+            places[offset] = Location(self.name, line)
+        return places
+
+
+def read_log(path: StrPath) -> Log:
+    name = display_path(path)
+    with open_buffer(path) as data:
+        # A board sends a few zero bytes as it resets; a binary file is full of them.
+        head = as_text(data[:4096]).strip("\0")
+        if head.count("\0") > max(8, len(head) // 20):
+            hint = "the log comes first: selbuild diagnose LOG MODEL --against BUILD"
+            raise failure("unknown-format", "this is a binary file, and not a log", name, hint)
+        if len(data) > limits.TEXT_BYTES:
+            raise limits.exceeded("bytes of text", limits.TEXT_BYTES, Location(name))
+        return Log(log_text(data), name)
+
+
+def is_of_a_model(line: str) -> bool:
+    """Whether `line` speaks of running a model, and so is unlikely to be another program's."""
+    return _OF_A_MODEL.search(line) is not None
