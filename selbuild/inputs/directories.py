@@ -101,10 +101,11 @@ class Directory:
         if rest := doubted[_MOST_WARNINGS:]:
             message = f"also skipped {self._listed(rest)}, which may be models"
             yield warning("skipped-files", message, place, "--exclude takes a glob")
+        others = [*self._others, *self._doubts.keys() - doubted]
         if not (self.inputs or self._may_be_empty):
             yield error("no-inputs", "it holds no input", place, _HINT)
-        elif self._others:
-            yield note("skipped-files", f"skipped {self._listed(self._others)}", place, _HINT)
+        elif others:
+            yield note("skipped-files", f"skipped {self._listed(others)}", place, _HINT)
         if self._emitted:
             message = f"skipped {self._listed(self._emitted)}, which selbuild emitted"
             yield note("skipped-files", message, place, _HIDDEN.remedy)

@@ -5,7 +5,9 @@ from __future__ import annotations
 import glob
 import os
 import re
+import shlex
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, note
@@ -17,6 +19,7 @@ from selbuild.read.text import STDIN, StrPath, as_text, decode, open_buffer, tid
 
 # A no-break space, which `\S` would not match, may be part of a name.
 _WORD = re.compile(r"\"([^\"]+)\"|'([^']+)'|([^ \t]+)")
+_NOT_OURS = frozenset({"unknown-key", "bad-name", "wrong-type"})
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -54,6 +57,16 @@ class InputPaths:
     @property
     def files(self) -> list[str]:
         return sorted(self._files.values())
+
+    def with_way_out(self, path: str, problem: SelbuildError) -> list[Diagnostic]:
+        """The problems of a file, and how to exclude it if it may never have been an input."""
+        first, *others = problem.diagnostics
+        if path != STDIN and first.code in _NOT_OURS:
+            file = Path(path)
+            if any(file in d.inputs for d in self.directories) or triage(file) is not True:
+                advice = f"if this file is no input, pass --exclude {shlex.quote(path)}"
+                first = replace(first, help=f"{first.help} ({advice})" if first.help else advice)
+        return [first, *others]
 
     def _add_special(self, argument: str, depth: int) -> None:
         if argument == STDIN:

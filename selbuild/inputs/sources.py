@@ -50,7 +50,7 @@ def read_inputs(
             with open_buffer(path) as data:
                 contents = read_contents(data, display_path(path))
         except SelbuildError as problem:
-            diagnostics += problem.diagnostics
+            diagnostics += paths.with_way_out(path, problem)
             continue
         for content in contents:
             if not isinstance(content, Content):

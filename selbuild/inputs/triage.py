@@ -15,6 +15,7 @@ from selbuild.inputs.detect import (
     other_document,
     source_text,
 )
+from selbuild.read import limits
 from selbuild.read.c_array import C_SUFFIXES, find_arrays
 from selbuild.read.other_models import kind_of_archive, kind_of_file
 from selbuild.read.resemblance import resembles_selection, starts_as_selection
@@ -29,7 +30,8 @@ _NEVER_MODELS = frozenset(
     .mp4 .mov .webm .ttf .otf .woff .woff2 .pdf .xlsx .docx .pptx .csv .tsv .npy .npz .md .rst
     .html .xml .pyc .o .d .ptd .etdump""".split()  # noqa: SIM905
 )
-_ENCODED_SUFFIXES = frozenset({*MODEL_SUFFIXES, ".hex", ".ihex", ".srec", ".b64", ".base64"})
+_PLAIN_NAME = re.compile(r"(?:CMakeLists|README|LICEN[CS]E|NOTICE|requirements.*)\.txt")
+_ENCODED_SUFFIXES = frozenset({".bin", ".pt", ".hex", ".ihex", ".srec", ".b64", ".base64"})
 _EMBEDDING = re.compile(r'(?:\.incbin\s+\\?|#\s*embed\s+|\{\s*#\s*include\s*)["<]([^"<>\\\n]+)')
 _MODEL_WORD = re.compile(r"model|network|(?<![a-z])pt[el](?![a-z])", re.IGNORECASE)
 _HEAD = 2**16
@@ -42,7 +44,7 @@ class Doubt(NamedTuple):
     # Follows "it".
     reason: str
     remedy: str
-    # The name of a file that this one embeds. If that is an input, all is well.
+    # The name of a file that this one embeds or stands for. If that is an input, all is well.
     embeds: str = ""
 
 
@@ -70,7 +72,7 @@ def _by_content(data: Buffer, path: Path) -> bool | Doubt:
     if is_lite_model(data) or (is_model_head(data[:8]) and data[:2] != b"PK"):
         return True
     suffix = path.suffix.lower()
-    if suffix in _NEVER_MODELS:
+    if suffix in _NEVER_MODELS or _PLAIN_NAME.fullmatch(path.name):
         return False
     if suffix in TEXT_SUFFIXES and is_trace_log(data):
         return True
@@ -89,7 +91,10 @@ def _by_content(data: Buffer, path: Path) -> bool | Doubt:
         return Doubt(f"is {other.description}", other.remedy)
     if suffix in TEXT_SUFFIXES and resembles_selection(head):
         return True
-    text = source_text(data, str(path))
+    if suffix in C_SUFFIXES and len(data) > limits.SOURCE_BYTES:
+        return Doubt("is too large to search for a model", _UNPACK)
+    is_whole = suffix in C_SUFFIXES or len(data) <= limits.TEXT_BYTES
+    text = source_text(data, str(path)) if is_whole else head
     if model_arrays(text, str(path)):
         return True
     if suffix in TEXT_SUFFIXES:
@@ -101,8 +106,11 @@ def _by_content(data: Buffer, path: Path) -> bool | Doubt:
         return Doubt("looks like an input, but not by its suffix", "name it as an input to read it")
     if is_trace_log(data):
         return Doubt("holds a trace, but not by its suffix", "name it as an input to read it")
-    is_encoded = not _ENCODED_SUFFIXES.isdisjoint(map(str.lower, path.suffixes))
-    return is_encoded and suffix not in (".sha256", ".md5") and Doubt("may encode a model", _UNPACK)
+    if suffix in _ENCODED_SUFFIXES:
+        return Doubt("may encode a model", _UNPACK)
+    # Such as a checksum, or DVC's pointer.
+    is_companion = path.stem.lower().endswith(MODEL_SUFFIXES)
+    return is_companion and Doubt(f"stands for {path.stem}, which is missing", _UNPACK, path.stem)
 
 
 def _other_format(data: Buffer) -> Doubt | None:

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import lzma
+import re
 import zipfile
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pytest
 from support import FIXTURES, write
 
 import selbuild
+from selbuild.read import limits
 
 MODEL = (FIXTURES / "models/keyword_spotter.pte").read_bytes()
 POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n"
@@ -48,7 +50,9 @@ WARNED = {
     "tokenizer.json": json.dumps({"model": {"vocab": {"operators": 9, "std::vector": 10}}}),
     "config.yaml": "model: bert\ntrain: true\nlayers:\n  operators: [conv]\n",
     "classes.json": '["tench", "goldfish"]',
-    "CMakeLists.txt": "add_executable(app a.c)\ntarget_link_libraries(app PRIVATE\n  et::core)\n",
+    "link.txt": "c++ -o app main.o -Wl,-u,et::start libcore.a\n",
+    "reply.pte.dvc": "outs:\n- path: reply.pte\n",
+    "reply.bin": "<!DOCTYPE html>",
     "device.log": "I 00:01 starting the app\nE 00:02 Missing operator: [0] aten::add.out\n",
     "notes.txt": "",
     "policy.yaml": "version: 1\ndeny:\n  operators: [aten::add]\n",
@@ -72,6 +76,7 @@ PLAIN = {
     "weights.ptd": b"\x10\0\0\0FT01\0\1",
     "main.cpp": 'const char* name = "a\\n"; int table[] = {1, 2, 3, 4, 5, 6, 7, 8, 9};',
     "kws.pte.sha256": "0" * 64,
+    "CMakeLists.txt": "project(app)",
     "LICENSE": "All rights reserved.",
 }
 
@@ -192,3 +197,20 @@ def test_kernel_keys_for_an_operator_that_nothing_selects(cli):
     write("keys.yaml", "et_kernel_metadata: {aten::add.out: [Float]}")
     assert "keys.yaml:1:22: warning[not-selected]" in cli("merge", "keys.yaml").err
     assert "not-selected" not in cli("merge", "keys.yaml", write("a.txt", "aten::add")).err
+
+
+def test_a_huge_text_does_not_stop_the_run(cli, clean, monkeypatch):
+    for limit in ("TEXT_BYTES", "SOURCE_BYTES"):
+        monkeypatch.setattr(limits, limit, 100)
+    for name in ("corpus.txt", "corpus", "table.c"):
+        write(f"app/{name}", "many words " * 20)
+    assert cli("merge", "app").out == clean
+
+
+def test_a_file_that_only_looks_like_an_input_can_be_excluded(cli, clean):
+    write("app/card.json", '{"name": "kws", "operators": ["Conv"]}')
+    labels = write("labels.txt", "tench")
+    result = cli("merge", "app", labels)
+    assert result.code == 2
+    excluded = re.findall(r"pass (--exclude) ([\w./]+)", result.err)
+    assert cli("merge", "app", labels, *(word for pair in excluded for word in pair)).out == clean

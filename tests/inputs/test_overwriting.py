@@ -29,6 +29,7 @@ def _app(cli):
     write("device.log", "all is well\n")
     write("pointer.pte", "version https://git-lfs.github.com/spec/v1\n")
     write("files", "lists/a.yaml\n")
+    write("rules", str(write("rule/selected_operators.yaml", SELECTOR).parent))
     os.link("lists/a.yaml", "twin.yaml")
 
 
@@ -55,6 +56,7 @@ def _app(cli):
         "check app --kernels kernels.yaml -o kernels.yaml",
         "check app --policy policy.yaml -o policy.yaml",
         "diagnose device.log --against app -o device.log",
+        "compat gen_all_oplist --model_file_list_path=@rules --output_dir=rule",
         "compat gen_oplist --model_file_path firmware/a.h --output_path firmware/a.h",
         "compat gen_oplist --ops_schema_yaml_path kernels.yaml --output_path kernels.yaml",
     ],

@@ -73,7 +73,7 @@ def gen_all_oplist(flags: Flags) -> Result:
         help="fail if the list names more than one target",
     )
     given = flags.parse()
-    selection = read_models(given.model_file_list_path)
+    selection = read_models(given.model_file_list_path, given.output_dir)
     diagnostics = list(selection.diagnostics)
     if not given.allow_include_all_overloads:
         diagnostics += inexact_operators(selection)

@@ -34,7 +34,7 @@ def gen_oplist(flags: Flags) -> Result:
         empty = warning("selects-nothing", "this list names no file", Location(models[1:]))
         selection = Selection(Selector(), diagnostics=(empty,))
     else:
-        selection = read_models(models)
+        selection = read_models(models, given.output_dir)
     if not given.allow_include_all_overloads and (problems := inexact_operators(selection)):
         return {}, problems
     generated = generate(selection, "pytorch")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from selbuild.cli.compat.flags import Flags
 from selbuild.diagnostics import Diagnostic, error, listed
+from selbuild.inputs.overwrite import protect_inputs
 from selbuild.inputs.selection import read_selection
 from selbuild.model.build import SELECTOR_PATH
 from selbuild.model.operator import Operator
@@ -40,9 +41,11 @@ def listed_words(argument: str) -> list[str]:
     return read_text(Path(argument.removeprefix("@"))).split()
 
 
-def read_models(argument: str) -> Selection:
+def read_models(argument: str, output_dir: Path) -> Selection:
     words = listed_words(argument) if argument.startswith("@") else [argument]
-    return read_selection(map(selector_path, words))
+    paths = list(map(selector_path, words))
+    protect_inputs([output_dir / SELECTOR_PATH], paths)
+    return read_selection(paths)
 
 
 def selector_path(word: str) -> Path:
