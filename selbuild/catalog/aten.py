@@ -63,10 +63,14 @@ class Aten:
 
 
 def installed_torchgen_file(relative: str) -> Path | None:
-    """A file that an installed torchgen packages, found without importing anything."""
-    spec = importlib.util.find_spec("torchgen")
+    return installed_file("torchgen", f"packaged/{relative}")
+
+
+def installed_file(package: str, relative: str) -> Path | None:
+    """A file of an installed package, found without importing anything."""
+    spec = importlib.util.find_spec(package)
     directories = (spec and spec.submodule_search_locations) or ()
-    candidates = (Path(directory, "packaged", relative) for directory in directories)
+    candidates = (Path(directory, relative) for directory in directories)
     return next(filter(Path.is_file, candidates), None)
 
 

@@ -186,10 +186,11 @@ _SHARED = {
     ),
     "kernels": click.option(
         "--kernels",
-        metavar="FILE",
+        metavar="NAME|FILE",
         multiple=True,
         type=ANY_PATH,
-        help="A kernel library's YAML, or a file of your own operators. Repeat it for each.",
+        help="portable, optimized, quantized, cortex_m or llm; a kernel library's YAML; "
+        "or a file of your own operators. Repeat it for each.",
     ),
     "runtime_src": click.option(
         "--runtime-src",

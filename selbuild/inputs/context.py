@@ -16,6 +16,7 @@ from selbuild.model.selection import Source
 from selbuild.read.text import STDIN, StrPath, as_paths
 from selbuild.runtimes import Context, choose_runtime
 from selbuild.runtimes.executorch.kernel_library import read_kernel_library
+from selbuild.runtimes.executorch.named_libraries import PLACES, read_named_library, with_overrides
 from selbuild.runtimes.executorch.prim_ops import PRIM_OPERATORS
 
 NO_ATEN = "none"
@@ -46,31 +47,42 @@ def make_context(
     may_guess: bool = True,
 ) -> Context:
     """`built_for` are the runtimes of the emitted builds at hand. Raises SelbuildError."""
-    catalog = load_catalog(aten, kernels)
+    checkout = None if runtime_src is None else Path(runtime_src)
+    catalog = load_catalog(aten, kernels, checkout)
     return Context(
         choose_runtime(target, sources, catalog, built_for, may_guess=may_guess),
         catalog,
-        checkout=None if runtime_src is None else Path(runtime_src),
+        checkout=checkout,
         links=frozenset(
             word for names in as_list(links) for word in names.replace(",", " ").split()
         ),
     )
 
 
-def load_catalog(aten: StrPath | None = None, kernels: Iterable[StrPath] = ()) -> Catalog:
+def load_catalog(
+    aten: StrPath | None = None, kernels: Iterable[StrPath] = (), checkout: Path | None = None
+) -> Catalog:
     """What ATen, TorchScript, ExecuTorch's runtime and the given libraries offer.
 
     `aten` is the path of a `native_functions.yaml`, the word `none`, or None for an installed
-    torchgen's, if there is one. `kernels` are kernel-library YAMLs and `.py` files of custom
-    operators. Files that are named here are read at once, and raise SelbuildError with all their
-    problems; the rest is read when a question first needs it.
+    torchgen's, if there is one. `kernels` are kernel-library YAMLs, `.py` files of custom
+    operators, and names of ExecuTorch's own libraries. Files that are named here are read at once,
+    and raise SelbuildError with all their problems; the rest is read when it is first needed.
     """
-    files = list({os.path.realpath(path): path for path in as_paths(kernels)}.values())
-    libraries, declared = [], []
+    given = list(as_paths(kernels))
+    names = {os.fspath(p) for p in given if os.fspath(p) in PLACES and not Path(p).is_file()}
+    files = {os.path.realpath(path): path for path in given if os.fspath(path) not in names}
+    libraries, declared, read = [], [], []
     with all_problems() as step:
         with step():
             named_aten = None if aten is None or aten == NO_ATEN else Aten(aten)
-        for path in sorted(files, key=os.fspath):
+        for name in sorted(names):
+            with step():
+                library, sources = read_named_library(name, checkout)
+                libraries.append(library)
+                read += sources
+                files.pop(os.path.realpath(library.path), None)
+        for path in sorted(files.values(), key=os.fspath):
             with step():
                 if os.fspath(path).lower().endswith(".py"):
                     from selbuild.catalog.custom_operators import read_custom_library
@@ -78,7 +90,7 @@ def load_catalog(aten: StrPath | None = None, kernels: Iterable[StrPath] = ()) -
                     declared.append(read_custom_library(path))
                 else:
                     libraries.append(read_kernel_library(path))
-    if aten is not None and named_aten:
-        files.append(aten)
-    read = [Path(path) for path in files if path != STDIN]
+    others = [aten] if aten is not None and named_aten else []
+    read += (Path(path) for path in (*files.values(), *others) if path != STDIN)
+    libraries = with_overrides(libraries)
     return Catalog(named_aten, aten is None, libraries, declared, read, PRIM_OPERATORS)

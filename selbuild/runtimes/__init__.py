@@ -127,6 +127,8 @@ class Context:
     # Options of `emit`.
     trace: bool = False
     extra_kernels: int | None = None
+    # The sources of the kernels outside the checkout's own libraries, where a build lists them.
+    kernel_files: tuple[Path, ...] | None = None
     _names: dict[tuple[str, bool, bool], tuple[str, ...]] = field(default_factory=dict, repr=False)
 
     def plan(self, selection: Selection) -> Plan:

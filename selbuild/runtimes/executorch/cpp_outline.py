@@ -17,6 +17,7 @@ _TYPE = re.compile(r"\b(?:struct|class)\s+(\w+)[^>]*\{$")
 _FUNCTION = re.compile(r"\b(\w+)\s*@")
 _CONSTANT = re.compile(r"\b(\w+)\s*(?:\[\w*\]\s*)?[={]")
 _NOT_NAMES = frozenset({"sizeof", "decltype", "noexcept", "alignas", "__attribute__", "void"})
+_PRIVATE = ("static ", "constexpr ", "using ")
 _FIRST_ARGUMENT = re.compile(r"\b[A-Z][A-Z0-9_]+\s*\(\s*(\w+)")
 
 
@@ -27,28 +28,39 @@ class Definition:
     # Every name that the text before its body may declare. Too many is harmless.
     names: frozenset[str]
     text: str
+    # Those of them that another file could link to. Too many is harmless here too.
+    exports: frozenset[str] = frozenset()
+
+
+def without_comments(source: str) -> str:
+    return _COMMENT.sub(lambda match: match[1] or " ", source.replace("\\\n", " "))
 
 
 def outline(source: str) -> Iterator[Definition]:
     """The definitions in `source`, without comments. Both sides of an `#if` are kept."""
-    code = _COMMENT.sub(lambda match: match[1] or " ", source.replace("\\\n", " "))
+    code = without_comments(source)
     for directive in _DIRECTIVE.finditer(code):
         if directive[1]:
             yield Definition(frozenset([directive[1]]), directive[2])
     code = _DIRECTIVE.sub("", code)
     start = depth = 0
+    # For each open namespace, whether it is unnamed.
+    scopes: list[bool] = []
     for token in _PUNCTUATION.finditer(code):
         mark = token[0]
-        if mark == "{" and not depth and _SCOPE.search(code, start, token.start()):
+        if mark == "{" and not depth and (scope := _SCOPE.search(code, start, token.start())):
+            scopes.append(scope[0].strip() == "namespace")
             start = token.end()
         elif mark in ("{", "("):
             depth += 1
         elif mark in ("}", ")", ";"):
+            if mark == "}" and not depth:
+                del scopes[-1:]
             depth = max(depth - (mark != ";"), 0)
             if not depth and (mark != ")" or _is_macro_line(code, start, token.end())):
-                yield _definition(code[start : token.end()])
+                yield _definition(code[start : token.end()], any(scopes))
                 start = token.end()
-    yield _definition(code[start:])
+    yield _definition(code[start:], any(scopes))
 
 
 def _is_macro_line(code: str, start: int, end: int) -> bool:
@@ -59,7 +71,7 @@ def _is_macro_line(code: str, start: int, end: int) -> bool:
     )
 
 
-def _definition(text: str) -> Definition:
+def _definition(text: str, is_hidden: bool) -> Definition:
     head = (text[: text.find("{") + 1] or text).strip()
     # A macro at this level defines what its first argument names.
     macro = _FIRST_ARGUMENT.match(head)
@@ -73,4 +85,9 @@ def _definition(text: str) -> Definition:
         names = constants
     else:
         names = _TYPE.findall(head) or _FUNCTION.findall(head) or constants
-    return Definition(frozenset(names + ([macro[1]] if macro else [])) - _NOT_NAMES, text)
+    declared = frozenset(names + ([macro[1]] if macro else [])) - _NOT_NAMES
+    is_prototype = head.endswith(";") and "@" in head and "=" not in head and not macro
+    if is_hidden or is_prototype or head.startswith(_PRIVATE):
+        return Definition(declared, text)
+    # A macro that is used here, and so comes first, is not defined here.
+    return Definition(declared, text, declared - {head.partition("@")[0].strip()})

@@ -92,6 +92,7 @@ class KnownKernels:
     def __init__(self, sources: RuntimeSources | None, replaced: Set[str] = frozenset()) -> None:
         self.facts = sources.kernels if sources else {}
         self.replaced = replaced
+        self._unseen = replaced - (sources.others if sources else frozenset())
         self.labels = LABELS | {name: facts.labels for name, facts in self.facts.items()}
         self.every_label = frozenset().union(*self.labels.values())
         self.overloads: defaultdict[str, list[str]] = defaultdict(list)
@@ -114,7 +115,7 @@ class KnownKernels:
 
     def is_seen(self, name: str) -> bool:
         """Whether the labels of the kernel that will be linked for `name` were read."""
-        return name in self.labels and name not in self.replaced
+        return name in self.labels and name not in self._unseen
 
     def _possible_labels(self, name: str) -> frozenset[str]:
         """Labels that the operator may ask under in a release or a kernel that was not seen."""

@@ -1,6 +1,6 @@
 """The labels that ExecuTorch's own kernels give to `ET_SWITCH_*`.
 
-Covers the portable, optimized, quantized, prim and LLM kernels of ExecuTorch 1.5, as
+Covers the portable, optimized, quantized, Cortex-M, prim and LLM kernels of ExecuTorch 1.5, as
 `read_runtime_sources` finds them. Names without a namespace are in `aten::`.
 """
 
@@ -71,6 +71,15 @@ _NEVER_ASK = """
     squeeze_copy.dims_out sym_numel sym_size.int unsqueeze_copy.out view_copy.out zeros.out
 """
 
+# Those of commit cff6f4dd32. Later ones are read from a checkout.
+_CORTEX_M = """
+    dequantize_per_tensor.out maximum.out minimum.out pad.out quantize_per_tensor.out
+    quantized_activation.out quantized_add.out quantized_avg_pool2d.out
+    quantized_batch_matmul.out quantized_conv2d.out quantized_depthwise_conv2d.out
+    quantized_div.out quantized_linear.out quantized_max_pool2d.out quantized_mul.out
+    quantized_transpose_conv2d.out softmax.out transpose.out
+"""
+
 _UNDER_OTHER_NAMES = {
     "_native_batch_norm_legit.out": "native_batch_norm_legit_no_training.out",
     "_native_batch_norm_legit_no_training.out": "native_batch_norm_legit_no_training.out",
@@ -124,6 +133,7 @@ LABELS = _by_operator(
     {name: name for name in _UNDER_OWN_NAME.split()}
     | dict.fromkeys(_UNDER_LAMBDA.split(), LAMBDA_LABEL)
     | dict.fromkeys(_NEVER_ASK.split(), "")
+    | {f"cortex_m::{name}": "" for name in _CORTEX_M.split()}
     | _UNDER_OTHER_NAMES
 )
 EARLIER_LABELS = _by_operator(_ONCE_BORROWED)

@@ -21,7 +21,7 @@ from selbuild.model.names import DtypeSet
 from selbuild.promotion import PROMOTABLE, Operand, PromotionKind, can_cast, elementwise_dtypes
 
 if TYPE_CHECKING:
-    from selbuild.runtimes.executorch.checkout import KernelFacts
+    from selbuild.runtimes.executorch.kernel_code import KernelFacts
 
 
 _KINDS = PromotionKind.__members__

@@ -21,11 +21,16 @@ if TYPE_CHECKING:
 
 PORTABLE = "portable"
 # Any other library goes by the namespace of its operators.
-STOCK_LIBRARIES = (PORTABLE, "optimized", "quantized", "llm")
+STOCK_LIBRARIES = (PORTABLE, "optimized", "quantized", "cortex_m", "llm")
 
-_BY_NAMESPACE = {"quantized_decomposed": "quantized", "llama": "llm", "preprocess": "llm"}
+_BY_NAMESPACE = {
+    "cortex_m": "cortex_m",
+    "quantized_decomposed": "quantized",
+    "llama": "llm",
+    "preprocess": "llm",
+}
 _ONLY_OPTIMIZED = {"aten::linear.out", "aten::_fft_c2r.out", "aten::_fft_r2c.out"}
-_STOCK_NAMESPACE = "torch::executor"
+_STOCK_NAMESPACES = ("torch::executor", "cortex_m")
 # The words in ExecuTorch's function names that are not in their operators' names.
 _FILLERS = {"", "out", "opt", "dim", "args"}
 
@@ -50,7 +55,7 @@ def is_stock(kernel: Kernel) -> bool:
     namespace, _, function = (kernel.function or "").rpartition("::")
     words = set(re.split("[:._]", kernel.operator.lower())) | _FILLERS
     return kernel.function is None or (
-        namespace == _STOCK_NAMESPACE and words.issuperset(function.lower().split("_"))
+        namespace in _STOCK_NAMESPACES and words.issuperset(function.lower().split("_"))
     )
 
 
@@ -59,6 +64,7 @@ class Kernels:
 
     def __init__(self, context: Context) -> None:
         self._catalog, self._checkout = context.catalog, context.checkout
+        self._kernel_files = context.kernel_files
         # ExecuTorch's operators that get another's kernel, for which its rules do not hold.
         self.replaced = frozenset(
             name
@@ -72,7 +78,9 @@ class Kernels:
             return None
         from selbuild.runtimes.executorch.checkout import read_runtime_sources
 
-        return read_runtime_sources(self._checkout)
+        given = [kernel for kernels in self._catalog.implemented.values() for kernel in kernels]
+        others = [k for k in given if k.operator in self.replaced or k.operator not in LABELS]
+        return read_runtime_sources(self._checkout, others, self._kernel_files)
 
     @cached_property
     def known(self) -> KnownKernels:
@@ -84,7 +92,7 @@ class Kernels:
             return True
         if self.sources is None or (is_prim(name) and not self._prims):
             return name in LABELS or name in PRIM_OPERATORS or None
-        if name in self.sources.operators:
+        if name in self.sources.operators or name in self.sources.others:
             return True
         return False if is_prim(name) or namespace_of(name) in self._namespaces else None
 
