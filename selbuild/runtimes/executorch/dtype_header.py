@@ -38,19 +38,28 @@ def compile_flags(directory: str) -> list[str]:
 def op_variants_header(kept: DtypeTable, needs: Mapping[str, OperatorNeeds]) -> str:
     if kept.keeps_everything:
         return _header(OPEN_MARK, _KEEP_EVERYTHING)
+    return _header(TABLE_MARK, _table(kept.labels, needs))
+
+
+def _table(
+    labels: Mapping[str, frozenset[DType]],
+    needs: Mapping[str, OperatorNeeds],
+    *,
+    is_private: bool = False,
+) -> str:
     users = defaultdict(list)
     for name, need in needs.items():
         for label in need.labels:
             users[label].append(name)
-    unasked = Counter(dtypes for label, dtypes in kept.labels.items() if label not in users)
+    unasked = Counter(dtypes for label, dtypes in labels.items() if label not in users)
     spare = max(unasked, key=unasked.__getitem__, default=frozenset[DType]())
     rows = []
-    for label, dtypes in sorted(kept.labels.items(), key=lambda row: row[0].encode()):
+    for label, dtypes in sorted(labels.items(), key=lambda row: row[0].encode()):
         value = SPARE if dtypes == spare and not users[label] else _expression(dtypes)
         # Without a lock, `check` learns from these the labels of the checkout that it fits.
         comment = f"  // {', '.join(users[label])}" if users[label] else ""
         rows.append(f"    {{{string_literal(label)}, {value}}},{comment}")
-    named = (dtypes for dtypes in kept.labels.values() if dtypes != EVERY_DTYPE)
+    named = (dtypes for dtypes in labels.values() if dtypes != EVERY_DTYPE)
     constants = (
         f"constexpr Dtypes {dtype.name} = 1ULL << {dtype.value};"
         for dtype in in_code_order(frozenset().union(*named))
@@ -61,9 +70,24 @@ def op_variants_header(kept: DtypeTable, needs: Mapping[str, OperatorNeeds]) -> 
         none=NONE,
         spare=SPARE,
         spare_dtypes=_expression(spare),
+        linkage="static" if is_private else "inline",
         rows="\n".join(rows),
     )
-    return _header(TABLE_MARK, table + _LOOKUP)
+    return table + _LOOKUP.replace("@LINKAGE@", "[[maybe_unused]] static " if is_private else "")
+
+
+def preamble(rows: Mapping[str, frozenset[DType]] | None) -> str:
+    """The header for the top of one source, with only the rows that it asks for; None traces.
+
+    Its names are private to that source. An inline function that several sources share is compiled
+    with several tables, and the linker keeps any one copy. That is safe, because each row is the
+    same wherever it appears, and a label without a row keeps every dtype.
+    """
+    switches = "".join(f"#undef {name}\n#define {name}\n" for name in DEFINITIONS)
+    if rows is None:
+        return switches + trace_header()
+    body = _table(rows, {}, is_private=True) if rows else _KEEP_EVERYTHING
+    return switches + _header(TABLE_MARK if rows else OPEN_MARK, body)
 
 
 def trace_header() -> str:
@@ -119,7 +143,7 @@ struct Row {{
 }};
 
 // In strcmp order. A label that is not here keeps every dtype.
-inline constexpr Row kRows[] = {{
+{linkage} constexpr Row kRows[] = {{
 {rows}
 }};
 """
@@ -138,7 +162,7 @@ _LOOKUP = """
 #endif
 
 template <std::size_t Count>
-SELBUILD_FOLD Dtypes kept(const char* label, std::size_t first) {
+@LINKAGE@SELBUILD_FOLD Dtypes kept(const char* label, std::size_t first) {
   if constexpr (Count == 1) {
     return SELBUILD_COMPARE(label, kRows[first].label) == 0 ? kRows[first].kept : kAny;
   } else {
@@ -149,7 +173,7 @@ SELBUILD_FOLD Dtypes kept(const char* label, std::size_t first) {
 
 }  // namespace selbuild::op_variants
 
-SELBUILD_FOLD bool should_include_kernel_dtype(
+@LINKAGE@SELBUILD_FOLD bool should_include_kernel_dtype(
     const char* label,
     executorch::aten::ScalarType dtype) {
   namespace table = ::selbuild::op_variants;
@@ -228,10 +252,13 @@ _CLOSING = r"""
 // ET_SWITCH asks only if its hook is defined before scalar_type_util.h is read.
 #if defined(SELBUILD_ALL_KERNELS_ASK)
 #if __has_include(<executorch/kernels/portable/cpu/selective_build.h>)
-#ifndef EXECUTORCH_SELECTIVE_BUILD_DTYPE
-#define EXECUTORCH_SELECTIVE_BUILD_DTYPE
-#endif
+// With the switch on, that file would look for this one by a path that differs between releases.
+// With it off, it defines a stand-in for the function above, which must not take its name.
+#undef EXECUTORCH_SELECTIVE_BUILD_DTYPE
+#define should_include_kernel_dtype selbuild_unused_stand_in
 #include <executorch/kernels/portable/cpu/selective_build.h>
+#undef should_include_kernel_dtype
+#define EXECUTORCH_SELECTIVE_BUILD_DTYPE
 #ifdef ET_INTERNAL_CHECK_SELECTIVE_BUILD  // Not yet, if that file is what included this one.
 #undef ET_INTERNAL_CHECK_SELECTIVE_BUILD
 #define SELBUILD_OWN_HOOK

@@ -135,6 +135,26 @@ def test_force_including_gets_on_with_a_checkouts_hook_and_leaves_c_alone(tmp_pa
     run_ok("g++", "-Werror", *flags, "-x", "c", write(tmp_path / "plain.c", "int x;\n"))
 
 
+def test_force_including_needs_no_path_that_an_old_checkout_looks_under(tmp_path):
+    hook = """
+        #pragma once
+        #ifdef EXECUTORCH_SELECTIVE_BUILD_DTYPE
+        #include <executorch/kernels/portable/cpu/selected_op_variants.h>
+        #else
+        constexpr bool should_include_kernel_dtype(const char*, executorch::aten::ScalarType) {
+          return true;
+        }
+        #endif
+    """
+    write(tmp_path / "old/executorch/kernels/portable/cpu/selective_build.h", hook)
+    source = """
+        #include <executorch/kernels/portable/cpu/selective_build.h>
+        static_assert(!should_include_kernel_dtype("add.out", executorch::aten::ScalarType::QInt8));
+    """
+    flags = [*install(tmp_path, header_of(APP)), f"-I{tmp_path / 'old'}", "-fsyntax-only"]
+    run_ok("g++", *FLAGS, *flags, write(tmp_path / "kernel.cpp", source))
+
+
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_trace_header_refuses_at_compile_time_and_records_at_run_time(tmp_path, compiler):
     source = """
