@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from selbuild.diagnostics import Diagnostic
-from selbuild.inputs.context import SharedOptions, make_context
+from selbuild.inputs.context import Options, SharedOptions, make_context
 from selbuild.inputs.selection import as_selection
 from selbuild.model.build import LOCK_PATH, Build, Target
 from selbuild.model.selection import Selection
 from selbuild.model.selector import Selector
 from selbuild.read.text import StrPath
+from selbuild.runtimes import Context, Plan
 from selbuild.runtimes.lock import lock_text
 from selbuild.runtimes.overloads import unknown_operators
 from selbuild.write.writer import under, write_files
@@ -53,6 +54,32 @@ def generate(
     selection = as_selection(selection)
     context = make_context(selection.sources, target=target, may_guess=False, **options)
     plan = replace(context, trace=trace, extra_kernels=extra_kernels).plan(selection)
+    return _rendered(plan, selection, context)
+
+
+def generate_for_cmake(
+    selection: Selection,
+    description: Path,
+    *,
+    trace: bool = False,
+    extra_kernels: int | None = None,
+    **options: Unpack[Options],
+) -> Generated:
+    """As `generate`, for the build in `description`, and with the edits that CMake then makes."""
+    from selbuild.runtimes.executorch.cmake.fit import fit, read_contents
+
+    contents = read_contents(description)
+    kernels = [*options.get("kernels", ()), *contents.yamls(contents.shipped_libraries)]
+    options.update({"target": "executorch", "runtime_src": contents.checkout, "kernels": kernels})
+    context = make_context(selection.sources, **options)
+    plan, edits = fit(
+        contents, selection, replace(context, trace=trace, extra_kernels=extra_kernels)
+    )
+    generated = _rendered(plan, selection, context)
+    return replace(generated, files={**generated.files, **edits})
+
+
+def _rendered(plan: Plan, selection: Selection, context: Context) -> Generated:
     diagnostics = (*unknown_operators(selection, context.catalog), *plan.diagnostics)
     files = plan.build.render()
     files[LOCK_PATH] = lock_text(plan.build, files)

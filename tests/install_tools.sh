@@ -5,6 +5,8 @@ set -eu
 
 # PROGRAM:PACKAGE, one a line.
 tools='
+aarch64-linux-gnu-g++:g++-aarch64-linux-gnu
+arm-none-eabi-g++:libstdc++-arm-none-eabi-newlib
 clang++:clang
 clang-format:clang-format
 cmake:cmake
@@ -14,6 +16,7 @@ ld.lld:lld
 llvm-nm:llvm
 make:make
 ninja:ninja-build
+qemu-aarch64:qemu-user
 size:binutils
 xxd:xxd
 '

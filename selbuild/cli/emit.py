@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     type=click.IntRange(0, 1_000_000),
     help="How many ExecuTorch kernels your app registers outside its kernel libraries.",
 )
+@click.option("--cmake-build", type=options.ANY_PATH, hidden=True)
 @options.shared
 @click.option("-q", "--quiet", is_flag=True, help="Print only warnings and errors.")
 def command(
@@ -53,17 +54,23 @@ def command(
     depfile: Path | None,
     trace: bool,
     extra_kernels: int | None,
+    cmake_build: Path | None,
     shared: Options,
     quiet: bool,
 ) -> None:
     """Write the files that make a runtime's build leave out the rest."""
-    from selbuild.emit import generate
+    from selbuild.emit import generate, generate_for_cmake
     from selbuild.inputs.overwrite import protect_inputs
     from selbuild.write.depfile import depfile_text
     from selbuild.write.writer import under, write_files
 
     selection = options.select(output, inputs, derivatives)
-    generated = generate(selection, trace=trace, extra_kernels=extra_kernels, **shared)
+    if cmake_build:
+        generated = generate_for_cmake(
+            selection, cmake_build, trace=trace, extra_kernels=extra_kernels, **shared
+        )
+    else:
+        generated = generate(selection, trace=trace, extra_kernels=extra_kernels, **shared)
     diagnostics = (*selection.diagnostics, *generated.diagnostics)
     output.warn(found for found in diagnostics if found.severity != "note" or not (quiet or check))
     files = under(directory, generated.files)

@@ -1,12 +1,14 @@
 # Runs selbuild as part of a build. The reference is docs/cmake.md.
 #
+#   selbuild_apply([INPUTS <input>...] [OPTIONS <option of selbuild emit>...] [COMPILE_ALL])
+#
 #   selbuild_selected_ops(LIB_NAME <name> INPUTS <input>...
 #                         [RUNTIME executorch|pytorch] [RUNTIME_SRC <checkout>]
 #                         [KERNELS <yaml>...] [EXTRA_KERNELS <count>]
 #                         [OPTIONS <option of selbuild emit>...] [DEPENDS <target or file>...]
 #                         [<keyword of ExecuTorch's gen_selected_ops> <value>]...)
 #
-#   selbuild_attach(<target> LIB_NAME <name> [DTYPES] [PRIM_OPS] [REGISTRY])
+#   selbuild_attach(<target> LIB_NAME <name> [DTYPES] [PRIM_OPS] [REGISTRY] [XNNPACK])
 
 include_guard(GLOBAL)
 if(CMAKE_VERSION VERSION_LESS 3.21)
@@ -14,6 +16,9 @@ if(CMAKE_VERSION VERSION_LESS 3.21)
 endif()
 cmake_policy(PUSH)
 cmake_policy(VERSION 3.21)
+
+include("${CMAKE_CURRENT_LIST_DIR}/WholeBuild.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/Xnnpack.cmake")
 
 function(selbuild_selected_ops)
   set(with_one_value LIB_NAME RUNTIME RUNTIME_SRC EXTRA_KERNELS
@@ -36,8 +41,10 @@ function(selbuild_selected_ops)
   if(NOT DEFINED arg_RUNTIME OR arg_RUNTIME STREQUAL "executorch")
     set(arg_RUNTIME executorch)
     set(count executorch/runtime/kernel/selected_max_kernel_num.h)
-    list(APPEND originals selected_op_variants.h selected_prim_ops.h ${count})
-    list(APPEND copies selected_op_variants.h prim_ops/selected_prim_ops.h registry/${count})
+    set(xnnpack xnnpack/link.rsp xnnpack/stubs.c xnnpack/weak.h)
+    list(APPEND originals selected_op_variants.h selected_prim_ops.h ${count} ${xnnpack})
+    list(APPEND copies selected_op_variants.h prim_ops/selected_prim_ops.h registry/${count}
+         ${xnnpack})
     if(NOT DEFINED arg_RUNTIME_SRC AND EXISTS "${EXECUTORCH_ROOT}/kernels/portable/cpu")
       set(arg_RUNTIME_SRC "${EXECUTORCH_ROOT}")
     endif()
@@ -50,11 +57,17 @@ function(selbuild_selected_ops)
   endif()
 
   _selbuild_absolute(inputs ${arg_INPUTS} ${arg_OPS_FROM_MODEL})
-  _selbuild_absolute(kernels ${arg_KERNELS})
+  set(kernels ${arg_KERNELS})
+  set(named ${arg_KERNELS})
+  set(library_names "^(portable|optimized|quantized|cortex_m|llm)$")
+  list(FILTER kernels EXCLUDE REGEX "${library_names}")
+  list(FILTER named INCLUDE REGEX "${library_names}")
+  _selbuild_absolute(kernels ${kernels})
   _selbuild_absolute(schema ${arg_OPS_SCHEMA_YAML})
   _selbuild_absolute(checkout ${arg_RUNTIME_SRC})
   # Named here as well as in the depfile, so that the build can make them first.
   list(TRANSFORM inputs REPLACE "^@" "" OUTPUT_VARIABLE depends)
+  list(FILTER depends EXCLUDE REGEX "^[^$].+[:=]")  # Make cannot read these.
   list(APPEND depends ${kernels} ${schema} ${arg_DEPENDS})
 
   set(commands "")
@@ -75,6 +88,7 @@ function(selbuild_selected_ops)
     message(FATAL_ERROR "selbuild_selected_ops: INPUTS needs a model, a selector or a directory")
   endif()
 
+  list(APPEND kernels ${named})
   list(TRANSFORM kernels PREPEND "--kernels=" OUTPUT_VARIABLE options)
   if(checkout)
     list(APPEND options "--runtime-src=${checkout}")
@@ -111,7 +125,7 @@ function(selbuild_selected_ops)
     BYPRODUCTS ${byproducts}
     ${commands}
     COMMAND "${CMAKE_COMMAND}" "-Dstage=${stage}" "-Dtarget=${target}" "-Dwatched=${watched}"
-            -P "${finish}"
+            "-Dlinks=CMakeFiles/${target}.links" -P "${finish}"
     # Installing another version of selbuild renews the script, and so the products.
     DEPENDS ${depends} "${finish}"
     DEPFILE "${out}/selbuild/stamp.d"
@@ -125,7 +139,7 @@ function(selbuild_selected_ops)
 endfunction()
 
 function(selbuild_attach target)
-  cmake_parse_arguments(arg "DTYPES;PRIM_OPS;REGISTRY" "LIB_NAME" "" ${ARGN})
+  cmake_parse_arguments(arg "DTYPES;PRIM_OPS;REGISTRY;XNNPACK" "LIB_NAME" "" ${ARGN})
   _selbuild_check_arguments(selbuild_attach)
   set(selection "${arg_LIB_NAME}_selection")
   if(NOT TARGET ${selection})
@@ -153,27 +167,34 @@ function(selbuild_attach target)
 
   add_dependencies(${target} ${selection})
   if(runtime STREQUAL "pytorch")
-    if(arg_PRIM_OPS OR arg_REGISTRY)
-      message(FATAL_ERROR "selbuild_attach: PRIM_OPS and REGISTRY are for ExecuTorch")
+    if(arg_PRIM_OPS OR arg_REGISTRY OR arg_XNNPACK)
+      message(FATAL_ERROR "selbuild_attach: PRIM_OPS, REGISTRY and XNNPACK are for ExecuTorch")
     endif()
     _selbuild_use("${out}" TEMPLATE_SELECTIVE_BUILD)
     _selbuild_force_include("${out}/ATen/selected_mobile_ops.h")
     return()
   endif()
-  if(arg_DTYPES OR NOT (arg_PRIM_OPS OR arg_REGISTRY))
+  if(arg_DTYPES OR NOT (arg_PRIM_OPS OR arg_REGISTRY OR arg_XNNPACK))
     _selbuild_use("${out}" EXECUTORCH_SELECTIVE_BUILD_DTYPE SELBUILD_ALL_KERNELS_ASK)
     _selbuild_force_include("${out}/selected_op_variants.h")
   endif()
   if(arg_PRIM_OPS)
     _selbuild_use("${out}/prim_ops" ET_PRIM_OPS_SELECTIVE_BUILD
                   EXECUTORCH_ENABLE_PRIM_OPS_SELECTIVE_BUILD)
+    # A helper in register_prim_ops.cpp is left unused when its operator is not selected.
+    set(gnu_like "$<COMPILE_LANG_AND_ID:CXX,GNU,Clang,AppleClang,ARMClang>")
+    target_compile_options(
+      ${target} ${scope} "$<BUILD_INTERFACE:$<${gnu_like}:-Wno-unused-function>>")
   endif()
   if(arg_REGISTRY)
     _selbuild_use("${out}/registry")
   endif()
+  if(arg_XNNPACK)
+    selbuild_link_xnnpack(${target} "${out}" DEPENDS ${selection})
+  endif()
 endfunction()
 
-# The next three read the variables of the function that calls them.
+# The next four read the variables of the function that calls them.
 
 function(_selbuild_use directory)
   target_include_directories(${target} BEFORE ${scope} "$<BUILD_INTERFACE:${directory}>")
@@ -191,11 +212,15 @@ function(_selbuild_force_include header)
     ${target} ${scope} "$<BUILD_INTERFACE:$<$<COMPILE_LANGUAGE:CXX,OBJCXX>:${option}>>")
 endfunction()
 
-function(_selbuild_check_arguments caller)
+function(_selbuild_refuse_unknown caller)
   if(DEFINED arg_UNPARSED_ARGUMENTS)
     list(JOIN arg_UNPARSED_ARGUMENTS " " words)
     message(FATAL_ERROR "${caller}: unknown arguments: ${words}")
   endif()
+endfunction()
+
+function(_selbuild_check_arguments caller)
+  _selbuild_refuse_unknown(${caller})
   if(NOT "${arg_LIB_NAME}" MATCHES "^[A-Za-z0-9_][A-Za-z0-9_.+-]*$")
     message(FATAL_ERROR "${caller}: LIB_NAME needs a name that a target could have")
   endif()

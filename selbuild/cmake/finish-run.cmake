@@ -1,12 +1,32 @@
 # The last step of selbuild_selected_ops, run in the binary directory: moves the rule in
 # selbuild's depfile from the products to the stamp, and renews the stamp.
 
-file(READ "${stage}/read.d" rule)
-# The products' paths are relative and plain, so the first colon ends them.
-string(FIND "${rule}" ":" colon)
-math(EXPR start "${colon} + 1")
-string(SUBSTRING "${rule}" ${start} -1 inputs)
-file(WRITE "${stage}/stamp.d" "${stage}/stamp:${watched}${inputs}")
+cmake_policy(VERSION 3.21)
+include("${CMAKE_CURRENT_LIST_DIR}/PlainPath.cmake")
+
+file(REMOVE_RECURSE "${links}")
+file(READ "${stage}/read.d" rest)
+set(rule "${stage}/stamp:${watched}")
+# The inputs are the indented lines. They stay out of lists, where a bracket would join them.
+while(rest MATCHES "\n  ([^\n]*)(\n.*)")
+  set(rest "${CMAKE_MATCH_2}")
+  string(REGEX REPLACE " \\\\$" "" path "${CMAKE_MATCH_1}")
+  string(REGEX REPLACE "\\\\([ #:])" "\\1" path "${path}")
+  string(REPLACE "$$" "$" path "${path}")
+  set(matches "")
+  if(path MATCHES "[?]")
+    string(REGEX REPLACE "[][*]" "?" pattern "${path}")
+    file(GLOB matches "${pattern}")
+  endif()
+  foreach(path IN LISTS matches ITEMS "${path}")
+    if(NOT matches OR NOT path MATCHES "[?]")
+      _selbuild_plain_path(path "${path}" "${links}")
+      string(REPLACE " " "\\ " path "${path}")
+      string(APPEND rule " \\\n  ${path}")
+    endif()
+  endforeach()
+endwhile()
+file(WRITE "${stage}/stamp.d" "${rule}\n")
 
 # The Makefile generators add each depfile to those before it. A model that is gone would stay
 # among them, and make every later build run selbuild.

@@ -18,7 +18,7 @@ from selbuild.runtimes.executorch.kernel_library import read_kernel_library
 from selbuild.runtimes.executorch.prim_ops import PRIM_OPERATORS
 
 # The registry's size in ExecuTorch 1.5 when nothing sets it.
-_DEFAULT_SLOTS = 2000
+DEFAULT_SLOTS = 2000
 
 PRIM_SOURCE = "kernels/prim_ops/register_prim_ops.cpp"
 # ExecuTorch's build registers the selected part of these,
@@ -140,7 +140,7 @@ def _needing_kernels(selector: Selector, names: Iterable[str], known: set[str]) 
 
 def _unknown(reason: str, hint: str, at_least: int = 0) -> RegistrySize:
     message = f"the registry keeps its default size, because {reason}"
-    if at_least <= _DEFAULT_SLOTS:
+    if at_least <= DEFAULT_SLOTS:
         return RegistrySize(None, (note("registry-default", message, help=hint),))
-    message += f"; its {_DEFAULT_SLOTS:,} slots may not hold {at_least:,} kernels"
+    message += f"; its {DEFAULT_SLOTS:,} slots may not hold {at_least:,} kernels"
     return RegistrySize(None, (warning("registry-default", message, help=hint),))

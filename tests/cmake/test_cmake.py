@@ -1,4 +1,4 @@
-"""The CMake module, under real CMake, on the C++ in cmake_project/."""
+"""The CMake module, under real CMake, on the C++ in attach_project/."""
 
 import json
 import shlex
@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 import yaml
 from checkout import make_checkout
+from cmake_support import INCLUDES, model, under_each_generator
 from support import FIXTURES, ROOT, operator, package_dir, run_ok, write
 
 from selbuild.runtimes.executorch.dtype_header import compile_flags
 
-under_each_generator = pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
 SELECTING, COMPILING, BINDING = "Selecting operators", "Building CXX", "Generating bindings"
 
 
@@ -23,7 +23,7 @@ class Project:
     def __init__(self, root, module_dir):
         self.source, self.binary = root / "my app", root / "my build"
         self.module_dir = module_dir
-        shutil.copytree(ROOT / "tests/cmake_project", self.source)
+        shutil.copytree(ROOT / "tests/cmake/attach_project", self.source)
 
     def command(self, generator, **variables):
         variables = {
@@ -46,9 +46,7 @@ class Project:
         ]
 
     def configure(self, generator, *select, **variables):
-        include = package_dir("executorch") / "include"
-        includes = f"{include};{include}/executorch/runtime/core/portable_type/c10"
-        run_ok(*self.command(generator, SELECT=";".join(select), INCLUDES=includes, **variables))
+        run_ok(*self.command(generator, SELECT=";".join(select), INCLUDES=INCLUDES, **variables))
 
     def use(self, commands, languages="NONE"):
         """Replaces the project with one that runs `commands`."""
@@ -73,12 +71,6 @@ class Project:
 @pytest.fixture
 def project(tmp_path, cli):
     return Project(tmp_path, cli("cmake-dir").out.rstrip("\n"))
-
-
-def model(**keys):
-    """A selector for ATen operators, `add_out="Int"` for `aten::add.out` on Int."""
-    keys = {f"aten::{name.replace('_out', '.out')}": [key] for name, key in keys.items()}
-    return {"operators": {name: operator() for name in keys}, "et_kernel_metadata": keys}
 
 
 @under_each_generator
@@ -123,6 +115,36 @@ def test_models_come_and_go_in_a_directory(project, generator):
     project.build("bindings")
     assert project.operators() == {"aten::add.out", "aten::div.out"}
     assert project.build("bindings") == set()
+
+
+@under_each_generator
+def test_a_model_may_have_any_name(project, generator):
+    names = ["kws_10:30", "epoch=3-step=100", "#1 costs $5", "50% [a", "modèle|b"]
+    operators = ["add", "sub", "mul", "div", "mm"]
+    paths = [project.source / "models" / f"{name}.yaml" for name in names]
+    for path in paths:
+        write(path, model(abs_out="Int"))
+    named = write(project.source / "lr=0.1 10:30.yaml", model(abs_out="Int"))
+    project.configure(generator, "INPUTS", "models", named.name)
+    project.build("bindings")
+    assert project.build("bindings") == set()
+    for path, name in zip(paths, operators, strict=True):
+        write(path, model(**{f"{name}_out": "Int"}))
+        project.build("bindings")
+        assert f"aten::{name}.out" in project.operators()
+
+    paths[1].unlink()
+    project.build("bindings")
+    assert "aten::sub.out" not in project.operators()
+    assert project.build("bindings") == set()
+
+
+def test_clang_accepts_a_runtime_without_prim_operators(project):
+    write(project.source / "a.yaml", model(add_out="Int"))
+    flags = {"CMAKE_CXX_COMPILER": "clang++", "CMAKE_CXX_FLAGS": "-Wall -Werror"}
+    project.configure("Ninja", "INPUTS", "a.yaml", **flags)
+    project.build("runtime")
+    assert project.run("runtime/runtime") == []
 
 
 @under_each_generator
@@ -172,7 +194,8 @@ def test_it_takes_the_keywords_of_gen_selected_ops(project):
 def test_the_checkout_sizes_the_registry_and_the_flags_are_those_of_emit(project, tmp_path):
     write(project.source / "a.yaml", model(add_out="Int"))
     checkout = make_checkout(tmp_path / "executorch")
-    project.configure("Ninja", "INPUTS", "a.yaml", "EXTRA_KERNELS", "10", EXECUTORCH_ROOT=checkout)
+    select = ("INPUTS", "a.yaml", "KERNELS", "portable", "EXTRA_KERNELS", "10")
+    project.configure("Ninja", *select, EXECUTORCH_ROOT=checkout)
     project.build("runtime")
     assert project.run("runtime/runtime") == ["13"]
 

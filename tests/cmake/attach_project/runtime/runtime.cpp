@@ -6,11 +6,16 @@
 #include "selected_prim_ops.h"
 #endif
 
+// As in the real runtime, only some prim operators use this.
+static void print(const char* name) {
+  std::printf("%s ", name);
+}
+
 int main() {
 #ifndef EXECUTORCH_ENABLE_PRIM_OPS_SELECTIVE_BUILD
-  std::printf("every_prim ");
+  print("every_prim");
 #elif defined(INCLUDE_ATEN_SYM_NUMEL)
-  std::printf("sym_numel ");
+  print("sym_numel");
 #endif
 #ifdef EXECUTORCH_SELECTED_MAX_KERNEL_NUM
   std::printf("%d", EXECUTORCH_SELECTED_MAX_KERNEL_NUM);

@@ -1,0 +1,1 @@
+// The tests put more of the app here.

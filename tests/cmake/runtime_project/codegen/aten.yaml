@@ -1,0 +1,5 @@
+- func: abs.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)
+- func: neg.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)
+- func: relu.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)
+- func: sign.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)
+- func: tanh.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)

@@ -1,0 +1,1 @@
+include_all_operators: true

@@ -1,0 +1,2 @@
+- tag: core
+  desc: Unused, but the generator wants a list.

@@ -1,0 +1,3 @@
+${headers}
+
+${nativeFunctions_declarations}
