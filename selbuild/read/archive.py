@@ -32,17 +32,22 @@ class Archive:
             self._zip = zipfile.ZipFile(_BufferFile(data, path))
         self.names = self._zip.namelist()
 
-    def read(self, name: str) -> bytes:
+    def size(self, name: str) -> int:
+        """As the directory states it. No more than that is ever unpacked."""
+        return self._zip.getinfo(name).file_size
+
+    def read(self, name: str, most: int | None = None) -> bytes:
         """An entry's content, checked against its checksum."""
-        # zipfile puts no bound on one step of the other methods, and PyTorch reads none of them.
+        most = ENTRY_BYTES if most is None else most
+        # zipfile puts no bound on one step of the other methods, and no device reads them.
         if self._zip.getinfo(name).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise Damaged("it is compressed by a method that PyTorch does not read")
+            raise Damaged("it is compressed by a method other than deflate")
         content = bytearray()
         with _as_damage("a zip entry cannot be read"), self._zip.open(name) as entry:
             while chunk := entry.read(_CHUNK):
                 content += chunk
-                if len(content) > ENTRY_BYTES:
-                    raise limits.exceeded("bytes in a zip entry", ENTRY_BYTES, Location(self._path))
+                if len(content) > most:
+                    raise limits.exceeded("bytes in a zip entry", most, Location(self._path))
         return bytes(content)
 
     def span(self, name: str) -> Span:

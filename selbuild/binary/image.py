@@ -1,0 +1,171 @@
+"""One executable, library or object file, in terms that ELF and Mach-O share."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+# `stubs` and `slots` lead to what the loader binds (PLT and GOT); `tables` are the loader's own.
+Kind = Literal["code", "data", "initializers", "stubs", "slots", "unwind", "tables"]
+
+Role = Literal["executable", "library", "object"]
+
+# Where the sections of an object file are put, so that no address is mistaken for a small number.
+OBJECT_BASE = 0x10000
+_LONGEST_STRING = 4096
+# Templates make longer names, but what one is shows at its start.
+_LONGEST_NAME = 1024
+_WORDS_AT_ONCE = 1024
+
+
+@dataclass(frozen=True)
+class Section:
+    """A section that takes room in flash."""
+
+    name: str
+    address: int
+    size: int
+    kind: Kind
+    writable: bool
+    data: bytes = field(repr=False)
+
+    @property
+    def end(self) -> int:
+        return self.address + self.size
+
+
+class Symbol(NamedTuple):
+    address: int
+    # 0 where the format does not say.
+    size: int
+    name: str
+    is_function: bool
+    exported: bool
+    # The source file, which only a local symbol has.
+    source: str = ""
+
+
+class Reference(NamedTuple):
+    site: int
+    target: int
+    is_call: bool
+
+
+class Unwind(NamedTuple):
+    """A record that exists only for the sake of one function."""
+
+    address: int
+    size: int
+    function: int
+
+
+@dataclass(eq=False)
+class Image:
+    name: str
+    machine: str
+    word: int
+    role: Role
+    sections: list[Section]
+    symbols: list[Symbol] = field(default_factory=list)
+    # Each symbol of another file has a negative address of its own, so that all targets are alike.
+    imports: dict[str, int] = field(default_factory=dict)
+    # What relocations put at each address.
+    pointers: dict[int, int] = field(default_factory=dict)
+    # Whether pointers may also stand in the data with no relocation that is read here.
+    plain_pointers: bool = False
+    # The bits of such a pointer that are its target, and the address that it may count from.
+    pointer_mask: int = -1
+    base: int = 0
+    # Of an object file only, in order: its instructions do not hold their targets yet.
+    code_relocations: list[Reference] = field(default_factory=list)
+    # Start to end, from what stripping leaves. An end that is not known equals the start.
+    functions: dict[int, int] = field(default_factory=dict)
+    unwind: list[Unwind] = field(default_factory=list)
+    initializers: list[int] = field(default_factory=list)
+    # Whether 32-bit Arm code is mostly A32, which is not decoded, and not Thumb.
+    is_a32: bool = False
+    entry: int | None = None
+    needed: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.sections = sorted((s for s in self.sections if s.size), key=lambda s: s.address)
+        self._starts = [section.address for section in self.sections]
+
+    @property
+    def size(self) -> int:
+        return sum(section.size for section in self.sections)
+
+    def imported(self, name: str) -> int:
+        return self.imports.setdefault(name, -2 * len(self.imports) - 2)
+
+    @cached_property
+    def addresses(self) -> dict[str, int]:
+        """Of every name that it defines or imports."""
+        return {**self.imports, **{symbol.name: symbol.address for symbol in self.symbols}}
+
+    def section_at(self, address: int) -> Section | None:
+        index = bisect.bisect_right(self._starts, address) - 1
+        return self.sections[index] if index >= 0 and address < self.sections[index].end else None
+
+    def read(self, address: int, size: int) -> bytes:
+        """Up to `size` bytes: fewer at the end of a section."""
+        section = self.section_at(address)
+        if section is None:
+            return b""
+        return section.data[address - section.address : address - section.address + size]
+
+    def string(self, address: int) -> str | None:
+        """The ASCII C string at `address`, if there is one."""
+        text, end, _ = self.read(address, _LONGEST_STRING).partition(b"\0")
+        return text.decode() if end and text and text.isascii() else None
+
+    def pointer(self, address: int) -> int:
+        """The word at `address`, as the program would see it."""
+        if address in self.pointers:
+            return self.pointers[address]
+        value = int.from_bytes(self.read(address, self.word), "little") & self.pointer_mask
+        return value + self.base if 0 < value < self.base else value
+
+    def code_address(self, pointer: int) -> int:
+        """A function pointer without the bit that selects Thumb."""
+        return pointer & ~1 if self.machine == "arm" else pointer
+
+    def is_code(self, pointer: int) -> bool:
+        section = self.section_at(pointer)
+        return pointer < 0 or (section is not None and section.kind in ("code", "stubs"))
+
+    def holds(self, text: bytes) -> bool:
+        return any(text in section.data for section in self.sections)
+
+    def pointers_to(self, targets: Collection[int]) -> Iterator[int]:
+        """The addresses of the data words that point at one of `targets`."""
+        yield from (place for place, target in self.pointers.items() if target in targets)
+        if not self.plain_pointers:
+            return
+        low_halves = {target & 0xFFFFFFFF for target in targets}
+        for section in self.sections:
+            skip = -section.address % self.word
+            whole = (len(section.data) - skip) // self.word * self.word
+            words = memoryview(section.data)[skip : skip + whole].cast("I")[:: self.word // 4]
+            for first in range(0, len(words), _WORDS_AT_ONCE):
+                some = words[first : first + _WORDS_AT_ONCE]
+                if low_halves.isdisjoint(some):
+                    continue
+                for index, low in enumerate(some, first):
+                    place = section.address + skip + index * self.word
+                    is_plain = low in low_halves and place not in self.pointers
+                    if is_plain and self.pointer(place) in targets:
+                        yield place
+
+
+class Unsupported(Exception):
+    """A sound file that cannot be read. The arguments are the reason and what to do."""
+
+
+def table_name(names: bytes, offset: int) -> str:
+    """An entry of a string table."""
+    end = names.find(b"\0", offset, offset + _LONGEST_NAME)
+    return names[offset : end if end >= 0 else offset + _LONGEST_NAME].decode(errors="replace")

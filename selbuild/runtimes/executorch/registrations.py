@@ -1,0 +1,237 @@
+"""The kernels and backends that an image registers.
+
+A name in a binary proves nothing: labels and messages look the same. It counts only where it is
+paired with a function, in a table of kernels or in the code that runs at start-up.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from selbuild.binary.code import Code
+from selbuild.binary.image import Image, Reference
+from selbuild.model.names import is_operator_name
+
+XNNPACK_STUB = b"was dropped from this build"
+# Every object file that bears on what a model finds at run time holds one of these.
+WORDS = (b"register_kernel", b"register_backend", XNNPACK_STUB)
+
+_OPERATOR_END = re.compile(rb"::[A-Za-z_][\w.]{0,200}\0")
+_BACKEND_END = re.compile(rb"Backend\w{0,64}\0")
+_WORD = re.compile(rb"\w{1,64}\Z")
+_IDENTIFIER = re.compile(r"[A-Za-z_][\w.-]{2,100}", re.ASCII)
+_RUNTIME = r"_ZN(?:10executorch7runtime(?:4aten)?|5torch8executor)"
+_REGISTERS_KERNELS = re.compile(_RUNTIME + r"(?:16register_kernels|15register_kernel)E")
+_REGISTERS_BACKEND = re.compile(_RUNTIME + "16register_backendE")
+# Without optimisation, an initializer calls a function that calls the one that does the work.
+_DEPTH = 3
+_ANCHORED = 4096
+
+
+@dataclass(frozen=True)
+class Registration:
+    name: str
+    name_address: int
+    # The kernel's function; None for a backend.
+    function: int | None = None
+    # What a specialised kernel takes.
+    key: str | None = None
+    # The start and end of its entry in a table, or else the function that registers it.
+    entry: tuple[int, int] | None = None
+    registrar: int | None = None
+
+
+class Registry:
+    def __init__(self, image: Image) -> None:
+        self.image, self.code = image, Code(image)
+        self._references: dict[int, list[Reference]] = {}
+
+    @cached_property
+    def names(self) -> dict[int, str]:
+        """All that looks like an operator's name, by address."""
+        found = self._strings(_OPERATOR_END)
+        return {address: name for address, name in found.items() if is_operator_name(name)}
+
+    @cached_property
+    def backend_names(self) -> dict[int, str]:
+        return self._strings(_BACKEND_END)
+
+    def _strings(self, ending: re.Pattern[bytes]) -> dict[int, str]:
+        found = {}
+        for section in self.image.sections:
+            if section.kind in ("data", "code"):
+                for end in ending.finditer(section.data):
+                    word = _WORD.search(section.data, max(end.start() - 64, 0), end.start())
+                    # A name may be the tail of a longer string, or follow a byte that is a letter.
+                    for start in range(word.start() if word else end.start(), end.start()):
+                        found[section.address + start] = section.data[
+                            start : end.end() - 1
+                        ].decode()
+        return found
+
+    @cached_property
+    def kernels(self) -> list[Registration]:
+        if not self.names:
+            return []
+        in_tables = list(self._table_entries())
+        tabled = {entry.name_address for entry in in_tables}
+        return in_tables + [
+            k for k in self._made_at_start(in_tables) if k.name_address not in tabled
+        ]
+
+    @cached_property
+    def backends(self) -> list[Registration]:
+        register = self._functions(_REGISTERS_BACKEND)
+        records = dict(self._backend_records())
+        found = {}
+        for function in self._start_up if register or self.backend_names else ():
+            if register and not self._calls(function, register):
+                continue
+            taken = list(self._taken(function))
+            # A compiler may reach all of a file's variables from one address among them.
+            taken += (
+                name for at, name in records.items() if any(abs(at - t) < _ANCHORED for t in taken)
+            )
+            names = {
+                at: n for at in taken if (n := self.image.string(at)) and _IDENTIFIER.fullmatch(n)
+            }
+            chosen = [at for at in names if at in self.backend_names]
+            # A name that does not say what it is counts only beside the call itself.
+            if not chosen and register and self._calls(function, register, 1):
+                chosen = [at for at in names if not self.image.is_code(at)][-1:]
+            found.update(
+                {names[at]: Registration(names[at], at, registrar=function) for at in chosen}
+            )
+        return list(found.values())
+
+    def _backend_records(self) -> Iterator[tuple[int, int]]:
+        """Where a `Backend` lies, and its name: it goes on with a pointer to a variable."""
+        image = self.image
+        # The names of C++ types lie in the same way, but end otherwise.
+        names = {at for at, name in self.backend_names.items() if name.endswith("Backend")}
+        for place in image.pointers_to(names) if names else ():
+            instance = image.pointer(place + image.word)
+            home = image.section_at(instance)
+            if (home is None or home.writable) and (
+                instance or place + image.word in image.pointers
+            ):
+                yield place, image.pointer(place)
+
+    @property
+    def undecided(self) -> set[str]:
+        """The names that it may register in a way that is not followed."""
+        if not self.code.is_readable:
+            return {*self.names.values(), *self.backend_names.values()}
+        # Apple's backends register from Objective-C, which is called by name.
+        is_objective_c = any(section.name == "__objc_methname" for section in self.image.sections)
+        return {"CoreMLBackend"}.intersection(self.backend_names.values() if is_objective_c else ())
+
+    @property
+    def holds_runtime(self) -> bool | None:
+        """False if it leaves the registry itself to another library; None if no symbol says."""
+        functions = self._functions(_REGISTERS_KERNELS) | self._functions(_REGISTERS_BACKEND)
+        return max(functions) > 0 if functions else None
+
+    def stubs(self) -> set[str]:
+        """The XNNPACK functions that were dropped: a stub passes the name on to what aborts."""
+        image = self.image
+        if not image.holds(XNNPACK_STUB):
+            return set()
+        texts = {
+            function: [text for at in self._taken(function) if (text := image.string(at))]
+            for function in self.code.functions
+        }
+        message = XNNPACK_STUB.decode()
+        aborting = {f for f, found in texts.items() if any(t.endswith(message) for t in found)}
+        stubs = (function for function in texts if self._calls(function, aborting, 1))
+        return {text for function in stubs for text in texts[function]}
+
+    def _table_entries(self) -> Iterator[Registration]:
+        """`Kernel`s: a name, a key or null, in old releases a flag, and a function."""
+        image, word = self.image, self.image.word
+        for place in sorted(image.pointers_to(self.names)):
+            key, function = image.pointer(place + word), image.pointer(place + 2 * word)
+            size = 3 * word
+            if function in (0, 1):
+                function, size = image.pointer(place + size), size + word
+            text = image.string(key) if key else None
+            if function and image.is_code(function) and (not key or (text or "").startswith("v1")):
+                name, start = image.pointer(place), self.code.resolved(function)
+                if self.code.may_be_function(start):
+                    yield Registration(self.names[name], name, start, text, (place, place + size))
+
+    def _made_at_start(self, in_tables: list[Registration]) -> Iterator[Registration]:
+        """As by EXECUTORCH_LIBRARY, whose code takes the address of a name and of a function."""
+        register = self._functions(_REGISTERS_KERNELS) or self._given_tables(in_tables)
+        for function in self._start_up:
+            taken = list(self._taken(function))
+            if not any(target in self.names for target in taken):
+                continue
+            if register and not self._calls(function, register):
+                continue
+            kernels = [i for i, t in enumerate(taken) if t < 0 or t in self.code.functions]
+            names = [i for i, target in enumerate(taken) if target in self.names]
+            keys = [
+                i for i, t in enumerate(taken) if (self.image.string(t) or "").startswith("v1/")
+            ]
+            keyed = {min(names, key=lambda name: (abs(name - key), name)): key for key in keys}
+            for number, index in enumerate(names if kernels else ()):
+                nearest = min(kernels, key=lambda kernel: abs(kernel - index))
+                kernel = taken[kernels[number] if len(kernels) == len(names) else nearest]
+                key = self.image.string(taken[keyed[index]]) if index in keyed else None
+                yield Registration(
+                    self.names[taken[index]], taken[index], kernel, key, None, function
+                )
+
+    def _given_tables(self, in_tables: list[Registration]) -> set[int]:
+        """Where no symbol says which function registers: one that start-up hands a table to."""
+        entries = {kernel.entry[0] for kernel in in_tables if kernel.entry}
+        return {
+            reference.target
+            for function in self._start_up
+            if not entries.isdisjoint(self._taken(function))
+            for reference in self._of(function)
+            if reference.is_call
+        }
+
+    def _taken(self, function: int) -> Iterator[int]:
+        """The addresses that a function takes, and those that it loads from nameless constants."""
+        image = self.image
+        for _, target, is_call in self._of(function):
+            if not is_call:
+                yield target
+                if target not in self.names and not image.is_code(target):
+                    pointed = self.code.resolved(image.pointer(target))
+                    if image.section_at(pointed):
+                        yield pointed
+
+    @cached_property
+    def _start_up(self) -> list[int]:
+        """Initializers, what they call, and functions that register by hand."""
+        image = self.image
+        found = dict.fromkeys(image.initializers)
+        found.update(
+            (s.address, None) for s in image.symbols if s.is_function and "egister" in s.name
+        )
+        for function in list(found):
+            found.update((r.target, None) for r in self._of(function) if r.is_call)
+        return list(found)
+
+    def _calls(self, function: int, wanted: set[int], depth: int = _DEPTH) -> bool:
+        callees = {function}
+        for _ in range(depth):
+            callees = {r.target for callee in callees for r in self._of(callee) if r.is_call}
+            if not callees.isdisjoint(wanted):
+                return True
+        return False
+
+    def _of(self, function: int) -> list[Reference]:
+        if function not in self._references:
+            self._references[function] = self.code.references(function)
+        return self._references[function]
+
+    def _functions(self, pattern: re.Pattern[str]) -> set[int]:
+        return {address for name, address in self.image.addresses.items() if pattern.match(name)}
