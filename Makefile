@@ -27,6 +27,7 @@ lint: $(VENV)/.references
 
 bench: $(VENV)/.references
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/binaries.py
 	$(BIN)/python benchmarks/backward_share.py
 
 SECONDS ?= 120

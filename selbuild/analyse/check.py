@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from selbuild.analyse.findings import Finding, Findings
 from selbuild.analyse.policy import Budget, PolicyFile, check_policy, read_policy
 from selbuild.diagnostics import Diagnostic, Location, Severity, all_problems, warning
-from selbuild.inputs.builds import BuildInput, BuildLike, built_for, read_builds, sources_of
+from selbuild.inputs.builds import BuildInput, BuildLike, beside, built_for, read_builds, sources_of
 from selbuild.inputs.context import Options, make_context
 from selbuild.inputs.selection import as_selection
 from selbuild.model.build import Target
@@ -87,11 +87,12 @@ def check(
     if not names_only:
         diagnostics += _check_overloads(selection, context, findings)
     own = [source for source in sources if not _foreign_model(source, context)]
-    for entry in shipped:
-        build, warnings = entry.build(context)
+    builds = [entry.build(context) for entry in shipped]
+    selections = [build for build, _ in builds if not build.is_binary]
+    for entry, (build, warnings) in zip(shipped, builds, strict=True):
         diagnostics += (*warnings, *_doubts(entry, own, context))
         findings.extend(filter(None, (_foreign_model(s, context) for s in sources)), entry.name)
-        findings.extend(build.judge(own, context), entry.name)
+        findings.extend(beside(build, selections).judge(own, context), entry.name)
         findings.extend(Unjudged("what else lies among the builds:", path) for path in entry.beside)
     if in_libraries is not None:
         findings.extend(in_libraries)
@@ -103,6 +104,11 @@ def check(
         build = context.plan(selection).build
         for rules in policies:
             budgets += check_policy(rules, build, sources, context, findings, diagnostics)
+    if by_bytes := [rules for rules in policies if rules.policy.budgets.need_a_binary]:
+        from selbuild.analyse.size_report import check_binaries
+
+        binaries = [entry.binary for entry in shipped if entry.binary]
+        budgets += check_binaries(binaries, by_bytes, selection, context, findings, diagnostics)
     return CheckReport(
         models=model_names(sources),
         target=context.runtime.name,

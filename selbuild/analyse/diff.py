@@ -10,7 +10,7 @@ from selbuild.analyse.findings import Finding, Findings
 from selbuild.diagnostics import Diagnostic, all_problems
 from selbuild.inputs.builds import BuildInput, BuildLike, built_for, read_build, sources_of
 from selbuild.inputs.context import Options, make_context
-from selbuild.model.build import WHOLE_KINDS, Build, Kind, Target
+from selbuild.model.build import WHOLE_KINDS, Build, Inventory, Kind, Target
 from selbuild.model.judgement import REBUILD, Gap, Unjudged
 from selbuild.model.selection import Source
 from selbuild.read.text import StrPath, as_paths
@@ -74,6 +74,8 @@ def diff(
     new_build, warnings = after.build(context)
     findings = Findings()
     findings.extend(_losses(old_build, new_build, before.selection.sources, context))
+    if old_build.is_binary:
+        findings.extend([Unjudged("dtypes, which a binary does not show, in", before.name)])
     return DiffReport(
         old=before.name,
         new=after.name,
@@ -113,6 +115,8 @@ def _things(gap: Gap) -> Iterable[tuple[str, str, str]]:
 
 def _changes(old: Build, new: Build) -> Iterator[Change]:
     before, after = old.inventory(), new.inventory()
+    if old.is_binary != new.is_binary:
+        before, after = _as_in_a_binary(before), _as_in_a_binary(after)
     # Where one build keeps a whole kind, that one change says it all.
     whole = {name for kind, name in (*before, *after) if kind == "unrestricted"}
     for key in sorted({*before, *after}, key=lambda k: (get_args(Kind).index(k[0]), k[1])):
@@ -128,3 +132,12 @@ def _changes(old: Build, new: Build) -> Iterator[Change]:
             lost=tuple(trait for trait in had or () if trait not in (has or ())),
             models=(entry and entry.debug_info) or (),
         )
+
+
+def _as_in_a_binary(things: Inventory) -> Inventory:
+    """A binary shows neither dtypes nor libraries."""
+    return {
+        (kind, name): ()
+        for kind, name in things
+        if kind in ("operator", "backend") or name == WHOLE_KINDS["operator"]
+    }

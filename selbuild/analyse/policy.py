@@ -65,7 +65,9 @@ def check_policy(
         judge.deny_dtypes({DType[name] for name in policy.deny.dtypes})
     return [
         judge.budget(name, limit, rules.document.locate(("budgets", name), key=True))
-        for name, limit in policy.budgets
+        for name, limit in policy.budgets.model_dump(
+            include={"operators", "kernel_variants"}
+        ).items()
         if limit is not None
     ]
 

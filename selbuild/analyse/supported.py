@@ -12,7 +12,7 @@ from selbuild.catalog.schema import Schema
 from selbuild.diagnostics import Diagnostic
 from selbuild.inputs.context import Options, make_context
 from selbuild.inputs.selection import as_selection
-from selbuild.model.build import Target
+from selbuild.model.build import Build, Target
 from selbuild.model.dtype import DType, in_code_order
 from selbuild.model.operator import namespace_of
 from selbuild.model.selection import Selection
@@ -54,6 +54,8 @@ class SupportedOperators:
     # PyTorch only: dtypes by kernel tag, or None if all are kept.
     kernel_dtypes: Mapping[str, tuple[DType, ...]] | None = None
     custom_classes: frozenset[str] = field(default_factory=frozenset)
+    # Of a binary only, which shows these and no dtypes.
+    backends: frozenset[str] | None = None
 
 
 def supported_operators(
@@ -65,8 +67,17 @@ def supported_operators(
     """
     selection = as_selection(selection)
     context = make_context(selection.sources, **options)
-    catalog, runtime, plan = context.catalog, context.runtime, context.plan(selection)
-    build, selector = plan.build, plan.build.selector
+    plan = context.plan(selection)
+    warnings = (found for found in plan.diagnostics if found.severity == "warning")
+    return supported_by(
+        plan.build, context, (*unknown_operators(selection, context.catalog), *warnings)
+    )
+
+
+def supported_by(
+    build: Build, context: Context, diagnostics: tuple[Diagnostic, ...] = ()
+) -> SupportedOperators:
+    catalog, runtime, selector = context.catalog, context.runtime, build.selector
     names = set(selector.operators)
     if selector.include_all_operators:
         names.update(runtime.naming.offered(catalog))
@@ -80,16 +91,16 @@ def supported_operators(
             operator = SupportedOperator(name, catalog.schema(name), dtypes, is_family)
             sections[_section(operator, catalog)].append(operator)
     order = [*_FIRST_SECTIONS, *sorted(sections.keys() - set(_FIRST_SECTIONS))]
-    warnings = (found for found in plan.diagnostics if found.severity == "warning")
     by_tag = not (runtime.keeps_dtypes_by_operator or build.dtypes.keeps_everything)
     return SupportedOperators(
         runtime.name,
         {title: tuple(sections[title]) for title in order if title in sections},
-        (*unknown_operators(selection, catalog), *warnings),
+        diagnostics,
         selector.include_all_operators,
         tuple(sorted(internal)),
         {tag: in_code_order(kept) for tag, kept in build.dtypes.labels.items()} if by_tag else None,
         frozenset() if runtime.keeps_dtypes_by_operator else selector.custom_classes,
+        build.links["backend"] if build.is_binary else None,
     )
 
 

@@ -18,7 +18,7 @@ from selbuild.diagnostics import SelbuildError, did_you_mean, error, quoted
 
 # Each is `command` in the module of its name, imported only when it runs.
 COMMANDS = (
-    *("merge", "emit", "inspect", "check", "diff", "why", "diagnose"),
+    *("merge", "emit", "inspect", "check", "diff", "why", "diagnose", "size"),
     *("training", "schema", "ops", "compat", "cmake-dir"),
 )
 _INTERRUPTED, _PIPE_CLOSED = 130, 141

@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 
 @options.command(
-    "ops", "ops models/ -o SUPPORTED.md", "ops selection.yaml --kernels my_ops.py --format rst"
+    "ops",
+    "ops models/ -o SUPPORTED.md",
+    "ops executorch.aar",
+    "ops selection.yaml --kernels my_ops.py --format rst",
 )
 @options.inputs
 @options.format_option("markdown", "rst")
@@ -28,10 +31,16 @@ def command(
     shared: Options,
 ) -> None:
     """Write the page of all that a build supports, for its model authors."""
-    from selbuild.analyse.supported import supported_operators
+    from selbuild.analyse.supported import supported_by, supported_operators
+    from selbuild.inputs.builds import binaries_in, built_for, one_binary
+    from selbuild.inputs.context import make_context
     from selbuild.report.supported import supported_page
 
-    selection = options.select(output, inputs, derivatives)
-    supported = supported_operators(selection, **shared)
-    output.warn([*selection.diagnostics, *supported.diagnostics])
+    if len(inputs) == 1 and (binaries := binaries_in(inputs[0], shared["target"])):
+        context = make_context((), built_for(binaries), **shared)
+        supported = supported_by(one_binary(binaries, inputs[0]).build(context)[0], context)
+    else:
+        selection = options.select(output, inputs, derivatives)
+        supported = supported_operators(selection, **shared)
+        output.warn([*selection.diagnostics, *supported.diagnostics])
     output.result(supported_page(supported, format), file)

@@ -1,4 +1,4 @@
-"""BUILD arguments: emitted directories, locks, folders of them, or inputs to plan a build for."""
+"""BUILD arguments: emitted directories, locks, binaries, folders of them, or inputs to plan for."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
+from selbuild.binary import detect
 from selbuild.diagnostics import Diagnostic, Location, all_problems, failure, listed, warning
 from selbuild.inputs.selection import as_selection, load, read_selection
 from selbuild.model.build import LOCK_PATH, SELECTOR_PATH, Build, Target
@@ -16,9 +18,13 @@ from selbuild.read.text import StrPath, display_path
 from selbuild.runtimes import TARGETS, Context, runtime_named
 from selbuild.runtimes.lock import read_lock
 
+if TYPE_CHECKING:
+    from selbuild.runtimes.executorch.binary_build import ExecuTorchBinary
+
 BuildLike = StrPath | Selection | Selector
 
-_INPUT_SUFFIXES = (".pte", ".bpte", ".ptl", ".yaml", ".yml", ".json", ".txt", ".list")
+_MODEL_SUFFIXES = (".pte", ".bpte", ".ptl", ".yaml", ".yml")
+_INPUT_SUFFIXES = (*_MODEL_SUFFIXES, ".json", ".txt", ".list")
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,8 @@ class BuildInput:
     is_bare: bool = False
     # The files in its folder of builds that may be builds too, and were not taken for one.
     beside: tuple[str, ...] = ()
+    # The argument that it was read from, if that is a binary.
+    binary: str | None = None
 
     def build(self, context: Context) -> tuple[Build, list[Diagnostic]]:
         """The build, and the warnings from reading or planning it."""
@@ -67,10 +75,16 @@ def read_builds(values: BuildLike | Iterable[BuildLike], target: Target | None) 
                 builds[id(value)] = BuildInput(name, as_selection(value))
                 continue
             places, others = _builds_in(os.fspath(value))
+            for file in sorted(Path(value).iterdir()) if places else ():
+                if detect.is_package(file):
+                    places.append(str(file))
+                elif detect.head(file).startswith(detect.NATIVE):
+                    others.append(str(file))
             for place in places or [os.fspath(value)]:
                 with step():
-                    build = replace(_read(place, target), beside=tuple(others))
-                    builds.setdefault(os.path.realpath(place), build)
+                    for build in binaries_in(place, target) or [_read(place, target)]:
+                        key = (os.path.realpath(place), build.name.removeprefix(place))
+                        builds.setdefault(key, replace(build, beside=tuple(others)))
     return list(builds.values())
 
 
@@ -81,10 +95,49 @@ def read_build(
     if isinstance(value, Selection | Selector):
         return read_builds(value, target)[0]
     places, others = _builds_in(os.fspath(value))
+    if not places and (binaries := binaries_in(os.fspath(value), target)):
+        return one_binary(binaries, os.fspath(value))
     if len(places) > 1 and not others:
         message = f"it holds several builds: {listed(places)}"
         raise failure("usage", message, os.fspath(value), "name one of them")
     return _read(places[0] if places and not others else os.fspath(value), target, exclude)
+
+
+def binaries_in(value: str, target: Target | None) -> list[BuildInput]:
+    """One build for each ABI; none if `value` is no binary."""
+    path = detect.split_abi(value)[0]
+    if _emitted_directory(value) or not detect.is_binary(path):
+        return []
+    from selbuild.inputs.binaries import binary_builds
+
+    has_inputs = any(
+        name.lower().endswith(_MODEL_SUFFIXES) for *_, names in os.walk(path) for name in names
+    )
+    return [
+        BuildInput(
+            name,
+            Selection(build.selector, (Source(name, value, "pte", build.selector),)),
+            build,
+            binary=value,
+        )
+        for name, build in binary_builds(value, target, has_inputs)
+    ]
+
+
+def one_binary(binaries: list[BuildInput], value: str) -> BuildInput:
+    """ABIs that register the same are one build, for a command that takes one."""
+    if any(other.selection.selector != binaries[0].selection.selector for other in binaries):
+        names = [binary.name for binary in binaries]
+        abi = names[0].removeprefix(value)
+        example = f"{value}#{abi[2:-1]}" if abi.startswith(" (") else names[0]
+        message = f"it holds builds that differ: {listed(names)}"
+        raise failure("usage", message, value, f"name one of them, as in {example}")
+    return replace(binaries[0], name=value)
+
+
+def beside(build: Build, selections: list[Build]) -> Build:
+    """A binary answers differently once it knows what it may have been built from."""
+    return cast("ExecuTorchBinary", build).beside(selections) if build.is_binary else build
 
 
 def stored_selectors(values: Iterable[str]) -> Iterator[Path]:

@@ -52,7 +52,7 @@ class Denied(Frozen):
 
 
 class Budgets(Frozen):
-    """Upper limits for all the models together."""
+    """Upper limits."""
 
     operators: Count | None = Field(
         default=None, description="The most operators, with each overload counted."
@@ -60,6 +60,17 @@ class Budgets(Frozen):
     kernel_variants: Count | None = Field(
         default=None, description="The most pairs of an operator, or a kernel tag, and a dtype."
     )
+    bytes: Count | None = Field(default=None, description="The most bytes of flash in a binary.")
+    bytes_per_model: Count | None = Field(
+        default=None, description="The most bytes that a binary would lose without any one model."
+    )
+    model_bytes: Mapped[dict[str, Count]] = Field(
+        default_factory=dict, description="By a model's name, in place of bytes_per_model."
+    )
+
+    @property
+    def need_a_binary(self) -> bool:
+        return bool(self.model_bytes) or (self.bytes, self.bytes_per_model) != (None, None)
 
 
 class Policy(Frozen):

@@ -12,7 +12,8 @@ from selbuild.diagnostics import printable
 from selbuild.report.sections import IMPLIED, Cell, Layout, Section, word_spans
 
 
-def html_page(layout: Layout) -> str:
+def html_page(layout: Layout, picture: str = "") -> str:
+    """`picture` is HTML, and stands above the tables."""
     style, script = (
         Path(__file__).with_suffix(suffix).read_text(encoding="utf-8") for suffix in (".css", ".js")
     )
@@ -28,7 +29,7 @@ def html_page(layout: Layout) -> str:
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f"<title>selbuild: {_escaped(layout.headline)}</title>\n<style>\n{style}</style>\n"
         f'</head>\n<body>\n<p class="brand">selbuild</p>\n<h1>{_prose(layout.headline)}</h1>\n'
-        f"<dl>\n{figures}</dl>\n"
+        f"<dl>\n{figures}</dl>\n{picture}"
         '<div id="search" hidden><input type="search" aria-label="Search the tables" '
         'placeholder="Search the tables"><output class="faint"></output></div>\n'
         f"{''.join(map(_section, layout.sections))}<script>{script}</script>\n</body>\n</html>\n"

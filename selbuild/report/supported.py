@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import compress
 
 from selbuild.analyse.supported import (
     BUILTINS,
@@ -19,6 +20,8 @@ from selbuild.report.page import Markdown, Markup, Rest
 from selbuild.report.signature import signature
 from selbuild.runtimes import runtime_named
 
+_HEADER = ("Operator", "Signature", "Dtypes")
+
 
 def supported_page(supported: SupportedOperators, format: str) -> str:
     """`format` is `markdown` or `rst`."""
@@ -31,14 +34,16 @@ def _blocks(supported: SupportedOperators, markup: Markup) -> Iterator[str]:
     for title, operators in supported.sections.items():
         is_custom = title not in (METHODS, FUNCTIONS, UNSORTED, BUILTINS)
         yield markup.heading(f"Namespace {markup.code(title)}" if is_custom else title, 2)
-        rows = [
+        cells = [
             (_name(op, markup), _signature(op, title, markup), _dtypes(op, supported))
             for op in operators
         ]
-        if any(operator.schema for operator in operators):
-            yield markup.table(("Operator", "Signature", "Dtypes"), rows)
-        else:
-            yield markup.table(("Operator", "Dtypes"), [row[::2] for row in rows])
+        shown = (True, any(operator.schema for operator in operators), supported.backends is None)
+        header, *rows = (tuple(compress(row, shown)) for row in (_HEADER, *cells))
+        yield markup.table(header, rows)
+    if supported.backends:
+        yield markup.heading("Backends", 2)
+        yield "\n".join(f"- {markup.code(name)}" for name in sorted(supported.backends))
     if supported.kernel_dtypes:
         yield markup.heading("Dtypes by kernel", 2)
         tags = supported.kernel_dtypes.items()
@@ -60,7 +65,9 @@ def _introduction(supported: SupportedOperators, markup: Markup) -> Iterator[str
             f"The build also holds {counted(len(supported.internal), 'operator')} for these to "
             "call. A model may not call those, so they are not listed."
         )
-    if runtime.keeps_dtypes_by_operator:
+    if supported.backends is not None:
+        yield "These are what the binary registers. It does not show which dtypes each one keeps."
+    elif runtime.keeps_dtypes_by_operator:
         yield (
             "Export turns a call into its out variant, and a linked kernel library must implement "
             "that. The dtypes are those that the build keeps of each kernel; 'any' means all that "

@@ -1,0 +1,178 @@
+"""Where a binary's bytes are, and what each operator and each model costs."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from selbuild.binary.footprint import Advice, Bound, Footprint, User
+from selbuild.diagnostics import counted, listed
+from selbuild.model.build import Build
+from selbuild.model.selection import Source, model_names
+from selbuild.runtimes import Context
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Of an operator or a backend."""
+
+    own: int
+    # What goes only when others do too.
+    shared: int
+    models: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ModelCost:
+    # What the binary would lose without it.
+    own: int
+    # That and all that it shares with other models, but not the runtime.
+    reached: int
+    # How much of `own` is its file, compiled in.
+    embedded: int
+    # The operators and backends that no other model uses, largest first.
+    alone: tuple[str, ...]
+    # Why it may cost more than `own`: a shortfall, or the cases of shared code that only it needs.
+    lower_bound: str | None
+    # What it needs and the binary lacks.
+    missing: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Sizes:
+    name: str
+    method: str
+    shortfall: str | None
+    # Each of these has the largest first.
+    parts: Mapping[str, int]
+    operators: Mapping[str, Cost]
+    backends: Mapping[str, Cost]
+    models: Mapping[str, ModelCost]
+    advice: tuple[Advice, ...]
+    # Each part by operator, or else by file.
+    details: Mapping[str, Mapping[str, int]]
+
+    @property
+    def total(self) -> int:
+        return sum(self.parts.values())
+
+
+def sizes(footprint: Footprint, sources: Sequence[Source], build: Build, context: Context) -> Sizes:
+    """`build` is the one planned for `sources`, and says which dtypes each needs."""
+    groups: Counter[frozenset[User]] = Counter()
+    parts: Counter[str] = Counter()
+    details: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for (part, file, users), size in footprint.shares.items():
+        groups[users] += size
+        parts[part] += size
+        operators = [user.name for user in users if user.kind != "backend"]
+        shared = "shared by operators" if operators else "other"
+        details[part][operators[0] if len(operators) == 1 else file or shared] += size
+    reached: Counter[User] = Counter()
+    for users, size in groups.items():
+        reached.update(dict.fromkeys(users, size))
+    needs = _needs(sources, reached, context)
+    needed_by: defaultdict[User, list[str]] = defaultdict(list)
+    for model, needed in needs.items():
+        for user in needed:
+            needed_by[user].append(model)
+    own = {user: groups[frozenset([user])] for user in reached}
+    ranked = sorted(reached, key=lambda user: (-own[user], user))
+
+    def costs(kind: str) -> dict[str, Cost]:
+        chosen = (user for user in ranked if user.kind == kind)
+        return {u.name: Cost(own[u], reached[u] - own[u], tuple(needed_by[u])) for u in chosen}
+
+    def lost_without(gone: Collection[User]) -> int:
+        return sum(size for users, size in groups.items() if users and users.issubset(gone))
+
+    unused = [user for user in ranked if not needed_by[user]]
+    # Where the runtime keeps its own operators though no model calls them, none goes with a model.
+    fixed = footprint.built_in if any(u.name in footprint.built_in for u in unused) else frozenset()
+    partial = _partial(sources, build, context, {u.name for u in reached if len(needed_by[u]) > 1})
+    models = {}
+    for model, needed in needs.items():
+        alone = [u for u in ranked if needed_by[u] == [model] and u.name not in fixed]
+        models[model] = ModelCost(
+            own=lost_without(set(alone)),
+            reached=sum(size for users, size in groups.items() if not users.isdisjoint(needed)),
+            embedded=own.get(User("model", model), 0),
+            alone=tuple(user.name for user in alone if user.kind != "model"),
+            lower_bound=footprint.shortfall or partial.get(model),
+            missing=tuple(sorted(user.name for user in needed if user not in reached)),
+        )
+    advice = list(footprint.advice)
+    bound: Bound = "at least" if footprint.shortfall else "about"
+    for finding, action, gone in _unused(unused, footprint.built_in) if sources else ():
+        advice.append(Advice(finding, action, lost_without(set(gone)), bound))
+    return Sizes(
+        footprint.name,
+        footprint.method,
+        footprint.shortfall,
+        _largest_first(parts),
+        costs("operator"),
+        costs("backend"),
+        dict(sorted(models.items(), key=lambda item: (-item[1].own, item[0]))),
+        tuple(sorted((a for a in advice if a.size), key=lambda a: -a.size)),
+        {part: _largest_first(details[part]) for part in _largest_first(parts)},
+    )
+
+
+def _largest_first(found: Mapping[str, int]) -> dict[str, int]:
+    return dict(sorted(found.items(), key=lambda item: (-item[1], item[0])))
+
+
+def _needs(
+    sources: Sequence[Source], linked: Collection[User], context: Context
+) -> dict[str, set[User]]:
+    needs: dict[str, set[User]] = {model: set() for model in model_names(sources)}
+    for source in sources:
+        whole = {User("backend", name) for name in source.selector.delegates}
+        if source.selector.include_all_operators:
+            whole.update(user for user in linked if user.kind == "operator")
+        for model in model_names([source]):
+            needs[model] |= whole | ({User("model", model)} & set(linked))
+        for entry, names in context.operators(source):
+            if not context.catalog.is_instruction(entry.name):
+                for model in source.models_of(entry.name):
+                    needs[model].update(User("operator", name) for name in names)
+    return needs
+
+
+def _partial(
+    sources: Sequence[Source], build: Build, context: Context, shared: Collection[str]
+) -> dict[str, str]:
+    """The models that alone need a case inside shared code, which a binary does not set apart."""
+    askers: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+    for source in sources:
+        for need in build.needs(source, context):
+            if need.kernel in shared and need.is_selective:
+                for dtype in need.dtypes:
+                    askers[f"{dtype.name} in {need.kernel}", ""].update(
+                        source.models_of(need.mention)
+                    )
+        for backend, nodes in getattr(source.selector, "delegate_nodes", {}).items():
+            for node in nodes if backend in shared else ():
+                askers[f"some nodes of {backend}", node].update(model_names([source]))
+    cases: defaultdict[str, set[str]] = defaultdict(set)
+    for (case, _), models in askers.items():
+        if len(models) == 1:
+            cases[min(models)].add(case)
+    return {model: listed(sorted(found), 2) for model, found in cases.items()}
+
+
+def _unused(
+    users: Sequence[User], built_in: Collection[str]
+) -> Iterator[tuple[str, str, list[User]]]:
+    operators = [user for user in users if user.kind == "operator"]
+    ordinary = [user for user in operators if user.name not in built_in]
+    finding = f"No input uses {counted(len(ordinary), 'linked operator')}"
+    names = listed((user.name for user in ordinary), 3)
+    yield finding, f"build with what emit writes, which drops {names}", ordinary
+    others = [user for user in operators if user.name in built_in]
+    finding = f"No input uses {counted(len(others), 'prim operator')}"
+    yield finding, "compile the runtime with the prim header that emit writes", others
+    for user in users:
+        if user.kind == "backend":
+            yield f"No input uses {user.name}", "leave it out of the link", [user]

@@ -1,0 +1,190 @@
+"""The size report as sections of cells, and as JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import PurePath
+
+from selbuild.analyse.size import Cost, ModelCost, Sizes
+from selbuild.analyse.size_growth import Change, Growth
+from selbuild.analyse.size_report import SizeReport
+from selbuild.binary.footprint import UNATTRIBUTED
+from selbuild.diagnostics import counted, listed
+from selbuild.report.formats import json_report
+from selbuild.report.sections import Cell, Layout, Section
+
+_NAMES, _LONGEST_NAME = 3, 40
+# Hiding fewer rows than this would save less than the line that says so costs.
+_WORTH_HIDING = 5
+
+
+def size_json(report: SizeReport) -> str:
+    sizes = report.sizes
+    costs: dict[str, Mapping[str, Cost | ModelCost]] = {
+        "operators": sizes.operators,
+        "backends": sizes.backends,
+        "models": sizes.models,
+    }
+    return json_report(
+        "size",
+        {
+            "binary": sizes.name,
+            "total": sizes.total,
+            "parts": sizes.parts,
+            **{key: {name: asdict(c) for name, c in found.items()} for key, found in costs.items()},
+            "lower_bound": sizes.shortfall,
+            "advice": [asdict(advice) for advice in sizes.advice],
+            "growth": report.growth and asdict(report.growth),
+            "budgets": [asdict(budget) for budget in report.budgets],
+            "unjudged": report.unjudged,
+        },
+    )
+
+
+def size_layout(report: SizeReport, most_rows: int | None) -> Layout:
+    sizes, growth = report.sizes, report.growth
+    sections = [
+        _budgets(report),
+        *(_growth(growth) if growth else ()),
+        _parts(sizes),
+        _models(sizes, _NAMES if most_rows else len(sizes.operators) + len(sizes.backends) + 1),
+        _advice(sizes),
+        _costs("Backend", sizes.backends, sizes),
+        _costs("Operator", sizes.operators, sizes),
+    ]
+    shown = [_cut(section, most_rows) for section in sections if section.rows]
+    return Layout(_headline(sizes, growth), list(_figures(report)), shown)
+
+
+def percent(part: int, whole: int) -> str:
+    return f"{part / whole:.1%}" if whole else ""
+
+
+def _cut(section: Section, most: int | None) -> Section:
+    if most is None or len(section.rows) <= most + _WORTH_HIDING:
+        return section
+    more = f"{len(section.rows) - most:,} more; --all shows them. {section.footnote}".strip()
+    return replace(section, rows=section.rows[:most], footnote=more)
+
+
+def _short_name(sizes: Sizes) -> str:
+    return sizes.name if len(sizes.name) <= _LONGEST_NAME else PurePath(sizes.name).name
+
+
+def _headline(sizes: Sizes, growth: Growth | None) -> str:
+    name, total = _short_name(sizes), counted(sizes.total, "byte")
+    if growth is None:
+        return f"{name} takes {total} of flash"
+    change = growth.total.growth
+    if not change:
+        return f"{name} stays at {total}"
+    share = percent(abs(change), growth.total.old or 0)
+    verb = "grew" if change > 0 else "shrank"
+    return f"{name} {verb} by {counted(abs(change), 'byte')} ({share}) to {sizes.total:,}"
+
+
+def _figures(report: SizeReport) -> Iterator[tuple[str, str]]:
+    sizes = report.sizes
+    if report.growth:
+        yield (
+            "Baseline",
+            f"{report.growth.baseline}, {counted(report.growth.total.old or 0, 'byte')}",
+        )
+    backends = f"; {listed(sorted(sizes.backends))}" if sizes.backends else ""
+    yield "Registers", counted(len(sizes.operators), "operator") + backends
+    attributed = percent(sizes.total - sizes.parts.get(UNATTRIBUTED, 0), sizes.total)
+    yield "Attributed", f"{attributed or 'nothing'}, by {sizes.method}"
+    if sizes.shortfall:
+        yield "Lower bounds", f"the bytes of operators and models, since {sizes.shortfall}"
+    if report.unjudged:
+        yield "Not judged", "; ".join(report.unjudged)
+
+
+def _number(value: int | None, largest: int | None = None) -> Cell:
+    share = None if largest is None else (value or 0) / (largest or 1)
+    return Cell("" if value is None else f"{value:,}", "number", share)
+
+
+def _names(names: Sequence[str], otherwise: str, most: int = _NAMES) -> Cell:
+    return Cell(listed(names, most), names=names) if names else Cell(otherwise, "faint")
+
+
+def _budgets(report: SizeReport) -> Section:
+    rows = []
+    for budget in report.budgets:
+        left = budget.limit - (budget.used or 0)
+        state = Cell(f"{-left:,} over") if left < 0 else Cell(f"{left:,} left", "faint")
+        rows.append([Cell(budget.name, "name"), _number(budget.used), _number(budget.limit), state])
+    header = ["Budget", "Used", "Limit", "State"]
+    return Section("Budgets", "", header, rows, "alert" if report.findings else "table")
+
+
+def _growth(growth: Growth) -> Iterator[Section]:
+    def row(change: Change, kind: str) -> list[Cell]:
+        name = Cell(change.name, "text" if kind == "Part" else "name")
+        remark = "new" if change.old is None else "gone" if change.new is None else ""
+        amounts = [Cell(f"{change.growth:+,}", "number"), _number(change.old), _number(change.new)]
+        return [name, *amounts, Cell(remark, "faint")]
+
+    kinds = {"Part": growth.parts, "Model": growth.models, "Operator": growth.operators}
+    for kind, changes in kinds.items():
+        remark = "" if kind == "Part" else "own bytes"
+        rows = [row(change, kind) for change in changes]
+        yield Section(f"Change by {kind.lower()}", remark, [kind, "Change", "Old", "New", ""], rows)
+
+
+def _parts(sizes: Sizes) -> Section:
+    largest = max(sizes.parts.values(), default=0)
+    rows = [
+        [Cell(part), _number(size, largest), Cell(percent(size, sizes.total), "number")]
+        for part, size in sizes.parts.items()
+    ]
+    return Section("Parts", "every byte, once", ["Part", "Bytes", "Share"], rows)
+
+
+def _models(sizes: Sizes, most_names: int) -> Section:
+    largest = max((cost.own for cost in sizes.models.values()), default=0)
+    bounded = {name: cost.lower_bound for name, cost in sizes.models.items() if cost.lower_bound}
+    rows = []
+    for name, cost in sizes.models.items():
+        own = _number(cost.own, largest)
+        own = replace(own, text=own.text + ("+" if name in bounded else " " * bool(bounded)))
+        alone = ["its file"] * bool(cost.embedded) + [n.removeprefix("aten::") for n in cost.alone]
+        rows.append(
+            [Cell(name, "name"), own, _number(cost.reached), _names(alone, "nothing", most_names)]
+        )
+    footnote = "+ marks a lower bound." if bounded else ""
+    if bounded and not sizes.shortfall:
+        cases = listed((f"{name} ({needed})" for name, needed in bounded.items()), 8)
+        footnote += f" These alone need cases inside shared code: {cases}."
+    header = ["Model", "Own", "Reaches", "Only it uses"]
+    remark = "own: what the binary would lose without it"
+    return Section("Models", remark, header, rows, footnote=footnote)
+
+
+def _advice(sizes: Sizes) -> Section:
+    rows = [
+        [Cell(a.bound, "faint"), _number(a.size), Cell(f"{a.finding}: {a.action}")]
+        for a in sizes.advice
+    ]
+    return Section(
+        "What to do next", "savings may overlap", ["Saves", "Bytes", "Step"], rows, "alert"
+    )
+
+
+def _costs(kind: str, costs: Mapping[str, Cost], sizes: Sizes) -> Section:
+    largest = max((cost.own for cost in costs.values()), default=0)
+    rows = [
+        [Cell(name, "name"), _number(cost.own, largest), _number(cost.shared)]
+        + [_users(cost, len(sizes.models))] * bool(sizes.models)
+        for name, cost in costs.items()
+    ]
+    header = [kind, "Own", "Shared"] + ["Used by"] * bool(sizes.models)
+    return Section(f"{kind}s", "shared: what goes only when others do too", header, rows)
+
+
+def _users(cost: Cost, models: int) -> Cell:
+    if len(cost.models) > 2:
+        return Cell(f"{len(cost.models):,} of {models:,} models")
+    return _names(cost.models, "no input")
