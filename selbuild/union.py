@@ -16,7 +16,7 @@ from selbuild.model.kernel_key import DEFAULT_KEY, KernelKey
 from selbuild.model.names import Exact
 from selbuild.model.operator import Operator, base_name
 from selbuild.model.selection import Source
-from selbuild.model.selector import Selector
+from selbuild.model.selector import UNLISTED_NODES, Selector
 
 
 def merge(selectors: Iterable[Selector]) -> Selector:
@@ -91,7 +91,7 @@ class _Union:
         self.notes: set[str] = set()
         self.classes: set[str] = set()
         self.features: set[str] = set()
-        self.delegates: set[str] = set()
+        self.nodes: defaultdict[str, dict[str, set[str]]] = defaultdict(dict)
         self.traced: set[str] = set()
         self.needs: defaultdict[str, _Need] = defaultdict(_Need)
         self.dtypes: defaultdict[str, set[str]] = defaultdict(set)
@@ -105,7 +105,10 @@ class _Union:
         self.notes.update(selector.debug_info or ())
         self.classes |= selector.custom_classes
         self.features |= selector.build_features
-        self.delegates |= selector.delegates
+        for backend in selector.delegates:
+            for node, models in selector.nodes(backend).items():
+                users = self.nodes[backend].setdefault(node, set())
+                users.update(() if node == UNLISTED_NODES else models or default_models)
         self.traced |= selector.traced_labels
         for name, operator in selector.operators.items():
             need = self.needs[name]
@@ -148,7 +151,12 @@ class _Union:
             et_calls=calls,
             custom_classes=frozenset(self.classes),
             build_features=frozenset(self.features),
-            delegates=frozenset(self.delegates),
+            delegates=frozenset(self.nodes),
+            delegate_nodes={
+                backend: {node: tuple(sorted(models)) for node, models in sorted(nodes.items())}
+                for backend, nodes in sorted(self.nodes.items())
+                if nodes.keys() != {UNLISTED_NODES}
+            },
             traced_labels=frozenset(self.traced),
         )
 

@@ -69,7 +69,8 @@ def targets():
     texts = [selbuild.dumps(program, format).encode() for format in ("yaml", "json", "list")]
     texts += [MODEL_INFO, json.dumps(list(program.operators)).encode()]
     texts.append(f'{TRACE_MARK} dtype=Float label="add.out"\n'.encode())
-    files = [PROGRAM, *sorted((FIXTURES / "pytorch").iterdir())]
+    delegated = FIXTURES / "delegated" / "attention_4bit.pte"
+    files = [PROGRAM, delegated, *sorted((FIXTURES / "pytorch").iterdir())]
     return [
         *(("input", text, select_and_emit) for text in texts),
         *((file.name, file.read_bytes(), select_and_emit) for file in files),

@@ -47,9 +47,11 @@ class Findings:
             self.add(problem, source, answer.mention)
             if build is not None:
                 self._builds[problem][build] = None
-                # Unless it is an operator's, a merged file does not say which of its models has it.
+                # A merged file says which of its models has an operator or a node, and no more.
                 name = answer.mention or problem.subject
-                is_known = name in source.selector.operators
+                is_known = name in source.selector.operators or source.selector.recorded_models(
+                    name
+                )
                 self._failed[build].update(
                     source.models_of(name) if is_known else model_names([source])
                 )

@@ -49,10 +49,9 @@ class Source:
         recorded = selector.et_kernel_metadata or selector.delegates or selector.traced_labels
         return self.shape in ("pte", "trace") or bool(recorded)
 
-    def models_of(self, operator: str) -> tuple[str, ...]:
-        """Who needs `operator`: the models that a merged file records, or else this input."""
-        entry = self.selector.operators.get(operator)
-        return (entry and entry.debug_info) or (self.name,)
+    def models_of(self, name: str) -> tuple[str, ...]:
+        """Who needs an operator or a node: the models that a merge recorded, or else this input."""
+        return self.selector.recorded_models(name) or (self.name,)
 
 
 @dataclass(frozen=True)
@@ -72,6 +71,7 @@ def model_names(sources: Iterable[Source]) -> tuple[str, ...]:
     """The models behind some inputs; a merged file stands for those that it records."""
     names: set[str] = set()
     for source in sources:
-        recorded = {entry.debug_info for entry in source.selector.operators.values()} or {None}
-        names.update(name for models in recorded for name in models or (source.name,))
+        recorded = {entry.debug_info for entry in source.selector.operators.values()}
+        recorded.update(*(nodes.values() for nodes in source.selector.delegate_nodes.values()))
+        names.update(name for models in recorded or [()] for name in models or (source.name,))
     return tuple(sorted(names))

@@ -17,6 +17,9 @@ from selbuild.model.kernel_key import DEFAULT_KEY, KernelKey
 from selbuild.model.names import DtypeName, ExactName, KeyText, Name, to_dtype
 from selbuild.model.operator import Notes, Operator, base_name
 
+# Stands for the nodes of an input that names a backend and says no more of it.
+UNLISTED_NODES = "unlisted nodes"
+
 
 class _FunctionSchema(Protocol):
     @property
@@ -67,6 +70,11 @@ class Selector(Frozen):
     et_calls: SkipJsonSchema[dict[str, tuple[Call | KernelKey, ...]]] = Field(default_factory=dict)
     # ExecuTorch backends that run parts of the models.
     delegates: SkipJsonSchema[Listed[frozenset[str]]] = frozenset()
+    # For a backend whose payloads are read: each node, with the models that a merge recorded for
+    # it. Query with `nodes`.
+    delegate_nodes: SkipJsonSchema[dict[str, dict[str, tuple[str, ...]]]] = Field(
+        default_factory=dict
+    )
     # The labels of `kernel_metadata` that a trace recorded, unlike those widened by hand.
     traced_labels: SkipJsonSchema[frozenset[str]] = frozenset()
 
@@ -77,7 +85,7 @@ class Selector(Frozen):
 
     @model_validator(mode="after")
     def _unpack_own_entries(self) -> Selector:
-        if self.debug_info:
+        if self.debug_info or self.delegate_nodes:
             self.__dict__.update(selector_format.unpacked(self))
         return self
 
@@ -183,6 +191,18 @@ class Selector(Frozen):
         explained = {call.key if isinstance(call, Call) else call for call in known}
         bare = {KernelKey.parse(key) for key in keys} - explained
         return (*known, *sorted(bare, key=str))
+
+    def nodes(self, backend: str) -> Mapping[str, tuple[str, ...]]:
+        """What runs inside `backend`. It is empty only if nothing is delegated to it."""
+        if backend not in self.delegates:
+            return {}
+        return self.delegate_nodes.get(backend) or {UNLISTED_NODES: ()}
+
+    def recorded_models(self, name: str) -> tuple[str, ...]:
+        """The models that a merge recorded for an operator or a node."""
+        if entry := self.operators.get(name):
+            return entry.debug_info or ()
+        return next((nodes[name] for nodes in self.delegate_nodes.values() if name in nodes), ())
 
     @property
     def is_empty(self) -> bool:

@@ -23,8 +23,9 @@ _FLAG = "include_all_non_op_selectives"
 
 # torchgen rejects any key that it does not know, so these fields travel in the top-level
 # `debug_info`, as entries of the form `selbuild/1 KIND TEXT`.
-OWN_FIELDS = frozenset({"et_calls", "delegates", "traced_labels"})
+OWN_FIELDS = frozenset({"et_calls", "delegates", "delegate_nodes", "traced_labels"})
 _MARK = "selbuild/1"
+_FOR_MODEL = " for "
 
 _OPERATOR_FLAGS = {
     "is_root_operator": True,
@@ -36,6 +37,10 @@ _OPERATOR_FLAGS = {
 def own_entries(selector: Selector) -> list[str]:
     entries = [f"traced {label}" for label in sorted(selector.traced_labels)]
     entries += (f"delegate {delegate}" for delegate in sorted(selector.delegates))
+    for backend, nodes in sorted(selector.delegate_nodes.items()):
+        for node, models in sorted(nodes.items()):
+            users = [_FOR_MODEL + model for model in models] or [""]
+            entries += (f"node {backend} {node}{user}" for user in users)
     for name, calls in sorted(selector.et_calls.items()):
         entries += (f"call {name} {call}".rstrip() for call in calls)
     return [f"{_MARK} {entry}" for entry in entries]
@@ -46,10 +51,15 @@ def unpacked(selector: Selector) -> dict[str, Any]:
     notes, delegates, traced = [], set(selector.delegates), set(selector.traced_labels)
     calls = defaultdict(tuple, selector.et_calls)
     found: defaultdict[str, list[Call | KernelKey]] = defaultdict(list)
+    nodes = defaultdict(dict, {name: dict(n) for name, n in selector.delegate_nodes.items()})
     for index, entry in enumerate(selector.debug_info or ()):
         match entry.split(" ", 2):
             case [mark, "delegate", name] if mark == _MARK:
                 delegates.add(name)
+            case [mark, "node", text] if mark == _MARK:
+                backend, _, text = text.partition(" ")
+                node, _, model = text.partition(_FOR_MODEL)
+                nodes[backend][node] = nodes[backend].get(node, ()) + (model,) * bool(model)
             case [mark, "traced", label] if mark == _MARK:
                 traced.update({label} & selector.kernel_metadata.keys())
             case [mark, "call", text] if mark == _MARK:
@@ -64,7 +74,8 @@ def unpacked(selector: Selector) -> dict[str, Any]:
     return {
         "debug_info": tuple(notes) or None,
         "et_calls": {name: kept for name, kept in calls.items() if kept},
-        "delegates": frozenset(delegates),
+        "delegates": frozenset(delegates).union(nodes),
+        "delegate_nodes": dict(nodes),
         "traced_labels": frozenset(traced),
     }
 

@@ -23,7 +23,7 @@ from selbuild.runtimes import TARGETS, runtime_named
 
 _VERSION = 1
 _LONGEST_FLAT = 70
-_LONG_SECTIONS = ("kernels", "dtypes", "selector")
+_LONG_SECTIONS = ("kernels", "dtypes", "selector", "xnnpack_dropped")
 
 
 @cache

@@ -22,9 +22,10 @@ from selbuild.runtimes.executorch.operator_needs import EVERY_DTYPE, OperatorNee
 from selbuild.runtimes.executorch.prim_header import PRIM_OPS_PATH, prim_ops_header
 from selbuild.runtimes.executorch.prim_ops import is_prim
 from selbuild.runtimes.executorch.registry_header import MAX_KERNEL_NUM_PATH, max_kernel_num_header
+from selbuild.runtimes.executorch.xnnpack.link_files import DROPPED, link_advice, link_files
 from selbuild.write.selector_file import dumps
 
-HEADERS = (dtype_header.OP_VARIANTS_PATH, PRIM_OPS_PATH, MAX_KERNEL_NUM_PATH)
+HEADERS = (dtype_header.OP_VARIANTS_PATH, PRIM_OPS_PATH, MAX_KERNEL_NUM_PATH, DROPPED)
 
 
 class ExecuTorchBuild(Build):
@@ -46,6 +47,9 @@ class ExecuTorchBuild(Build):
     unconfirmed: SortedSet[str] = Field(
         default=frozenset(), description="Selected operators whose kernels were not seen."
     )
+    xnnpack_dropped: SortedSet[str] = Field(
+        default=frozenset(), description="The functions that are left out of XNNPACK."
+    )
     # What it was read from, where that was not its lock.
     read_from: SkipJsonSchema[Literal["headers", "selector"] | None] = None
 
@@ -57,6 +61,7 @@ class ExecuTorchBuild(Build):
             else dtype_header.op_variants_header(self.dtypes, self.kernels),
             PRIM_OPS_PATH: prim_ops_header(self.prim_operators),
             MAX_KERNEL_NUM_PATH: max_kernel_num_header(self.registry_size),
+            **link_files(self.xnnpack_dropped),
         }
 
     def advice(self, directory: Path) -> list[str]:
@@ -66,6 +71,8 @@ class ExecuTorchBuild(Build):
             "and compile the kernels with",
             f"  {shlex.join(dtype_header.compile_flags(str(directory)))}",
         ]
+        if self.xnnpack_dropped:
+            lines += link_advice(directory, len(self.xnnpack_dropped))
         if self.is_tracing:
             lines.append("Then run every model, and pass the log to selbuild as one more input.")
         return [*lines, "With CMake, the module in 'selbuild cmake-dir' does this for you."]

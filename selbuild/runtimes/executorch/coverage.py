@@ -16,6 +16,8 @@ from selbuild.runtimes.executorch.libraries import PORTABLE, STOCK_LIBRARIES, ke
 from selbuild.runtimes.executorch.operator_needs import OperatorNeeds
 from selbuild.runtimes.executorch.prim_header import needed_prims
 from selbuild.runtimes.executorch.source_needs import RESTRICT, TRACE, operator_needs
+from selbuild.runtimes.executorch.xnnpack import BACKEND as XNNPACK
+from selbuild.runtimes.executorch.xnnpack.coverage import gaps as xnnpack_gaps
 from selbuild.runtimes.gaps import every_operator_gap, lacking_gap, missing
 
 
@@ -49,6 +51,8 @@ class Coverage:
             yield from self._prims(source)
             for name in sorted(source.selector.delegates - self.linked):
                 yield _unlinked("backend-missing", f"{name} is a backend", name, source, name)
+            if build.xnnpack_dropped and XNNPACK in source.selector.delegates:
+                yield from xnnpack_gaps(source, build.xnnpack_dropped, self.context.checkout)
 
     def _kernel(
         self, source: Source, entry: Operator, names: tuple[str, ...]

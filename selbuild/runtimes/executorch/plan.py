@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
 
 from selbuild.diagnostics import Diagnostic, counted, listed, note, warning
 from selbuild.model.build import DtypeTable
@@ -15,6 +17,7 @@ from selbuild.runtimes.executorch.dtypes import resolve_dtypes
 from selbuild.runtimes.executorch.libraries import PORTABLE, is_backend, kernels_of
 from selbuild.runtimes.executorch.prim_header import needed_prims
 from selbuild.runtimes.executorch.registry import registry_size
+from selbuild.runtimes.executorch.xnnpack import BACKEND as XNNPACK
 
 
 def plan(merged: Selector, context: Context) -> Plan:
@@ -25,6 +28,7 @@ def plan(merged: Selector, context: Context) -> Plan:
     found = {name: kernels.exists(name) for name in selector.operators}
     backends = selector.delegates.union(filter(is_backend, context.links))
     libraries = kernels.libraries(selector.operators) | (context.links - backends)
+    xnnpack = _xnnpack(merged, context)
     build = ExecuTorchBuild(
         target="executorch",
         selector=selector,
@@ -40,11 +44,37 @@ def plan(merged: Selector, context: Context) -> Plan:
         backends=backends,
         without_kernel=frozenset(name for name, exists in found.items() if exists is False),
         unconfirmed=frozenset(name for name, exists in found.items() if exists is None),
+        xnnpack_dropped=xnnpack.dropped,
     )
     diagnostics += () if context.trace else dtypes.notes
-    diagnostics += (*registry.diagnostics, *_remarks(build, merged, context))
-    read = (*(kernels.sources.files if kernels.sources else ()), *registry.files)
+    diagnostics += (*registry.diagnostics, *_remarks(build, merged, context), *xnnpack.notes)
+    read = (*(kernels.sources.files if kernels.sources else ()), *registry.files, *xnnpack.files)
     return Plan(build, tuple(diagnostics), read)
+
+
+class _Xnnpack(NamedTuple):
+    dropped: frozenset[str] = frozenset()
+    notes: tuple[Diagnostic, ...] = ()
+    files: tuple[Path, ...] = ()
+
+
+def _xnnpack(merged: Selector, context: Context) -> _Xnnpack:
+    if XNNPACK not in merged.delegates:
+        return _Xnnpack()
+    from selbuild.runtimes.executorch.xnnpack.coverage import openings
+    from selbuild.runtimes.executorch.xnnpack.releases import COVERED, release_files
+    from selbuild.runtimes.executorch.xnnpack.selection import dropped_functions
+
+    files = tuple(release_files(context.checkout))
+    if reasons := list(openings(merged, context.checkout)):
+        notes = (
+            note("xnnpack-whole", f"kept {reason.what}, because {reason.why}", help=reason.fix)
+            for reason in reasons
+        )
+        return _Xnnpack(notes=tuple(notes), files=files)
+    message = f"what is dropped from XNNPACK is right for ExecuTorch {COVERED} only"
+    unchecked = note("xnnpack-release", message, help="pass --runtime-src to have yours checked")
+    return _Xnnpack(dropped_functions(merged.nodes(XNNPACK)), () if files else (unchecked,), files)
 
 
 def registered_selector(selector: Selector) -> Selector:

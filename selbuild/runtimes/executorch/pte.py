@@ -15,6 +15,8 @@ from selbuild.model.operator import shared_operator
 from selbuild.model.selector import Selector
 from selbuild.read.flatbuffer import Damaged, Flatbuffer, Table, reporting_damage
 from selbuild.read.text import Buffer
+from selbuild.runtimes.executorch.xnnpack import BACKEND as XNNPACK
+from selbuild.runtimes.executorch.xnnpack.payload import read_payload
 
 # Field numbers and union members of program.fbs and bundled_program_schema.fbs.
 FIELDS = {
@@ -31,7 +33,8 @@ FIELDS = {
     "DataSegment": {"offset": 0, "size": 1},
     "ExecutionPlan": {"name": 0, "values": 2, "chains": 5, "operators": 6, "delegates": 7},
     "Operator": {"name": 0, "overload": 1},
-    "BackendDelegate": {"id": 0},
+    "BackendDelegate": {"id": 0, "processed": 1},
+    "BackendDelegateDataReference": {"location": 0, "index": 1},
     "Chain": {"instructions": 2},
     "Instruction": {"instr_args_type": 0, "instr_args": 1},
     "KernelCall": {"op_index": 0, "args": 1},
@@ -41,6 +44,7 @@ FIELDS = {
     "OptionalTensorList": {"items": 0},
 }
 INSTRUCTIONS = ("NONE", "KernelCall", "DelegateCall", "MoveCall", "JumpFalseCall", "FreeCall")
+LOCATIONS = ("INLINE", "SEGMENT")
 VALUES = (
     *("NONE", "Null", "Int", "Bool", "Double", "Tensor", "String"),
     *("IntList", "DoubleList", "BoolList", "TensorList", "OptionalTensorList"),
@@ -53,13 +57,18 @@ _MOST_DIMENSIONS = 255
 def read_pte(data: Buffer, path: str) -> Selector:
     with reporting_damage(path, "ExecuTorch program"):
         program = _open_program(data, path)
+        blobs = _blobs(program)
         calls: defaultdict[str, set[Call]] = defaultdict(set)
-        delegates: set[str] = set()
+        delegates: defaultdict[str, list[Table]] = defaultdict(list)
         plans = list(program.root.tables(FIELDS["Program"]["execution_plan"]))
         if not plans:
             raise Damaged("it has no methods")
         for plan in plans:
-            _Method(program, plan).collect(calls, delegates)
+            _Method(program, plan).collect(calls)
+            for delegate in plan.tables(FIELDS["ExecutionPlan"]["delegates"]):
+                delegates[delegate.string(FIELDS["BackendDelegate"]["id"])].append(delegate)
+        payloads = {_payload(delegate, blobs) for delegate in delegates.get(XNNPACK, ())}
+        nodes = sorted({node for payload in payloads for node in read_payload(program, payload)})
     names = sorted(calls)
     return Selector(
         # Exact roots. A program that trains holds its backward pass as ordinary operators.
@@ -67,6 +76,7 @@ def read_pte(data: Buffer, path: str) -> Selector:
         et_kernel_metadata={name: sorted({str(c.key) for c in calls[name]}) for name in names},
         et_calls={name: tuple(sorted(calls[name], key=str)) for name in names},
         delegates=frozenset(delegates),
+        delegate_nodes={XNNPACK: dict.fromkeys(nodes, ())} if nodes else {},
     )
 
 
@@ -84,25 +94,40 @@ def _open_program(data: Buffer, path: str) -> Flatbuffer:
         raise _unsupported(path, f"the format identifier {quoted(identifier.decode('latin-1'))}")
     if version := buffer.root.number(FIELDS["Program"]["version"], "I"):
         raise _unsupported(path, f"schema version {version}")
-    _require_weights(buffer)
     return buffer
 
 
-def _require_weights(buffer: Flatbuffer) -> None:
-    """A file that ends early must not pass just because its tables came first."""
+def _blobs(buffer: Flatbuffer) -> dict[str, list[range]]:
+    """Where the payloads and weights lie, by each of `LOCATIONS`.
+
+    A file that ends early must not pass just because its tables came first.
+    """
     root, fields = buffer.root, FIELDS["Program"]
     for constant in root.tables(fields["constant_buffer"]):
         constant.span(FIELDS["Buffer"]["storage"])
-    for blob in root.tables(fields["backend_delegate_data"]):
-        blob.span(FIELDS["BackendDelegateInlineData"]["data"])
+    inline = root.tables(fields["backend_delegate_data"])
+    data = FIELDS["BackendDelegateInlineData"]["data"]
+    blobs = {"INLINE": [blob.span(data) for blob in inline], "SEGMENT": []}
     if buffer.data[buffer.start + 8 : buffer.start + 10] != b"eh":
-        return
+        return blobs
     program_size, segment_base = struct.unpack_from("<QQ", buffer.data, buffer.start + 16)
     buffer.require(buffer.start + program_size)
     for segment in root.tables(fields["segments"]):
+        start = buffer.start + segment_base + segment.number(FIELDS["DataSegment"]["offset"], "Q")
         if size := segment.number(FIELDS["DataSegment"]["size"], "Q"):
-            offset = segment.number(FIELDS["DataSegment"]["offset"], "Q")
-            buffer.require(buffer.start + segment_base + offset + size)
+            buffer.require(start + size)
+        blobs["SEGMENT"].append(range(start, start + size) if size else range(0))
+    return blobs
+
+
+def _payload(delegate: Table, blobs: dict[str, list[range]]) -> range:
+    """Empty, and so unreadable, if it lies where selbuild does not look."""
+    reference = delegate.table(FIELDS["BackendDelegate"]["processed"])
+    fields = FIELDS["BackendDelegateDataReference"]
+    location = reference.number(fields["location"], "B")
+    index = reference.number(fields["index"], "I")
+    spans = blobs[LOCATIONS[location]] if location < len(LOCATIONS) else []
+    return spans[index] if index < len(spans) else range(0)
 
 
 def _unsupported(path: str, what: str) -> SelbuildError:
@@ -122,11 +147,9 @@ class _Method:
         self.values = plan.span(FIELDS["ExecutionPlan"]["values"], 4)
         self.arguments: dict[int, Argument] = {}
 
-    def collect(self, calls: defaultdict[str, set[Call]], delegates: set[str]) -> None:
+    def collect(self, calls: defaultdict[str, set[Call]]) -> None:
         fields = FIELDS["ExecutionPlan"]
         self.plan.string(fields["name"])  # Writers put it last, so it shows a lost tail.
-        for delegate in self.plan.tables(fields["delegates"]):
-            delegates.add(delegate.string(FIELDS["BackendDelegate"]["id"]))
         names = [_operator_name(operator) for operator in self.plan.tables(fields["operators"])]
         seen: set[tuple[int, tuple[Argument, ...]]] = set()
         for chain in self.plan.tables(fields["chains"]):

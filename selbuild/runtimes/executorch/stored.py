@@ -22,6 +22,7 @@ from selbuild.runtimes.executorch.prim_header import KEEPS_ALL, PRIM_OPS_PATH, p
 from selbuild.runtimes.executorch.prim_ops import PRIM_OPERATORS
 from selbuild.runtimes.executorch.registry_header import MAX_KERNEL_NUM_PATH, SIZE_MACRO
 from selbuild.runtimes.executorch.stored_table import labels_by_operator, read_op_variants
+from selbuild.runtimes.executorch.xnnpack.link_files import DROPPED
 
 
 def read_headers(selector: Selector, headers: Mapping[str, Path]) -> ExecuTorchBuild:
@@ -59,6 +60,7 @@ def read_headers(selector: Selector, headers: Mapping[str, Path]) -> ExecuTorchB
         registry_size=int(size) if re.fullmatch("[0-9]{1,9}", size) else None,
         libraries=frozenset(filter(None, libraries)),
         backends=selector.delegates,
+        xnnpack_dropped=frozenset(texts.get(DROPPED, "").split()),
         read_from="headers" if headers else "selector",
     )
 

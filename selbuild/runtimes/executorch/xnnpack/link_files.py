@@ -7,7 +7,9 @@ it would go on to compute wrong results.
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Collection, Iterable
+from pathlib import Path
 
 from selbuild.write.cpp import BANNER
 
@@ -110,6 +112,18 @@ def link_files(dropped: Collection[str]) -> dict[str, str]:
         STUBS: BANNER + _STUBS.format(c_stubs=_stubs(c), cxx_stubs=_stubs(cxx)),
         WEAK_HEADER: BANNER + _WEAK_HEADER.format(pragmas=pragmas),
     }
+
+
+def link_advice(directory: Path, count: int) -> list[str]:
+    stubs, options, header = (directory / name for name in (STUBS, OPTIONS, WEAK_HEADER))
+    return [
+        f"To drop {count} functions from XNNPACK, compile it and the stubs with",
+        "  -ffunction-sections -fdata-sections",
+        "and link with",
+        f"  {shlex.join([str(stubs), f'-Wl,@{options}'])}",
+        "On Apple, link the stubs with -Wl,-dead_strip instead, and compile XNNPACK with",
+        f"  {shlex.join(['-include', str(header)])}",
+    ]
 
 
 def _stubs(names: dict[str, str]) -> str:

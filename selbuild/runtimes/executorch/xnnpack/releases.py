@@ -21,8 +21,9 @@ _VERSION = "version.txt"
 _OPTIMIZER = "backends/xnnpack/third-party/XNNPACK/src/subgraph.c"
 
 
-def release_files(checkout: Path) -> list[Path]:
-    return [path for name in (_VERSION, _OPTIMIZER) if (path := checkout / name).is_file()]
+def release_files(checkout: Path | None) -> list[Path]:
+    paths = [checkout / _VERSION, checkout / _OPTIMIZER] if checkout else []
+    return [path for path in paths if path.is_file()]
 
 
 def uncovered(file: Path) -> str | None:
