@@ -16,7 +16,6 @@ function(selbuild_link_xnnpack target directory)
 
   set(stubs ${target}_xnnpack_stubs)
   set(source "${directory}/xnnpack/stubs.c")
-  set_source_files_properties("${source}" PROPERTIES GENERATED TRUE)
   if(NOT CMAKE_C_COMPILER_LOADED)
     set_source_files_properties("${source}" PROPERTIES LANGUAGE CXX)
   endif()
@@ -33,6 +32,8 @@ function(selbuild_link_xnnpack target directory)
   target_compile_options(${stubs} PRIVATE -ffunction-sections -fdata-sections -fno-lto)
   if(arg_DEPENDS)
     add_dependencies(${stubs} ${arg_DEPENDS})
+    # Otherwise it was written while configuring, and a clean must not delete it.
+    set_source_files_properties("${source}" PROPERTIES GENERATED TRUE)
   endif()
 
   # XNNPACK's targets may be defined after this call.
