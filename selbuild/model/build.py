@@ -15,7 +15,7 @@ from selbuild.model.names import DtypeSet
 from selbuild.model.selector import Selector
 
 if TYPE_CHECKING:
-    from selbuild.model.judgement import Gap, Need, Unjudged
+    from selbuild.model.judgement import Gap, Need, Opening, Unjudged
     from selbuild.model.selection import Source
     from selbuild.runtimes import Context
 
@@ -26,7 +26,9 @@ SELECTOR_PATH = "selected_operators.yaml"
 LOCK_PATH = "selbuild.lock"
 
 # In the order of a report. `unrestricted` is for a whole kind of thing that a build keeps.
-Kind = Literal["unrestricted", "operator", "kernel", "class", "feature", "library", "backend"]
+Kind = Literal[
+    "unrestricted", "operator", "kernel", "class", "feature", "library", "backend", "node"
+]
 # Each thing in a build, with its traits: dtypes, or words such as `root`.
 Inventory = dict[tuple[Kind, str], tuple[str, ...]]
 # The names of the `unrestricted` things.
@@ -92,6 +94,14 @@ class Build(Frozen):
     def kept_dtypes(self, operator: str, context: Context) -> tuple[DType, ...] | None:
         """Those that `operator` can run in; None if the build drops none by operator."""
         return None
+
+    def nodes_named(self, name: str, source: Source) -> Iterable[tuple[str, str]]:
+        """Each backend and node of `source` that `name`, such as an operator's, stands for."""
+        return ()
+
+    def whole_backends(self, source: Source, context: Context) -> Iterable[Opening]:
+        """Why `source` leaves nothing to drop from a backend that can be selected in."""
+        return ()
 
     @property
     def links(self) -> Mapping[Kind, frozenset[str]]:

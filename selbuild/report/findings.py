@@ -30,6 +30,7 @@ TITLES = {
     "lost-at-link": "Lost at the link",
     "no-fitting-kernel": "No kernel fits",
     "no-kernel": "Operators with no kernel",
+    "node-missing": "Nodes dropped from XNNPACK",
     "not-for-training": "Not selected for training",
     "not-in-binary": "Not in the binary",
     "not-linked": "Not linked",

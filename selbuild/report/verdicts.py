@@ -22,6 +22,7 @@ _KINDS = {
     "feature": "Build features",
     "library": "Kernel libraries",
     "backend": "Backends",
+    "node": "Delegated nodes",
 }
 _LINKS = {
     "overload family": "stands for its overload",

@@ -13,7 +13,7 @@ from pydantic.json_schema import SkipJsonSchema
 from selbuild.model.build import SELECTOR_PATH, WHOLE_KINDS, Build, Inventory, Kind
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType, dtype_names, in_code_order
 from selbuild.model.frozen import SortedSet
-from selbuild.model.judgement import Gap, Need, Unjudged
+from selbuild.model.judgement import Gap, Need, Opening, Unjudged
 from selbuild.model.operator import namespace_of
 from selbuild.model.selection import Source
 from selbuild.runtimes import Context
@@ -22,6 +22,7 @@ from selbuild.runtimes.executorch.operator_needs import EVERY_DTYPE, OperatorNee
 from selbuild.runtimes.executorch.prim_header import PRIM_OPS_PATH, prim_ops_header
 from selbuild.runtimes.executorch.prim_ops import is_prim
 from selbuild.runtimes.executorch.registry_header import MAX_KERNEL_NUM_PATH, max_kernel_num_header
+from selbuild.runtimes.executorch.xnnpack import BACKEND as XNNPACK
 from selbuild.runtimes.executorch.xnnpack.link_files import DROPPED, link_advice, link_files
 from selbuild.write.selector_file import dumps
 
@@ -102,6 +103,16 @@ class ExecuTorchBuild(Build):
 
         return dtype_needs(self, source, context)
 
+    def nodes_named(self, name: str, source: Source) -> Iterable[tuple[str, str]]:
+        from selbuild.runtimes.executorch.xnnpack.queries import nodes_named
+
+        return [(XNNPACK, node) for node in nodes_named(name, source.selector.nodes(XNNPACK))]
+
+    def whole_backends(self, source: Source, context: Context) -> Iterable[Opening]:
+        from selbuild.runtimes.executorch.xnnpack.coverage import openings
+
+        return openings(source.selector, context.checkout)
+
     def inventory(self) -> Inventory:
         whole = {
             "operator": self.selector.include_all_operators,
@@ -118,7 +129,10 @@ class ExecuTorchBuild(Build):
                 )
         for label, names in self.selector.kernel_metadata.items():
             things["kernel", label] = dtype_names(self._allowed((DType[n] for n in names), [label]))
-        return things | {(kind, name): () for kind, names in self.links.items() for name in names}
+        things |= {(kind, name): () for kind, names in self.links.items() for name in names}
+        if self.xnnpack_dropped:
+            things["backend", XNNPACK] = (f"{len(self.xnnpack_dropped)} functions dropped",)
+        return things | {("node", n): () for n in self.selector.delegate_nodes.get(XNNPACK, ())}
 
     def kept_dtypes(self, operator: str, context: Context) -> tuple[DType, ...] | None:
         """Those that the header allows under each of the operator's labels, and a kernel takes."""

@@ -49,8 +49,9 @@ def gaps(
             yield Gap(Problem("error", "unrestricted", node, message, fix), source)
         elif lacking := functions.intersection(dropped):
             # The operator's own name says most, and a config's next most.
-            names = sorted(lacking, key=lambda n: ("_create_" not in n, "_config" not in n, n))
-            message = f"{node} needs functions dropped from XNNPACK: {listed(names, 1)}"
+            name = min(lacking, key=lambda n: ("_create_" not in n, "_config" not in n, len(n), n))
+            others = f" and {len(lacking) - 1} more" * (len(lacking) > 1)
+            message = f"{node} needs {name}{others}, which the build drops"
             yield Gap(
                 Problem("error", "node-missing", node, message, REBUILD), source, parts=lacking
             )
