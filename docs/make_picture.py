@@ -9,7 +9,8 @@ from rich.segment import SegmentLines
 from rich.terminal_theme import MONOKAI
 
 import selbuild
-from selbuild.report.summary_text import summary_text
+from selbuild.report.summary_layout import FOR_TERMINAL, layout
+from selbuild.report.text_layout import TextLayout
 
 DOCS = Path(__file__).parent
 LINES = 28
@@ -18,7 +19,8 @@ LINES = 28
 def picture():
     selection = selbuild.read_selection(DOCS.parent / "fixtures" / "models")
     console = Console(file=io.StringIO(), width=100, record=True)
-    lines = console.render_lines(summary_text(selbuild.summarize(selection)), pad=False)
+    report = TextLayout(layout(selbuild.summarize(selection), FOR_TERMINAL))
+    lines = console.render_lines(report, pad=False)
     console.print(SegmentLines(lines[:LINES], new_lines=True))
     title = f"selbuild inspect fixtures/models | head -{LINES}"
     svg = console.export_svg(title=title, theme=MONOKAI, unique_id="report")

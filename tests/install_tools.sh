@@ -7,6 +7,7 @@ set -eu
 tools='
 aarch64-linux-gnu-g++:g++-aarch64-linux-gnu
 arm-none-eabi-g++:libstdc++-arm-none-eabi-newlib
+chromium:chromium
 clang++:clang
 clang-format:clang-format
 cmake:cmake

@@ -31,6 +31,8 @@ class ModelUse:
     own_operators: tuple[str, ...]
     own_kernel_dtypes: tuple[tuple[str, DType], ...]
     own_classes_and_features: tuple[str, ...]
+    # Backends and kernel libraries.
+    own_links: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -62,11 +64,15 @@ class Summary:
     build_features: Mapping[str, tuple[str, ...]]
     delegates: Mapping[str, tuple[str, ...]]
     unrestricted: tuple[Unrestricted, ...]
+    library_users: Mapping[str, tuple[str, ...]]
+    target: Target
     # Whether `match` left operators out.
     is_filtered: bool = False
-    target: Target | None = None
-    # The kernel libraries that the app must link.
-    libraries: tuple[str, ...] = ()
+
+    @property
+    def libraries(self) -> tuple[str, ...]:
+        """The kernel libraries that the app must link."""
+        return tuple(self.library_users)
 
 
 def summarize(
@@ -87,17 +93,19 @@ def summarize(
     build = context.plan(selection).build
     classes = _users(sources, "custom_classes")
     features = _users(sources, "build_features")
+    delegates, libraries = _users(sources, "delegates"), _library_users(selector, build, context)
+    links = {**delegates, **{f"the {name} library": users for name, users in libraries.items()}}
     summary = Summary(
         all_operators=selector.include_all_operators,
         operators=tuple(selector.operators.values()),
-        models=tuple(_model_uses(selection, {**classes, **features})),
+        models=tuple(_model_uses(selection, {**classes, **features}, links)),
         kernels=tuple(_kernels(selector, build, context)),
         custom_classes=classes,
         build_features=features,
-        delegates=_users(sources, "delegates"),
+        delegates=delegates,
         unrestricted=tuple(_unrestricted(sources, build, context)),
         target=build.target,
-        libraries=tuple(sorted(build.links.get("library", ()))),
+        library_users=libraries,
     )
     if models := tuple(as_list(models)):
         summary = _of_models(summary, sources, models)
@@ -126,6 +134,16 @@ def _users(sources: Iterable[Source], field: str) -> dict[str, tuple[str, ...]]:
     return {name: tuple(sorted(models)) for name, models in sorted(users.items())}
 
 
+def _library_users(
+    selector: Selector, build: Build, context: Context
+) -> dict[str, tuple[str, ...]]:
+    users: dict[str, set[str]] = {name: set() for name in sorted(build.links.get("library", ()))}
+    for entry, names in context.operators(Source("", "", "selector", selector)) if users else ():
+        for library in users.keys() & context.runtime.libraries(names, context):
+            users[library].update(entry.debug_info or ())
+    return {library: tuple(sorted(models)) for library, models in users.items()}
+
+
 def _kernel_dtypes(selector: Selector) -> dict[str, set[DType]]:
     """The dtypes that a selector itself names for each kernel."""
     found = {tag: {DType[n] for n in names} for tag, names in selector.kernel_metadata.items()}
@@ -146,7 +164,11 @@ def _kernels(selector: Selector, build: Build, context: Context) -> Iterator[Ker
             yield KernelUse(name, in_code_order(dtypes), in_code_order(implied))
 
 
-def _model_uses(selection: Selection, others: Mapping[str, tuple[str, ...]]) -> Iterator[ModelUse]:
+def _model_uses(
+    selection: Selection,
+    others: Mapping[str, tuple[str, ...]],
+    links: Mapping[str, tuple[str, ...]],
+) -> Iterator[ModelUse]:
     used: defaultdict[str, list[Operator]] = defaultdict(list)
     for operator in selection.selector.operators.values():
         for model in operator.debug_info or ():
@@ -170,6 +192,7 @@ def _model_uses(selection: Selection, others: Mapping[str, tuple[str, ...]]) -> 
             own_operators=tuple(op.name for op in operators if op.debug_info == (model,)),
             own_kernel_dtypes=tuple(own_pairs[model]),
             own_classes_and_features=tuple(n for n, users in others.items() if users == (model,)),
+            own_links=tuple(name for name, users in links.items() if users == (model,)),
         )
 
 
@@ -222,4 +245,5 @@ def _of_models(summary: Summary, sources: Iterable[Source], patterns: tuple[str,
         custom_classes=theirs(summary.custom_classes),
         build_features=theirs(summary.build_features),
         delegates=theirs(summary.delegates),
+        library_users=theirs(summary.library_users),
     )

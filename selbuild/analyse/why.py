@@ -1,16 +1,19 @@
-"""Which models need an operator, in which dtypes, and by what chain."""
+"""Which models need an operator, a dtype, a backend or a kernel library, and why."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from typing import TYPE_CHECKING, Literal
 
 from selbuild.diagnostics import SelbuildError, error
 from selbuild.inputs.context import Options, make_context
 from selbuild.inputs.selection import as_selection
 from selbuild.model.build import Build, Target
+from selbuild.model.dtype import DType
+from selbuild.model.judgement import Reason
 from selbuild.model.names import malformed_name, operator_name
 from selbuild.model.operator import Operator, base_name, namespace_of
 from selbuild.model.selection import Selection, Source
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
 Route = Literal[
     "direct", "overload family", "out variant", "dependency", "derivative", "all operators"
 ]
+Subject = Literal["operator", "dtype", "backend", "library"]
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Use:
-    """One way in which some models need one operator."""
+    """One way in which some models need one operator; or a kernel tag, or a backend."""
 
     operator: str
     # From what the models name to `operator`.
@@ -45,35 +49,81 @@ class Use:
     # Each dtype with its reason. None where dtypes are not restricted by operator.
     dtypes: tuple[tuple[str, str], ...] | None
     models: tuple[str, ...] = ()
+    # The kernel libraries that hold `operator`.
+    libraries: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class WhyReport:
+    # What was asked about, as selbuild spells it.
     operator: str
     target: Target
     uses: tuple[Use, ...]
     # Where nothing needs it: selected names that may have been meant.
     near_names: tuple[str, ...]
+    kind: Subject = "operator"
+
+    @property
+    def models(self) -> frozenset[str]:
+        return frozenset(model for use in self.uses for model in use.models)
+
+    @property
+    def is_needed(self) -> bool:
+        return bool(self.models)
 
 
 def why(operator: str, selection: Selection | Selector, **options: Unpack[Options]) -> WhyReport:
     """The report behind `selbuild why`. A name with no overload stands for all of them.
 
-    Raises SelbuildError if `operator` is no spelling of an operator's name.
+    `operator` may also be a dtype, a backend or a kernel library. Raises SelbuildError if it is
+    no spelling of any.
     """
     selection = as_selection(selection)
-    query = _query(operator, selection.selector)
     context = make_context(selection.sources, **options)
     build = context.plan(selection).build
+    kind, query = _subject(operator, selection.selector, build, context)
     is_exact = "." in query or operator.strip().endswith(".default")
     models: defaultdict[Use, set[str]] = defaultdict(set)
     for source in selection.sources:
-        for use in _uses(query, is_exact, source, build, context):
+        if kind == "operator":
+            found = _operator_uses(query, is_exact, source, build, context)
+        elif kind == "dtype":
+            found = _dtype_uses(DType[query], source, build, context)
+        elif kind == "library":
+            found = _library_uses(query, source, context)
+        else:
+            found = _backend_uses(query, source)
+        for use in found:
             models[replace(use, models=())].update(use.models)
     uses = [replace(use, models=tuple(sorted(names))) for use, names in models.items()]
     uses.sort(key=lambda use: (use.operator, len(use.chain), use.models, repr(use)))
-    near = () if uses else context.catalog.near_names(query, selection.selector.operators)
-    return WhyReport(query, build.target, tuple(uses), near)
+    near: list[str] = []
+    if not uses and kind != "dtype":
+        linked = sorted(name for names in build.links.values() for name in names)
+        near += get_close_matches(operator, linked)
+    if not uses and kind == "operator":
+        near += context.catalog.near_names(query, selection.selector.operators)
+    return WhyReport(query, build.target, tuple(uses), tuple(near), kind)
+
+
+def _subject(
+    spelling: str, selector: Selector, build: Build, context: Context
+) -> tuple[Subject, str]:
+    """A selected operator comes first: TorchScript has `aten::Int` and `aten::Float`."""
+    word = spelling.strip()
+    if any(base_name(name).rpartition("::")[2] == word for name in selector.operators):
+        return "operator", _query(spelling, selector)
+    if not word.startswith("aten::") and (dtype := DType.parse(word)):
+        return "dtype", dtype.name
+    kinds: tuple[Literal["backend", "library"], ...] = ("backend", "library")
+    for links in (build.links, context.runtime.stock_links):
+        for kind in kinds:
+            for name in sorted(links.get(kind, ())):
+                if word.lower() in (name.lower(), name.lower().removesuffix("backend")):
+                    return kind, name
+    if word.endswith("Backend") and "::" not in word:
+        return "backend", word
+    return "operator", _query(spelling, selector)
 
 
 def _query(spelling: str, selector: Selector) -> str:
@@ -94,7 +144,30 @@ def _query(spelling: str, selector: Selector) -> str:
     return next((name for name in names if base_name(name) in families), names[0])
 
 
-def _uses(
+def _dtype_uses(dtype: DType, source: Source, build: Build, context: Context) -> Iterator[Use]:
+    for need in build.needs(source, context):
+        reason = need.dtypes.get(dtype, Reason.UNRESTRICTED if need.kernel is None else None)
+        if reason is not None:
+            name = need.kernel or "every kernel"
+            dtypes = ((dtype.name, reason.value),)
+            chain = (Step(name, "direct"),)
+            yield Use(name, chain, True, False, dtypes, source.models_of(need.mention))
+
+
+def _library_uses(library: str, source: Source, context: Context) -> Iterator[Use]:
+    for entry, names in context.operators(source):
+        for name in names:
+            if library in context.runtime.libraries([name], context):
+                models = source.models_of(entry.name)
+                yield Use(name, _chain(source, entry), True, False, None, models, (library,))
+
+
+def _backend_uses(backend: str, source: Source) -> Iterator[Use]:
+    if backend in source.selector.delegates:
+        yield Use(backend, (Step(backend, "direct"),), True, False, None, (source.name,))
+
+
+def _operator_uses(
     query: str, is_exact: bool, source: Source, build: Build, context: Context
 ) -> Iterator[Use]:
     if source.selector.include_all_operators:
@@ -120,6 +193,7 @@ def _uses(
                 entry.is_used_for_training and context.runtime.has_operator_flags,
                 _dtypes(source, name, build, context),
                 source.models_of(entry.name),
+                tuple(sorted(context.runtime.libraries([name], context))),
             )
 
 

@@ -45,19 +45,21 @@ def command(
 ) -> None:
     """Show what the inputs select, and which model needs what."""
     from selbuild.analyse.summary import summarize
-    from selbuild.report.summary_html import summary_html
+    from selbuild.report.html_page import html_page
+    from selbuild.report.markdown_layout import markdown_layout
     from selbuild.report.summary_json import summary_json
-    from selbuild.report.summary_markdown import summary_markdown
+    from selbuild.report.summary_layout import FOR_MARKDOWN, FOR_TERMINAL, WHOLE, layout
 
     selection = options.select(output, inputs, derivatives)
     summary = summarize(selection, match=match, models=model, **shared)
     output.warn(selection.diagnostics)
     if format == "text":
-        from selbuild.report.summary_text import summary_text
+        from selbuild.report.text_layout import TextLayout
 
-        output.show(summary_text(summary, everything), file)
-    elif format == "json":
-        output.result(summary_json(summary), file)
+        output.show(TextLayout(layout(summary, WHOLE if everything else FOR_TERMINAL)), file)
+    elif format == "markdown":
+        output.result(markdown_layout(layout(summary, WHOLE if everything else FOR_MARKDOWN)), file)
+    elif format == "html":
+        output.result(html_page(layout(summary, WHOLE)), file)
     else:
-        render = summary_html if format == "html" else summary_markdown
-        output.result(render(summary, everything), file)
+        output.result(summary_json(summary), file)

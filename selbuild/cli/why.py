@@ -14,37 +14,39 @@ if TYPE_CHECKING:
     from selbuild.inputs.context import Options
 
 
-@options.command("why", "why aten::add.out models/", "why convolution models/ --format json")
-@click.argument("operator")
+@options.command(
+    "why",
+    "why aten::add.out models/",
+    "why Half models/",
+    "why XnnpackBackend models/ --format json",
+)
+@click.argument("name")
 @options.inputs
 @options.shared
 @options.format_option("text", "json", "markdown")
 @options.output_file
 def command(
     output: Output,
-    operator: str,
+    name: str,
     inputs: tuple[str, ...],
     derivatives: str | None,
     shared: Options,
     format: str,
     file: Path | None,
 ) -> None:
-    """Show which models need an operator, in which dtypes and by what chain.
+    """Show which models need an operator, a dtype, a backend or a kernel library.
 
     A name with no overload stands for all of them. It exits with 1 if no model needs it.
     """
     from selbuild.analyse.why import why
-    from selbuild.report import gate_json, gate_markdown
+    from selbuild.report.why import why_json, why_markdown, why_text
 
     selection = options.select(output, inputs, derivatives)
-    report = why(operator, selection, **shared)
+    report = why(name, selection, **shared)
     output.warn(selection.diagnostics)
     if format == "text":
-        from selbuild.report.gate_text import why_text
-
         output.show(why_text(report), file)
     else:
-        render = gate_json.why_json if format == "json" else gate_markdown.why_markdown
-        output.result(render(report), file)
-    if not report.uses:
+        output.result((why_json if format == "json" else why_markdown)(report), file)
+    if not report.is_needed:
         output.exit_with_findings()

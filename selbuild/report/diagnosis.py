@@ -57,7 +57,8 @@ def _has_several_builds(diagnosis: Diagnosis) -> bool:
 
 def diagnosis_text(diagnosis: Diagnosis) -> RenderableType:
     parts = [*findings_text(diagnosis.findings, with_builds=_has_several_builds(diagnosis))]
-    parts.append(verdict_text(_verdict(diagnosis), not diagnosis.findings))
+    names = [diagnosis.log, *diagnosis.against.split(", ")]
+    parts.append(verdict_text(_verdict(diagnosis), not diagnosis.findings, names))
     lines = diagnosis.lines.splitlines()
     if not diagnosis.findings:
         parts.append(Paragraph("  ", Text(_NO_MESSAGES)))

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from selbuild.analyse.findings import Finding
-from selbuild.diagnostics import Location, listed, printable
+from selbuild.diagnostics import Location, counted, listed, printable
 from selbuild.report.formats import markdown_code, markdown_table, markdown_text
 
 # GitHub refuses a comment of more than 65,536 characters, and a job may post two reports in one.
 MARKDOWN_ROOM = 14_000
+# Annotations of one severity, in one step.
+_SHOWN = 10
+_SUMMARY_ROWS = 40
 
 TITLES = {
     "backend-failed": "A backend failed",
@@ -129,8 +133,20 @@ def finding_json(finding: Finding) -> dict[str, object]:
 def github_annotations(
     findings: Sequence[Finding], verdict: str, table: Sequence[Sequence[str]] = ()
 ) -> str:
-    """GitHub's workflow commands, one a line, and then `verdict` as a notice."""
-    lines = []
+    """GitHub's workflow commands, one a line: a summary, and then each finding.
+
+    GitHub shows ten annotations of each severity, so the summary is a notice, and covers them all.
+    """
+    summary = [verdict, *(" | ".join(row) for row in table[: _SUMMARY_ROWS + 1])]
+    if (more := len(table) - _SUMMARY_ROWS - 1) > 0:
+        summary.append(f"and {counted(more, 'more model')}")
+    for section, _ in by_code(findings):
+        subjects = dict.fromkeys(finding.subject or finding.message for finding in section)
+        title = TITLES[section[0].code]
+        summary.append(f"{title} ({len(section):,}): {listed(subjects, _SUMMARY_ROWS)}")
+    if max(Counter(finding.severity for finding in findings).values(), default=0) > _SHOWN:
+        summary.append(f"GitHub shows the first {_SHOWN} annotations; this step's log has all.")
+    lines = [f"::notice title=selbuild::{'%0A'.join(map(_data, summary))}\n"]
     for finding in findings:
         properties = {**_place(finding.locations[0]), "title": f"selbuild {finding.code}"}
         written = ",".join(f"{key}={_property(value)}" for key, value in properties.items())
@@ -138,8 +154,7 @@ def github_annotations(
         builds = [f"builds: {listed(finding.builds, 20)}"] if finding.builds else []
         body = "%0A".join(map(_data, [finding.message, *models, *builds, f"fix: {finding.fix}"]))
         lines.append(f"::{finding.severity} {written}::{body}\n")
-    summary = "%0A".join(map(_data, [verdict, *(" | ".join(row) for row in table)]))
-    return "".join(lines) + f"::notice title=selbuild::{summary}\n"
+    return "".join(lines)
 
 
 def _place(location: Location) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The reports of check, diff and why as JSON. docs/ci.md describes the fields."""
+"""The reports of check and diff as JSON. docs/ci.md describes the fields."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from dataclasses import asdict
 
 from selbuild.analyse.check import CheckReport
 from selbuild.analyse.diff import DiffReport
-from selbuild.analyse.why import WhyReport
 from selbuild.report.findings import finding_json
 from selbuild.report.formats import json_report
 
@@ -41,18 +40,3 @@ def diff_json(report: DiffReport) -> str:
         "findings": [finding_json(finding) for finding in report.findings],
     }
     return json_report("diff", body)
-
-
-def why_json(report: WhyReport) -> str:
-    uses = [
-        asdict(use) | {"dtypes": None if use.dtypes is None else dict(use.dtypes)}
-        for use in report.uses
-    ]
-    body = {
-        "operator": report.operator,
-        "needed": bool(uses),
-        "target": report.target,
-        "uses": uses,
-        "near_names": report.near_names,
-    }
-    return json_report("why", body)

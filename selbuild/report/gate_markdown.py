@@ -1,14 +1,13 @@
-"""The reports of check, diff and why as Markdown that fits in a comment."""
+"""The reports of check and diff as Markdown that fits in a comment."""
 
 from __future__ import annotations
 
 from selbuild.analyse.check import CheckReport
 from selbuild.analyse.diff import DiffReport
-from selbuild.analyse.why import WhyReport
 from selbuild.diagnostics import listed
 from selbuild.report import verdicts
 from selbuild.report.findings import MARKDOWN_ROOM, findings_markdown, fitted_table
-from selbuild.report.formats import markdown_code, markdown_table, markdown_text
+from selbuild.report.formats import markdown_code, markdown_text
 
 
 def opening(command: str, verdict: str) -> str:
@@ -40,17 +39,3 @@ def diff_markdown(report: DiffReport) -> str:
         table = fitted_table(header, rows, len(changes), MARKDOWN_ROOM // len(groups))
         text += f"\n#### {title}: {tally}\n\n{table}"
     return text
-
-
-def why_markdown(report: WhyReport) -> str:
-    rows = [
-        [
-            markdown_code(use.operator),
-            markdown_text(", ".join(use.models)),
-            markdown_text(", ".join(verdicts.use_chain(use)) + use.is_trained * "; for training"),
-            markdown_text(verdicts.use_dtypes(use, report)),
-        ]
-        for use in report.uses
-    ]
-    table = "\n" + markdown_table(["Operator", "Models", "Chain", "Dtypes"], rows) if rows else ""
-    return opening("why", verdicts.why_verdict(report)) + table

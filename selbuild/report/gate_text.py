@@ -1,9 +1,8 @@
-"""The reports of check, diff and why for a terminal. Verdicts come last, to be seen."""
+"""The reports of check and diff for a terminal. Verdicts come last, to be seen."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Collection, Iterator, Sequence
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -11,12 +10,13 @@ from rich.text import Text
 from selbuild.analyse.check import CheckReport
 from selbuild.analyse.diff import DiffReport
 from selbuild.analyse.findings import Finding
-from selbuild.analyse.why import WhyReport
 from selbuild.diagnostics import listed, printable
 from selbuild.report import verdicts
 from selbuild.report.findings import TITLES, by_code
-from selbuild.report.hanging import Hanging
-from selbuild.report.terminal import plain, table
+from selbuild.report.paragraph import Paragraph
+from selbuild.report.sections import Cell, Section
+from selbuild.report.terminal import plain
+from selbuild.report.text_layout import TextSection
 
 _COLOURS = {"error": "red", "warning": "yellow"}
 _SIGNS = {"added": ("+", "green"), "removed": ("-", "red"), "changed": ("~", "yellow")}
@@ -24,27 +24,26 @@ _WIDEST_COLUMN = 32
 
 
 def check_text(report: CheckReport) -> RenderableType:
-    scope = (Hanging(f"  {name:<8}", plain(text)) for name, text in verdicts.check_scope(report))
-    verdict = verdict_text(verdicts.check_verdict(report), report.passed)
-    rows = verdicts.check_table(report)
-    return Group(
-        *_grid(rows), *findings_text(report.findings, with_builds=bool(rows)), verdict, *scope
-    )
-
-
-def _grid(rows: Sequence[Sequence[str]]) -> Iterator[RenderableType]:
-    if rows:
-        grid = table(*rows[0])
-        for model, *cells in rows[1:]:
-            marks = (plain(cell, "green" if cell.islower() else "bold red") for cell in cells)
-            grid.add_row(plain(model, "bold"), *marks)
-        yield from (grid, Text())
+    names = [*report.models, *(build.name for build in report.builds), *report.libraries]
+    parts: list[RenderableType] = []
+    if table := verdicts.check_table(report):
+        rows = [
+            [Cell(model, "name"), *(Cell(c, "good" if c.islower() else "bad") for c in cells)]
+            for model, *cells in table[1:]
+        ]
+        parts += (TextSection(Section("", "", table[0], rows, "grid")), Text())
+    parts += findings_text(report.findings, with_builds=bool(table))
+    parts.append(verdict_text(verdicts.check_verdict(report), report.passed, names))
+    for label, text in verdicts.check_scope(report):
+        parts.append(Paragraph(f"  {label:<8}", plain(text), names=[*names, report.policy or ""]))
+    return Group(*parts)
 
 
 def diff_text(report: DiffReport) -> RenderableType:
     parts: list[RenderableType] = []
     for title, tally, changes in verdicts.change_groups(report):
-        parts.append(Text.assemble(plain(title, "bold cyan"), plain(f"  {tally}", "dim")))
+        heading = Text.assemble(plain(title, "bold cyan"), plain(f"  {tally}", "dim"))
+        parts.append(Paragraph("", heading, 2))
         width = max((len(c.name) for c in changes if len(c.name) <= _WIDEST_COLUMN), default=0)
         for change in sorted(changes, key=lambda change: list(_SIGNS).index(change.status)):
             sign, colour = _SIGNS[change.status]
@@ -57,31 +56,15 @@ def diff_text(report: DiffReport) -> RenderableType:
                 plain(models and f"  ({models})", "dim"),
             )
             line.rstrip()
-            parts.append(Hanging("  ", line, 6))
+            parts.append(Paragraph("  ", line, 6, [f"{sign} {change.name}", *change.models[:2]]))
         parts.append(Text())
-    verdict = verdict_text(verdicts.diff_verdict(report), not report.is_breaking)
+    names = {report.old, report.new, *(name for found in report.findings for name in found.models)}
+    verdict = verdict_text(verdicts.diff_verdict(report), not report.is_breaking, names)
     return Group(*parts, *findings_text(report.findings), verdict)
 
 
-def why_text(report: WhyReport) -> RenderableType:
-    parts: list[RenderableType] = []
-    for operator, uses in groupby(report.uses, lambda use: use.operator):
-        parts.append(plain(operator, "bold cyan"))
-        for use in uses:
-            parts.append(Hanging("  ", plain(", ".join(use.models), "bold")))
-            first, *rest = verdicts.use_chain(use)
-            parts.append(Hanging("    chain   ", plain(first)))
-            parts += (Hanging(" " * 12, plain(link), 14) for link in rest)
-            if dtypes := verdicts.use_dtypes(use, report):
-                parts.append(Hanging("    dtypes  ", plain(dtypes)))
-            if use.is_trained:
-                parts.append(Text("    used    for training too"))
-        parts.append(Text())
-    return Group(*parts, verdict_text(verdicts.why_verdict(report), bool(report.uses)))
-
-
-def verdict_text(sentence: str, is_good: bool) -> RenderableType:
-    return Hanging("", plain(sentence, "bold green" if is_good else "bold red"), 2)
+def verdict_text(sentence: str, is_good: bool, names: Collection[str] = ()) -> RenderableType:
+    return Paragraph("", plain(sentence, "bold green" if is_good else "bold red"), 2, names)
 
 
 def findings_text(
@@ -91,20 +74,24 @@ def findings_text(
         first = section[0]
         label = plain(f"{first.severity}[{first.code}]", f"bold {_COLOURS[first.severity]}")
         count = f" ({len(section):,})" if len(section) > 1 else ""
-        yield Text.assemble(label, ": ", plain(TITLES[first.code], "bold"), count)
+        title = plain(TITLES[first.code], "bold")
+        yield Paragraph("", Text.assemble(label, ": ", title, count), 2)
         # One new model brings many findings, and needs naming only once.
         by_culprits: dict[str, list[Finding]] = {}
         for finding in section:
             builds = f" on {listed(finding.builds)}" if with_builds and finding.builds else ""
             by_culprits.setdefault(_culprits(finding) + builds, []).append(finding)
         for culprits, theirs in by_culprits.items():
-            yield Hanging("  ", plain(culprits, "cyan"), 6)
+            one = theirs[0]
+            names = [*one.models[:4], *one.builds, *(place.path for place in one.locations[:2])]
+            yield Paragraph("  ", plain(culprits, "cyan"), 6, names)
             for finding in theirs:
-                yield Hanging("    ", _message(finding), 6)
+                whole = [finding.subject, f"(line {finding.locations[0].line})"]
+                yield Paragraph("    ", _message(finding), 6, whole)
                 if shared_fix is None:
-                    yield Hanging("      fix: ", plain(finding.fix))
+                    yield Paragraph("      fix: ", plain(finding.fix))
         if shared_fix:
-            yield Hanging("  fix: ", plain(shared_fix))
+            yield Paragraph("  fix: ", plain(shared_fix))
         yield Text()
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from selbuild.report.formats import markdown_code, markdown_table, markdown_text
 from selbuild.report.sections import Cell, Layout, Section
 
@@ -16,14 +18,18 @@ def markdown_layout(layout: Layout) -> str:
 
 
 def markdown_section(section: Section) -> str:
-    header = [markdown_text(title) for title in section.header]
-    body = markdown_table(header, ([_cell(cell) for cell in row] for row in section.rows))
+    body = markdown_rows(section.header, section.rows)
     if section.footnote:
         body += f"\n{markdown_text(section.footnote)}\n"
     if len(section.rows) > _OPEN_ROWS and section.kind != "alert":
         body = f"<details><summary>{len(section.rows):,} rows</summary>\n\n{body}\n</details>\n"
     remark = f"{markdown_text(section.remark)}\n\n" if section.remark else ""
     return f"### {markdown_text(section.title)}\n\n{remark}{body}"
+
+
+def markdown_rows(header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> str:
+    titles = [markdown_text(title) for title in header]
+    return markdown_table(titles, ([_cell(cell) for cell in row] for row in rows))
 
 
 def _cell(cell: Cell) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from selbuild.diagnostics import printable
+from selbuild.diagnostics import listed, printable
 
 USED, IMPLIED = "●", "○"
 
@@ -15,7 +15,7 @@ USED, IMPLIED = "●", "○"
 @dataclass(frozen=True)
 class Cell:
     text: str = ""
-    kind: Literal["text", "name", "number", "mark", "faint"] = "text"
+    kind: Literal["text", "name", "number", "mark", "faint", "good", "bad"] = "text"
     # From 0 to 1, for a bar beside a number.
     share: float | None = None
     # The names in a text, so that one with a space in it stays on one line too.
@@ -38,6 +38,13 @@ class Layout:
     headline: str
     figures: Sequence[tuple[str, str]]
     sections: Sequence[Section]
+
+
+def names_cell(names: Sequence[str], most: int | None = None) -> Cell:
+    """A list of names, cut after `most`."""
+    text = listed(names, most or len(names))
+    rest = text[text.rindex(" and ") + 1 :] if most and len(names) > most else ""
+    return Cell(text, names=[*names[:most], rest])
 
 
 def word_spans(text: str, names: Collection[str] = ()) -> list[tuple[int, int]]:

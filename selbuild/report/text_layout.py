@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
-from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.panel import Panel
 from rich.text import Text
@@ -26,7 +25,7 @@ _WIDEST_PANEL, _PANEL_EDGES = 100, 4
 _NARROWEST_PROSE = 16
 _ASCII = str.maketrans({USED: "x", IMPLIED: "o", "·": ".", _BAR: "=", _RULE: "-"})
 _MARK_STYLES = {USED: "green", IMPLIED: "yellow", "R": "green", "T": "magenta", "*": "yellow"}
-_STYLES = {"name": "bold", "faint": "dim"}
+_STYLES = {"name": "bold", "faint": "dim", "good": "green", "bad": "bold red"}
 
 
 @dataclass(frozen=True)
@@ -98,12 +97,13 @@ class _Column:
         self.title, self.cells = title, cells
         digits = max(len(cell.text) for cell in cells)
         self.texts = [_text(cell, glyphs, digits) for cell in cells]
-        self.wants = max(cell_len(title), *(text.cell_len for text in self.texts))
+        title_width = plain(title).cell_len
+        self.wants = max(title_width, *(text.cell_len for text in self.texts))
         words = (
             longest_word(text, cell.names) if _is_prose(cell) else text.cell_len
             for cell, text in zip(cells, self.texts, strict=True)
         )
-        self.needs = max(cell_len(title), min(self.wants, _NARROWEST_PROSE), *words)
+        self.needs = max(title_width, min(self.wants, _NARROWEST_PROSE), *words)
         # The part of the spare room that goes to the left of a text.
         kind, has_bars = cells[0].kind, any(cell.share is not None for cell in cells)
         self._lean = 0.5 if is_grid and kind == "mark" else kind == "number" and not has_bars
@@ -136,7 +136,9 @@ def _records(columns: Sequence[_Column]) -> Iterator[RenderableType]:
     """Each row as a paragraph, for a window that has no room for the table."""
     first, *others = columns
     for number, cell in enumerate(first.cells):
-        yield Paragraph("", first.texts[number], 4, cell.names if _is_prose(cell) else [cell.text])
+        if cell.text:
+            whole = cell.names if _is_prose(cell) else [cell.text]
+            yield Paragraph("", first.texts[number], 4, whole)
         for column in others:
             if (other := column.cells[number]).text:
                 label = plain(f"  {column.title}: " if column.title else "  ", "dim")
@@ -182,5 +184,9 @@ def _columns(grid: Section, indices: Sequence[int]) -> Section:
 
 
 def _width(grid: Section) -> int:
-    names = max(len(grid.header[0]), *(plain(row[0].text).cell_len for row in grid.rows))
-    return names + sum(len(title) + _GAP for title in grid.header[1:])
+    columns = zip(grid.header, zip(*grid.rows, strict=True), strict=True)
+    widths = [
+        max(plain(t).cell_len for t in {title, *(c.text for c in cells)})
+        for title, cells in columns
+    ]
+    return sum(widths) + _GAP * (len(widths) - 1)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from selbuild.analyse.training import Gradient, TrainingReport
 from selbuild.diagnostics import counted
 from selbuild.report.formats import json_report, markdown_code, markdown_table
+from selbuild.report.sections import Cell, Section
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -49,16 +50,19 @@ def training_text(report: TrainingReport) -> RenderableType:
     from rich.console import Group
     from rich.text import Text
 
-    from selbuild.report.terminal import heading, plain, table
+    from selbuild.report.paragraph import Paragraph
+    from selbuild.report.text_layout import TextSection
 
-    parts: list[RenderableType] = [plain(_headline(report), "bold")]
+    parts: list[RenderableType] = [Paragraph("", Text(_headline(report), "bold"))]
     for title, remark, headers, rows in _sections(report):
         # Names are long, so the later columns share one, a line each.
-        grid = table(headers[0], "; ".join(headers[1:]))
-        for row in rows:
-            first, *others = (plain(", ".join(cell)) for cell in row)
-            grid.add_row(first, Text("\n").join(filter(None, others)))
-        parts += (heading(title, remark), grid)
+        cells = [
+            [Cell("" if number else ", ".join(first)), Cell(", ".join(names))]
+            for first, *others in rows
+            for number, names in enumerate([*filter(None, others)] or [()])
+        ]
+        header = [headers[0], "; ".join(headers[1:])]
+        parts += (Text(), TextSection(Section(title, remark, header, cells)))
     return Group(*parts)
 
 

@@ -1,4 +1,4 @@
-"""The sentences that every format of check, diff and why shares."""
+"""The sentences that every format of check and diff shares."""
 
 from __future__ import annotations
 
@@ -8,10 +8,7 @@ from collections.abc import Sequence
 from selbuild.analyse.check import CheckReport
 from selbuild.analyse.diff import Change, DiffReport
 from selbuild.analyse.findings import Finding
-from selbuild.analyse.why import Use, WhyReport
 from selbuild.diagnostics import counted, listed
-from selbuild.model.judgement import Reason
-from selbuild.read.dependency_graph import BASE, ROOT
 from selbuild.runtimes import runtime_named
 
 _KINDS = {
@@ -23,12 +20,6 @@ _KINDS = {
     "library": "Kernel libraries",
     "backend": "Backends",
     "node": "Delegated nodes",
-}
-_LINKS = {
-    "overload family": "stands for its overload",
-    "out variant": "runs as",
-    "dependency": "calls",
-    "derivative": "has a gradient that calls",
 }
 
 
@@ -114,40 +105,3 @@ def change_details(change: Change) -> str:
     if change.status != "changed":
         return ", ".join(change.gained or change.lost)
     return ", ".join([*(f"+{t}" for t in change.gained), *(f"-{t}" for t in change.lost)])
-
-
-def why_verdict(report: WhyReport) -> str:
-    models = {model for use in report.uses for model in use.models}
-    if models:
-        return f"{report.operator} is needed by {counted(len(models), 'model')}"
-    near = f"; these are needed: {', '.join(report.near_names)}" if report.near_names else ""
-    return f"No model needs {report.operator}{near}"
-
-
-def use_chain(use: Use) -> list[str]:
-    """A phrase for each link."""
-    first, *rest = use.chain
-    if first.operator in (BASE, ROOT):
-        start = "every build" if first.operator == BASE else "every training build"
-    elif first.through == "all operators":
-        start = "include_all_operators selects everything"
-    elif first.through == "dependency":
-        start = f"another operator calls {first.operator}" if rest else "another operator calls it"
-    else:
-        start = f"the model calls {first.operator}" if rest else "the model calls it directly"
-    links = [f"which {_LINKS[step.through]} {step.operator}" for step in rest]
-    if first.operator in (BASE, ROOT):
-        return [f"{start} needs {rest[0].operator}", *links[1:]]
-    return [start, *links]
-
-
-def use_dtypes(use: Use, report: WhyReport) -> str:
-    if use.dtypes is None:
-        return "any" if runtime_named(report.target).keeps_dtypes_by_operator else ""
-    return (
-        ", ".join(
-            name if reason == Reason.TENSOR.value else f"{name} ({reason})"
-            for name, reason in use.dtypes
-        )
-        or "none"
-    )

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Protocol, get_args
 
 from selbuild.catalog.operators import Catalog
 from selbuild.diagnostics import Diagnostic, SelbuildError, error
-from selbuild.model.build import Build, Target
+from selbuild.model.build import Build, Kind, Target
 from selbuild.model.judgement import Gap, Unjudged
 from selbuild.model.operator import Operator
 from selbuild.model.selection import Selection, Source, model_names
@@ -57,6 +57,8 @@ class Runtime(Protocol):
     has_operator_flags: bool
     # Whether dtypes are kept by operator, and not by a kernel tag that many operators share.
     keeps_dtypes_by_operator: bool
+    # The kernel libraries and backends that come with it.
+    stock_links: Mapping[Kind, frozenset[str]]
 
     def evidence(self, sources: Sequence[Source], catalog: Catalog) -> Evidence: ...
 
@@ -70,6 +72,9 @@ class Runtime(Protocol):
         self, sources: Iterable[Source], context: Context
     ) -> Iterator[Gap | Unjudged] | None:
         """As `Build.judge`, for the given kernel libraries; None if they only give names."""
+
+    def libraries(self, operators: Iterable[str], context: Context) -> set[str]:
+        """The kernel libraries that hold `operators`, if an app links those one by one."""
 
     def failures(self, log: Log) -> Iterator[Failure]:
         """Those of its messages that `log` holds."""

@@ -318,7 +318,7 @@ def test_users_text_stays_text(cli):
     write("a,b:c.yaml", {"operators": {"a::b": operator() | {"debug_info": [name]}}})
     write("old.yaml", {"operators": {"a::c": operator()}})
     arguments = ("check", "a,b:c.yaml", "--against", "old.yaml", "--format")
-    annotation, notice = cli(*arguments, "github").out.splitlines()
+    notice, annotation = cli(*arguments, "github").out.splitlines()
     assert annotation.startswith("::error file=a%2Cb%3Ac.yaml,line=2,col=3,title=selbuild oper")
     assert "models: [red]a|b%250A\\n::error::x%0Abuilds: old.yaml%0Afix: " in annotation
     assert notice.startswith("::notice ")

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from selbuild.catalog.operators import Catalog
-from selbuild.model.build import Build, Target
+from selbuild.model.build import Build, Kind, Target
 from selbuild.model.judgement import Gap, Unjudged
 from selbuild.model.selection import Source
 from selbuild.model.selector import Selector
 from selbuild.runtimes import Context, Evidence, Plan, Runtime
 from selbuild.runtimes.executorch.build import HEADERS, ExecuTorchBuild
+from selbuild.runtimes.executorch.libraries import STOCK_LIBRARIES, kernels_of
 from selbuild.runtimes.executorch.naming import OutVariants
 from selbuild.runtimes.executorch.plan import plan
 from selbuild.runtimes.executorch.prim_ops import PRIM_OPERATORS
@@ -21,6 +22,12 @@ from selbuild.runtimes.overloads import Naming
 if TYPE_CHECKING:
     from selbuild.model.failure import Case, Explanation, Failure
     from selbuild.read.log import Log
+
+_BACKENDS = ("CoreML", "EthosU", "MPS", "Qnn", "Vulkan", "Xnnpack")
+_STOCK_LINKS: Mapping[Kind, frozenset[str]] = {
+    "library": frozenset(STOCK_LIBRARIES),
+    "backend": frozenset(f"{name}Backend" for name in _BACKENDS),
+}
 
 
 class _ExecuTorch:
@@ -32,6 +39,7 @@ class _ExecuTorch:
     naming: Naming = OutVariants()
     has_operator_flags = False
     keeps_dtypes_by_operator = True
+    stock_links = _STOCK_LINKS
 
     def evidence(self, sources: Sequence[Source], catalog: Catalog) -> Evidence:
         if any(source.is_for_executorch for source in sources):
@@ -55,6 +63,9 @@ class _ExecuTorch:
         from selbuild.runtimes.executorch.library_check import judge_libraries
 
         return judge_libraries(sources, context)
+
+    def libraries(self, operators: Iterable[str], context: Context) -> set[str]:
+        return kernels_of(context).libraries(operators)
 
     def failures(self, log: Log) -> Iterator[Failure]:
         from selbuild.runtimes.executorch.log_messages import failures

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from selbuild.catalog.operators import Catalog
-from selbuild.model.build import Build, Target
+from selbuild.model.build import Build, Kind, Target
 from selbuild.model.operator import Operator
 from selbuild.model.selection import Source
 from selbuild.model.selector import Selector
@@ -54,6 +55,7 @@ class _PyTorch:
     naming: Naming = _Overloads()
     has_operator_flags = True
     keeps_dtypes_by_operator = False
+    stock_links: Mapping[Kind, frozenset[str]] = MappingProxyType({})
 
     def evidence(self, sources: Sequence[Source], catalog: Catalog) -> Evidence:
         return max(map(_evidence, sources), default=Evidence.NONE)
@@ -68,6 +70,9 @@ class _PyTorch:
 
     def judge_libraries(self, sources: Iterable[Source], context: Context) -> None:
         return None
+
+    def libraries(self, operators: Iterable[str], context: Context) -> set[str]:
+        return set()
 
     def failures(self, log: Log) -> Iterator[Failure]:
         from selbuild.runtimes.pytorch.log_messages import failures
