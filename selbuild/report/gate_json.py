@@ -1,4 +1,4 @@
-"""The reports of check and diff as JSON. docs/ci.md describes the fields."""
+"""The reports of check and diff as JSON. docs/formats.md describes the fields."""
 
 from __future__ import annotations
 

@@ -31,10 +31,11 @@ def app(cli, tmp_path, monkeypatch):
     """A repository with one model, its emitted files, and a release made from it."""
     directory = tmp_path / "app"
     write(directory / "policy.yaml", documented("version: 1"))
+    write(directory / "selbuild.yaml", documented("inputs:"))
     monkeypatch.chdir(directory)
     add_model("keyword_spotter")
     for output in ("gen", "shipped"):
-        assert cli("emit", "models", "--target", "executorch", "-o", output).code == 0
+        assert cli("emit", "-o", output).code == 0
     return directory
 
 

@@ -74,7 +74,8 @@ def test_every_option_is_in_the_command_reference():
     for name in COMMANDS:
         assert f"selbuild {name}" in reference
         for option in program.get_command(click.Context(program), name).params:
-            assert not isinstance(option, click.Option) or option.opts[-1] in reference, option.opts
+            is_shown = isinstance(option, click.Option) and not option.hidden
+            assert not is_shown or option.opts[-1] in reference, option.opts
 
 
 def test_diagnostics_reference_has_exactly_the_codes_in_use():

@@ -1,4 +1,4 @@
-"""An upper bound on the kernels that ExecuTorch registers. See docs/registry.md."""
+"""An upper bound on the kernels that ExecuTorch registers. See docs/executorch.md."""
 
 from __future__ import annotations
 

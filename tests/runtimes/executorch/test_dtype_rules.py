@@ -23,7 +23,7 @@ EVERY = {dtype.name for dtype in EXECUTORCH_DTYPES}
 
 
 def recorded_calls():
-    """(operator, call, asked pairs) by kernel library. docs/executorch.md describes the file."""
+    """(operator, call, asked pairs) by kernel library. docs/maintaining.md describes the file."""
     libraries = defaultdict(list)
     with lzma.open(ROOT / "tests/data/kernel_traces.tsv.xz", "rt") as table:
         for line in table:
