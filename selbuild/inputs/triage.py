@@ -18,7 +18,11 @@ from selbuild.inputs.detect import (
 from selbuild.read import limits
 from selbuild.read.c_array import C_SUFFIXES, find_arrays
 from selbuild.read.other_models import kind_of_archive, kind_of_file
-from selbuild.read.resemblance import resembles_selection, starts_as_selection
+from selbuild.read.resemblance import (
+    opens_with_selector_key,
+    resembles_selection,
+    starts_as_selection,
+)
 from selbuild.read.text import LFS_POINTER, Buffer, as_text, is_binary, open_buffer, tidied
 from selbuild.runtimes.pytorch.ptl import is_lite_model
 
@@ -66,12 +70,14 @@ def triage(path: Path) -> bool | Doubt:
 
 
 def _by_content(data: Buffer, path: Path) -> bool | Doubt:
+    suffix = path.suffix.lower()
+    if suffix in TEXT_SUFFIXES and opens_with_selector_key(as_text(data[:80])):
+        return True
     # A model under any name counts, because leaving it out would crash it on the device.
     if data[4:6] == b"FT" and is_model_head(data[:8]):
         return False
     if is_lite_model(data) or (is_model_head(data[:8]) and data[:2] != b"PK"):
         return True
-    suffix = path.suffix.lower()
     if suffix in _NEVER_MODELS or _PLAIN_NAME.fullmatch(path.name):
         return False
     if suffix in TEXT_SUFFIXES and is_trace_log(data):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import AfterValidator
@@ -26,12 +27,6 @@ _FLAG = "include_all_non_op_selectives"
 OWN_FIELDS = frozenset({"et_calls", "delegates", "delegate_nodes", "traced_labels"})
 _MARK = "selbuild/1"
 _FOR_MODEL = " for "
-
-_OPERATOR_FLAGS = {
-    "is_root_operator": True,
-    "is_used_for_training": True,
-    "include_all_overloads": True,
-}
 
 
 def own_entries(selector: Selector) -> list[str]:
@@ -127,15 +122,31 @@ def _name(spelling: str, is_exact: bool) -> str | None:
 
 
 def _entry(spelling: Any, value: Any, is_exact: bool) -> Any:
-    value = as_mapping(value)
-    if not isinstance(value, dict):
+    if not isinstance(value, dict) and not isinstance(value := as_mapping(value), dict):
         return value
+    try:
+        if operator := _flags_only(spelling, is_exact, **value):
+            return operator
+    except TypeError:  # It has other keys, or a list for a flag.
+        pass
     name = _name(str(spelling), is_exact)
-    flags = (_OPERATOR_FLAGS | value).values()
-    if name and list(map(type, flags)) == [bool, bool, bool]:
-        return shared_operator(name, *flags)
     is_repeated = value.get("name", spelling) == spelling
     return {**value, "name": Exact(name) if name else spelling} if is_repeated else value
+
+
+@lru_cache(maxsize=16384, typed=True)
+def _flags_only(
+    spelling: Any,
+    is_exact: bool,
+    /,
+    is_root_operator: Any = True,
+    is_used_for_training: Any = True,
+    include_all_overloads: Any = True,
+) -> Operator | None:
+    """The usual entry, which a thousand selectors repeat."""
+    name = _name(str(spelling), is_exact)
+    flags = (is_root_operator, is_used_for_training, include_all_overloads)
+    return shared_operator(name, *flags) if name and set(map(type, flags)) == {bool} else None
 
 
 def _by_name(entries: dict[str, Operator]) -> dict[str, Operator]:

@@ -25,9 +25,12 @@ _REPORT = re.compile(r'\{\s*"report"\s*:')
 _LOOKED_AT = 2**16
 
 
+def opens_with_selector_key(text: str) -> bool:
+    """As generators write it. The first line is enough to tell."""
+    return _FIRST_KEY.match(text) is not None
+
+
 def resembles_selection(text: str) -> bool:
-    if _FIRST_KEY.match(text):  # As generators write it.
-        return True
     content = _content(text)
     if _REPORT.match(content.lstrip()):
         return False
