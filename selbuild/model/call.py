@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal, cast, get_args
 
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
@@ -41,7 +41,7 @@ class Call(Frozen):
     def dtypes(self) -> frozenset[DType]:
         return frozenset(tensor.dtype for tensor in self.tensors)
 
-    @property
+    @cached_property
     def key(self) -> KernelKey:
         """The key that ExecuTorch's own reader makes of this call."""
         return KernelKey(tensors=tuple(t for arg in self.arguments for t in _tensors(arg)[:1]))
