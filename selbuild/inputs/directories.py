@@ -11,7 +11,8 @@ from pathlib import Path
 from selbuild.diagnostics import Diagnostic, Location, error, listed, note, warning
 from selbuild.inputs.exclusions import Exclusions
 from selbuild.inputs.own_files import PROJECT_FILES, is_emitted_file
-from selbuild.inputs.triage import MODEL_SUFFIXES, TEXT_SUFFIXES, Doubt, triage
+from selbuild.inputs.suffixes import MODEL_SUFFIXES, TEXT_SUFFIXES
+from selbuild.inputs.triage import Doubt, triage
 from selbuild.model.build import SELECTOR_PATH
 from selbuild.read.text import unreadable
 

@@ -7,17 +7,8 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from selbuild.diagnostics import SelbuildError, failure
-from selbuild.inputs.detect import (
-    POLICY,
-    Content,
-    model_arrays,
-    other_document,
-    read_contents,
-    source_text,
-)
-from selbuild.inputs.own_files import PROJECT_FILES, is_emitted_file, own_selector
+from selbuild.inputs.detect import Content, read_contents
 from selbuild.inputs.paths import InputPaths
-from selbuild.read.resemblance import starts_as_selection
 from selbuild.read.text import LFS_POINTER, StrPath, is_binary, open_buffer
 
 _FORGOTTEN = "the word after -o names the output; delete this file first if you mean to replace it"
@@ -35,6 +26,9 @@ def protect_file(output: Path, selection_may_go: bool) -> None:
     """Raises SelbuildError if `output` exists and cannot be an earlier result of the command."""
     if not _identity(output):
         return
+    from selbuild.inputs.own_files import PROJECT_FILES, is_emitted_file
+    from selbuild.inputs.text_shapes import POLICY, model_arrays, other_document, source_text
+
     if output.name in PROJECT_FILES or output.suffix == ".py":
         raise _refusal(output, "not a result of selbuild")
     try:
@@ -58,6 +52,8 @@ def protect_selectors(
     protect_inputs(outputs, [*paths.files, *paths.containers.values()])
     found = [output for directory in paths.directories for output in directory.old_outputs]
     for output in (*found, *(output for output in outputs if _heads_a_glob(output, paths))):
+        from selbuild.inputs.own_files import own_selector
+
         own = own_selector(output, as_list=True)
         if own is None and not _selects_something(output):
             continue
@@ -91,6 +87,9 @@ def _collated(name: str) -> str:
 def _selects_something(path: Path) -> bool:
     if not _identity(path):
         return False
+    from selbuild.inputs.text_shapes import source_text
+    from selbuild.read.resemblance import starts_as_selection
+
     text = ""
     try:
         with open_buffer(path) as data:

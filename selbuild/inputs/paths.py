@@ -9,13 +9,15 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, note
-from selbuild.inputs.directories import Directory
 from selbuild.inputs.exclusions import Exclusions
-from selbuild.inputs.triage import triage
 from selbuild.read import limits
 from selbuild.read.text import STDIN, StrPath, as_text, decode, open_buffer, tidied
+
+if TYPE_CHECKING:
+    from selbuild.inputs.directories import Directory
 
 # A no-break space, which `\S` would not match, may be part of a name.
 _WORD = re.compile(r"\"([^\"]+)\"|'([^']+)'|([^ \t]+)")
@@ -63,7 +65,7 @@ class InputPaths:
         first, *others = problem.diagnostics
         if path != STDIN and first.code in _NOT_OURS:
             file = Path(path)
-            if any(file in d.inputs for d in self.directories) or triage(file) is not True:
+            if any(file in d.inputs for d in self.directories) or not _is_input(file):
                 advice = f"if this file is no input, pass --exclude {shlex.quote(path)}"
                 first = replace(first, help=f"{first.help} ({advice})" if first.help else advice)
         return [first, *others]
@@ -80,13 +82,15 @@ class InputPaths:
     def _add_path(self, path: str) -> None:
         if "\0" not in path and self._exclusions.covers(Path(path)):
             # A shell's `*` names everything; but what is named on purpose must not be lost.
-            if not os.path.isdir(path) and triage(Path(path)) is not True:  # noqa: PTH112
+            if not os.path.isdir(path) and not _is_input(Path(path)):  # noqa: PTH112
                 return
             message = "it is read although it is excluded, because it is named as an input"
             self.diagnostics.append(note("unused-exclude", message, Location(path)))
         if not os.path.isdir(path):  # noqa: PTH112 - unlike Path.is_dir, it never raises
             self._add_file(f"./{path}" if path == STDIN else path)
         elif self._first_visit(path):
+            from selbuild.inputs.directories import Directory
+
             directory = Directory(Path(path), self._exclusions, self._outputs)
             directory.scan(self._first_visit)
             self.directories.append(directory)
@@ -132,6 +136,12 @@ class InputPaths:
                     self._add_special(f"@{found}", depth + 1)
                 else:
                     self._add_path(found)
+
+
+def _is_input(path: Path) -> bool:
+    from selbuild.inputs.triage import triage
+
+    return triage(path) is True
 
 
 def _paths_on(line: str, list_path: str) -> Iterable[str]:

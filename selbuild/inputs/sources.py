@@ -14,10 +14,9 @@ from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, quo
 from selbuild.inputs.detect import Content, read_contents
 from selbuild.inputs.overwrite import protect_selectors
 from selbuild.inputs.paths import InputPaths
-from selbuild.inputs.triage import MODEL_SUFFIXES, TEXT_SUFFIXES
+from selbuild.inputs.suffixes import C_SUFFIXES, MODEL_SUFFIXES, TEXT_SUFFIXES
 from selbuild.model.operator import shared_operator
 from selbuild.model.selection import DependencyGraph, Source
-from selbuild.read.c_array import C_SUFFIXES
 from selbuild.read.text import STDIN, StrPath, display_path, open_buffer
 
 _SUFFIXES = (*MODEL_SUFFIXES, *TEXT_SUFFIXES)

@@ -8,15 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from selbuild.diagnostics import SelbuildError
-from selbuild.inputs.detect import (
-    is_model_head,
-    is_trace_log,
-    model_arrays,
-    other_document,
-    source_text,
-)
+from selbuild.inputs.detect import is_model_head
+from selbuild.inputs.suffixes import C_SUFFIXES, MODEL_SUFFIXES, TEXT_SUFFIXES
+from selbuild.inputs.text_shapes import is_trace_log, model_arrays, other_document, source_text
 from selbuild.read import limits
-from selbuild.read.c_array import C_SUFFIXES, find_arrays
+from selbuild.read.c_array import find_arrays
 from selbuild.read.other_models import kind_of_archive, kind_of_file
 from selbuild.read.resemblance import (
     opens_with_selector_key,
@@ -25,9 +21,6 @@ from selbuild.read.resemblance import (
 )
 from selbuild.read.text import LFS_POINTER, Buffer, as_text, is_binary, open_buffer, tidied
 from selbuild.runtimes.pytorch.ptl import is_lite_model
-
-MODEL_SUFFIXES = (".pte", ".bpte", ".ptl")
-TEXT_SUFFIXES = (".yaml", ".yml", ".json", ".txt", ".list", ".trace", ".log")
 
 _NEVER_MODELS = frozenset(
     """.png .jpg .jpeg .gif .bmp .webp .heic .ico .svg .tif .tiff .wav .mp3 .ogg .flac .m4a .aac

@@ -16,8 +16,6 @@ from selbuild.diagnostics import Location, SelbuildError, error, quoted
 from selbuild.read import limits
 from selbuild.read.text import location_at
 
-C_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".c", ".cc", ".cpp", ".cxx", ".inc", ".inl", ".ino")
-
 _STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
 _CHARACTER = r"'(?:[^'\\\n]|\\[^\n][0-9a-fA-F]{0,2})'"
 # It matches an unclosed string too, so that no text is scanned twice.
