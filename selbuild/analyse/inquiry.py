@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from selbuild.diagnostics import Location, listed
+from selbuild.inputs.builds import beside
 from selbuild.model.build import Build, Kind
 from selbuild.model.failure import Case, Clarity, Explanation, Failure
 from selbuild.model.judgement import REBUILD, Gap, Problem
@@ -99,12 +100,12 @@ class Inquiry:
             found.append((gap, told))
         known = {told.subject for _, told in found}
         for binary in self._binaries.values():
-            for gap in self._judged(binary, self._models):
+            for gap in self._judged(beside(binary, [build] if build else []), self._models):
                 name, code = gap.problem.subject, gap.problem.code
                 if name in known:
                     continue
                 told = Explanation(code, name, gap.problem.message, gap.problem.fix)
-                if code == "operator-missing":
+                if code == "operator-missing" and build is None:
                     lost = Explanation(
                         "not-linked", name, told.message, LINK, unregistered="operator"
                     )
@@ -163,8 +164,8 @@ def _is_cause(gap: Gap, failure: Failure, found: Explanation) -> bool:
         return True
     if gap.problem.code not in found.causes:
         return False
-    # A label or a function is not the name under which a model asks for it.
-    is_comparable = found.unregistered or "::" in found.subject
+    # A label or an error code is not a name under which a model asks for anything.
+    is_comparable = not found.symptom and (found.unregistered or "::" in found.subject or gap.parts)
     return not is_comparable or found.subject in (gap.problem.subject, gap.mention, *gap.parts)
 
 

@@ -23,28 +23,29 @@ _REACH = 300
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}m")
 # JSON, XML and Python's repr of an exception escape the quotes in a message.
 _QUOTE = re.compile(r"\\+(?:'|u0027)|&(?:apos|#39|#x27);|[\u2018\u2019]")
+# Plain words, which are found many times faster than the alternatives of a pattern.
 _CRASH = (
-    r"fatal|abort|panic|exception|traceback|segmentation fault"
-    r"|terminat(?:e called|ing (?:with|due))"
-    r"|(?:hard|bus|usage|mem ?manage) ?fault|sig(?:abrt|segv|ill|bus|trap)|exc_(?:bad|crash)"
-    r"|core dumped|illegal instruction|assert(?:ion)? ?fail|check failed"
+    *("fatal", "abort", "panic", "exception", "traceback", "core dumped", "segmentation fault"),
+    *("terminate called", "terminating with", "terminating due", "illegal instruction"),
+    *("hardfault", "hard fault", "busfault", "bus fault", "usagefault", "usage fault", "memmanage"),
+    *("mpu fault", "sigabrt", "sigsegv", "sigill", "sigbus", "sigtrap", "exc_bad", "exc_crash"),
+    *("assert fail", "assertion fail", "check failed"),
 )
-_TROUBLE = r"fail|error|cannot|could not|couldn't|unable to|unsupported|missing|not ?found|crash"
-_WORRYING = re.compile(rf"(?:{_CRASH}|{_TROUBLE}|\bstatus\b|\berr\b)[^\n]{{0,{_REACH}}}", re.I)
-_CRASHED = re.compile(_CRASH, re.I)
+_TROUBLE = (
+    *("fail", "error", "cannot", "could not", "couldn't", "unable to", "unsupported", "missing"),
+    *("not found", "notfound", "crash"),
+)
+_BEFORE_A_CODE = ("status", "err=", "err:", "err ", "err_")
 # Counts of nothing, the figures of a comparison, and what every healthy Arm start-up says.
 _HARMLESS = re.compile(
     r"\b(?:0|no|without) (?:errors?|fail\w*|exceptions?|crash\w*)"
     r"|\b(?:errors?|fail\w*|error[ _]code)\W{1,4}(?:(?:0x:?)?0+|ok|none|null|nil|false)\b(?!\.\d)"
-    r"|(?:absolute|relative|squared?)[ _]error|error stats|.*cpuinfo.*",
-    re.I,
+    r"|(?:absolute|relative|squared?)[ _]error|error stats|^.*cpuinfo.*"
 )
-_TROUBLED = re.compile(_TROUBLE, re.I)
 _OF_A_MODEL = re.compile(
     r"torch|\.pt[el]\b|(?<!view)model|\bforward\b|\binference|\btensor\b|xnn|\bdelegate\b|\bllama"
     r"|\bllm|method->|load(?:ing)?[ _](?:of )?(?:method|program)"
-    r"|(?:load|execution|generation) failed",
-    re.I,
+    r"|(?:load|execution|generation) failed"
 )
 
 
@@ -66,12 +67,16 @@ class Log:
     @cached_property
     def worrying_lines(self) -> list[tuple[int, str]]:
         """The offset and text of each line with a word that a report of a failure may have."""
-        lines = []
-        for match in _WORRYING.finditer(self.text):
-            earliest = max(match.start() - _REACH, 0)
-            start = max(self.text.rfind("\n", earliest, match.start()) + 1, earliest)
-            lines.append((match.start(), self.text[start : match.end()]))
-        return lines
+        # One byte for each character, so that offsets carry over.
+        folded, lines = self.text.encode("ascii", "replace").lower(), {}
+        for word in map(str.encode, (*_CRASH, *_TROUBLE, *_BEFORE_A_CODE)):
+            end = 0
+            while (offset := folded.find(word, end)) >= 0:
+                earliest, latest = max(offset - _REACH, 0), offset + _REACH
+                start = max(folded.rfind(b"\n", earliest, offset) + 1, earliest)
+                end = newline if (newline := folded.find(b"\n", offset, latest)) >= 0 else latest
+                lines[start] = (offset, self.text[start:end])
+        return sorted(lines.values())
 
     def lines_before(self, offset: int, count: int) -> list[str]:
         """Up to `count` lines above the one at `offset`, nearest first."""
@@ -81,9 +86,9 @@ class Log:
     def alarms(self) -> Iterator[Failure]:
         """The lines that look like a failure of anything, for a log with no known message."""
         for offset, line in self.worrying_lines:
-            rest = _HARMLESS.sub("", line)
-            is_crash = _CRASHED.search(rest)
-            if is_crash or _TROUBLED.search(rest):
+            rest = _HARMLESS.sub("", line.lower())
+            is_crash = any(word in rest for word in _CRASH)
+            if is_crash or any(word in rest for word in _TROUBLE):
                 clarity = Clarity.ALARM if is_crash or is_of_a_model(rest) else Clarity.NOISE
                 yield Failure("unknown", detail=line.strip(), clarity=clarity, offset=offset)
 
@@ -110,4 +115,4 @@ def read_log(path: StrPath) -> Log:
 
 def is_of_a_model(line: str) -> bool:
     """Whether `line` speaks of running a model, and so is unlikely to be another program's."""
-    return _OF_A_MODEL.search(line) is not None
+    return _OF_A_MODEL.search(line.lower()) is not None

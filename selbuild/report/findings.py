@@ -50,7 +50,6 @@ TITLES = {
     "unknown-failure": "Lines that report a failure",
     "unknown-operator": "Unknown names",
     "unrestricted": "Inputs that restrict less than the build",
-    "xnnpack-missing": "Dropped from XNNPACK",
 }
 
 

@@ -4,11 +4,12 @@ import json
 from pathlib import Path
 
 import pytest
-from support import FIXTURES, write
+from support import FIXTURES, package_dir, write
 
 import selbuild
 
 MODELS = FIXTURES / "models"
+LIB = package_dir("executorch") / "lib"
 RANKER, SPOTTER = MODELS / "feed_ranker.pte", MODELS / "keyword_spotter.pte"
 NO_OPERATOR = "Execution of method forward failed with status 0x14\n"
 NO_BACKEND = "Execution of method forward failed with status 0x20\n"
@@ -100,3 +101,32 @@ def test_the_lines_replace_no_other_file(cli, diagnose, output):
     before = Path(output).read_bytes()
     done = cli("diagnose", log, "--against", "gen", "--format", "yaml", "-o", output)
     assert (done.code, Path(output).read_bytes()) == (2, before)
+
+
+def test_a_dropped_function_is_traced_to_its_model(cli, diagnose):
+    kept, other = (FIXTURES / f"delegated/classifier_{name}.pte" for name in ("fp32", "fp16"))
+    cli("emit", write("in/kept.pte", kept.read_bytes()), "--target", "executorch", "-o", "gen")
+    log = "selbuild: XNNPACK function xnn_create_convolution2d_nhwc_f16 was dropped from this build"
+    assert gaps(diagnose(log, "--against", "gen")) == {("node-missing", log.split()[3])}
+    report = diagnose(log, kept, other, "--against", "gen")
+    assert report["findings"][0]["models"] == [other.stem]
+    write("in/extra.yaml", report["lines"])
+    cli("emit", "in", "--target", "executorch", "-o", "gen")
+    assert cli("check", other, "--against", "gen").code == 0
+
+
+def test_a_binary_tells_not_selected_from_lost_at_the_link(cli, diagnose):
+    # The runtime's own library registers prim operators, and no kernel.
+    core, kernels = (LIB / f"libexecutorch{name}.so" for name in ("", "_kernels_optimized"))
+    log = "Missing operator: [0] aten::addmm.out\nMissing operator: [1] aten::cos.out"
+    assert gaps(diagnose(log, "--against", "gen", "--against", core)) == {
+        ("lost-at-link", "aten::addmm.out"),
+        ("operator-missing", "aten::cos.out"),
+    }
+    assert {code for code, _ in gaps(diagnose(log, "--against", core))} == {"not-in-binary"}
+    assert ("not-registered", "aten::addmm.out") in gaps(
+        diagnose(log, "--against", "gen", "--against", kernels)
+    )
+    bare = diagnose(NO_OPERATOR, RANKER, "--against", "gen", "--against", core)
+    assert ("lost-at-link", "aten::addmm.out") in gaps(bare)
+    assert {found["fault"] for found in bare["findings"]} == {"link"}

@@ -53,7 +53,7 @@ def explain(failure: Failure, case: Case, context: Context) -> Iterator[Explanat
         case "backend-failed" | "kernel-failed":
             yield _failed_inside(failure)
         case "function":
-            yield _dropped_function(name)
+            yield _dropped_function(name, build)
         case "duplicate":
             yield _duplicate(name, context)
         case "registry-full":
@@ -147,9 +147,13 @@ def _failed_inside(failure: Failure) -> Explanation:
     )
 
 
-def _dropped_function(name: str) -> Explanation:
+def _dropped_function(name: str, build: ExecuTorchBuild | None) -> Explanation:
+    if build and name not in build.xnnpack_dropped:
+        message = f"{name} is kept by this selection, yet the binary dropped it"
+        fix = "link again, with this selection's files from xnnpack/"
+        return Explanation("stale-binary", name, message, fix)
     message = f"{name} was dropped from XNNPACK, and a model called it"
-    return Explanation("xnnpack-missing", name, message, _ADD_MODEL, causes=["xnnpack-missing"])
+    return Explanation("node-missing", name, message, _ADD_MODEL, causes=["node-missing"])
 
 
 def _duplicate(name: str, context: Context) -> Explanation:
@@ -208,7 +212,7 @@ def _bare_code(
             "not-linked",
             "the build has the models' operators, yet one is not registered",
         )
-        fix = f"link the kernel libraries and the runtime {words.WHOLE}; --against BINARY names it"
+        fix = f"link the kernel libraries and the runtime {words.WHOLE}, and build again"
     elif status in (codes.OPERATOR_MISSING, codes.NOT_FOUND):
         fix = f"{words.PASS_MODEL}; or {fix}"
     code = {codes.REGISTRY_FULL: "registry-full", codes.ALREADY_REGISTERED: "duplicate-kernel"}.get(
