@@ -1,5 +1,6 @@
 """Builds firmware.cpp for several machines and formats."""
 
+import functools
 from pathlib import Path
 
 from support import ROOT, run_ok
@@ -32,18 +33,28 @@ _FLAGS = (
     ),
     *("-fuse-ld=lld", "-Qunused-arguments"),
 )
+# Builds that read and write no other file are made once.
+_built = {}
 
 
 def build(target, output, *flags):
     """With `-c` among the flags, an object file."""
     Path(output).parent.mkdir(parents=True, exist_ok=True)
-    run_ok("clang++", *_FLAGS, *TARGETS[target], *flags, SOURCE, "-o", output)
+    if (target, flags) not in _built or any("-Map" in flag or ".s" in flag for flag in flags):
+        run_ok("clang++", *_FLAGS, *TARGETS[target], *flags, SOURCE, "-o", output)
+        _built[target, flags] = Path(output).read_bytes()
+    Path(output).write_bytes(_built[target, flags])
     return Path(output)
 
 
-def llvm(tool, *arguments):
+@functools.cache
+def _tool(name):
     """Debian puts some of LLVM's tools only beside clang."""
-    return run_ok(run_ok("clang", f"-print-prog-name=llvm-{tool}").strip(), *arguments)
+    return run_ok("clang", f"-print-prog-name=llvm-{name}").strip()
+
+
+def llvm(tool, *arguments):
+    return run_ok(_tool(tool), *arguments)
 
 
 def stripped(binary):

@@ -17,6 +17,7 @@ import traceback
 import zipfile
 from pathlib import Path
 
+from fuzz_binaries import binary_targets
 from support import FIXTURES
 
 import selbuild
@@ -77,6 +78,7 @@ def targets():
         ("ops.py", (FIXTURES / "custom" / "my_ops.py").read_bytes(), selbuild.infer_schemas),
         ("functions.yaml", KERNEL_LIBRARY, read_kernel_library),
         ("policy.yaml", POLICY, lambda path: selbuild.check(program, policy=path, aten="none")),
+        *binary_targets(),
         ("device.log", LOG, lambda path: selbuild.diagnose(path, program, aten="none")),
     ]
 
@@ -109,7 +111,7 @@ def mutate_member(data, chance):
     result = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(result, "w") as new:
         victim = chance.choice(
-            [name for name in old.namelist() if name.endswith((".pkl", "version"))]
+            [name for name in old.namelist() if name.endswith((".pkl", "version", ".so"))]
         )
         for name in old.namelist():
             new.writestr(name, mutate(old.read(name), chance) if name == victim else old.read(name))

@@ -1,5 +1,9 @@
 """The binaries, packages and link maps that fuzz.py damages."""
 
+import atexit
+import functools
+import shutil
+import tempfile
 import zipfile
 from pathlib import Path
 
@@ -24,9 +28,11 @@ def judge_and_measure(path):
     measure(path)
 
 
-def binary_targets(directory):
-    """As `fuzz.targets`. The samples are built in `directory`."""
-    here = Path(directory)
+@functools.cache
+def binary_targets():
+    """As `fuzz.targets`."""
+    here = Path(tempfile.mkdtemp(prefix="selbuild-samples-"))
+    atexit.register(shutil.rmtree, here)
     maps = {linker: here / f"{linker}.map" for linker in ("bfd", "lld")}
     linked = {
         linker: build("x86-64", here / linker, f"-fuse-ld={linker}", f"-Wl,-Map={path}")

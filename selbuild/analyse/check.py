@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from selbuild.analyse.findings import Finding, Findings
 from selbuild.analyse.policy import Budget, PolicyFile, check_policy, read_policy
 from selbuild.diagnostics import Diagnostic, Location, Severity, all_problems, warning
-from selbuild.inputs.builds import BuildInput, BuildLike, beside, built_for, read_builds, sources_of
+from selbuild.inputs.builds import BuildInput, BuildLike, built_for, read_builds, sources_of
 from selbuild.inputs.context import Options, make_context
 from selbuild.inputs.selection import as_selection
 from selbuild.model.build import Target
@@ -92,7 +92,7 @@ def check(
     for entry, (build, warnings) in zip(shipped, builds, strict=True):
         diagnostics += (*warnings, *_doubts(entry, own, context))
         findings.extend(filter(None, (_foreign_model(s, context) for s in sources)), entry.name)
-        findings.extend(beside(build, selections).judge(own, context), entry.name)
+        findings.extend(build.beside(selections).judge(own, context), entry.name)
         findings.extend(Unjudged("what else lies among the builds:", path) for path in entry.beside)
     if in_libraries is not None:
         findings.extend(in_libraries)

@@ -128,7 +128,11 @@ def _needs(
 ) -> dict[str, set[User]]:
     needs: dict[str, set[User]] = {model: set() for model in model_names(sources)}
     for source in sources:
-        whole = {User("backend", name) for name in source.selector.delegates}
+        for backend in source.selector.delegates:
+            nodes = source.selector.nodes(backend).values()
+            for model in {m for models in nodes for m in models or model_names([source])}:
+                needs.setdefault(model, set()).add(User("backend", backend))
+        whole: set[User] = set()
         if source.selector.include_all_operators:
             whole.update(user for user in linked if user.kind == "operator")
         for model in model_names([source]):
@@ -152,9 +156,9 @@ def _partial(
                     askers[f"{dtype.name} in {need.kernel}", ""].update(
                         source.models_of(need.mention)
                     )
-        for backend, nodes in getattr(source.selector, "delegate_nodes", {}).items():
-            for node in nodes if backend in shared else ():
-                askers[f"some nodes of {backend}", node].update(model_names([source]))
+        for backend in source.selector.delegates.intersection(shared):
+            for node in source.selector.nodes(backend):
+                askers[f"some nodes of {backend}", node].update(source.models_of(node))
     cases: defaultdict[str, set[str]] = defaultdict(set)
     for (case, _), models in askers.items():
         if len(models) == 1:

@@ -16,6 +16,7 @@ from selbuild.model.operator import namespace_of
 from selbuild.model.selection import Source
 from selbuild.runtimes import Context
 from selbuild.runtimes.executorch.binary_build import ExecuTorchBinary
+from selbuild.runtimes.executorch.build import ExecuTorchBuild
 from selbuild.runtimes.executorch.footprint import measure
 from selbuild.runtimes.executorch.libraries import PORTABLE, kernels_of
 from selbuild.runtimes.executorch.registrations import WORDS
@@ -62,8 +63,10 @@ def footprint(
 ) -> Footprint:
     def library_of(operator: str) -> str | None:
         # An operator does not say if its kernel is portable, optimized or the app's own.
-        return min(kernels_of(context).libraries([operator]) - {PORTABLE}, default=None)
+        unsure = () if context.catalog.kernels(operator) else (PORTABLE,)
+        return min(kernels_of(context).libraries([operator]).difference(unsure), default=None)
 
     programs = (s for s in sources if s.shape == "pte" and Path(s.path).is_file())
     files = {source.name: Path(source.path) for source in programs}
-    return measure(binary, link_map, files, library_of, getattr(planned, "xnnpack_dropped", ()))
+    droppable = planned.xnnpack_dropped if isinstance(planned, ExecuTorchBuild) else ()
+    return measure(binary, link_map, files, library_of, droppable)

@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
 
 from selbuild.binary import detect
 from selbuild.diagnostics import Diagnostic, Location, all_problems, failure, listed, warning
@@ -17,9 +16,6 @@ from selbuild.model.selector import Selector
 from selbuild.read.text import StrPath, display_path
 from selbuild.runtimes import TARGETS, Context, runtime_named
 from selbuild.runtimes.lock import read_lock
-
-if TYPE_CHECKING:
-    from selbuild.runtimes.executorch.binary_build import ExecuTorchBinary
 
 BuildLike = StrPath | Selection | Selector
 
@@ -133,11 +129,6 @@ def one_binary(binaries: list[BuildInput], value: str) -> BuildInput:
         message = f"it holds builds that differ: {listed(names)}"
         raise failure("usage", message, value, f"name one of them, as in {example}")
     return replace(binaries[0], name=value)
-
-
-def beside(build: Build, selections: list[Build]) -> Build:
-    """A binary answers differently once it knows what it may have been built from."""
-    return cast("ExecuTorchBinary", build).beside(selections) if build.is_binary else build
 
 
 def stored_selectors(values: Iterable[str]) -> Iterator[Path]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
@@ -94,6 +94,10 @@ class Build(Frozen):
     def kept_dtypes(self, operator: str, context: Context) -> tuple[DType, ...] | None:
         """Those that `operator` can run in; None if the build drops none by operator."""
         return None
+
+    def beside(self, selections: Sequence[Build]) -> Build:
+        """A binary answers differently once it knows what it may have been built from."""
+        return self
 
     def nodes_named(self, name: str, source: Source) -> Iterable[tuple[str, str]]:
         """Each backend and node of `source` that `name`, such as an operator's, stands for."""

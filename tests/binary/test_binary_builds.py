@@ -164,19 +164,20 @@ def test_diagnose_tells_a_lost_kernel(cli, apps):
     assert [finding["fault"] for finding in json.loads(done.out)["findings"]] == ["link"]
 
 
-def test_stubs_of_xnnpack_are_found_in_a_stripped_binary(tmp_path):
-    used, unused = "xnn_create_convolution2d_nhwc_f16", "xnn_create_softmax_nc_f16"
-    stubs = write(tmp_path / "stubs.c", link_files([used, unused])[STUBS])
-    main = f'void {used}(void); int puts(const char*); int main() {{ puts("{unused}"); {used}(); }}'
-    flags = (
-        "-Os",
-        "-s",
-        "-ffunction-sections",
-        "-fdata-sections",
-        f"-Wl,--gc-sections,--wrap={used}",
+def test_a_model_fails_on_the_xnnpack_stubs_of_a_stripped_binary(cli):
+    delegated = FIXTURES / "delegated/attention_4bit.pte"
+    cli("emit", delegated, "--target", "executorch", "-o", "gen")
+    unneeded = min(
+        Path("gen/xnnpack/dropped.txt").read_text().split(), key=lambda n: n[:3] != "xnn"
     )
-    run_ok("gcc", *flags, write(tmp_path / "main.c", main), stubs, "-o", tmp_path / "app")
-    assert read_builds(tmp_path / "app", None)[0].stored.xnnpack_dropped == {used}
+    needed = "xnn_define_fully_connected"
+    flags = ("-Os", "-s", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections")
+    for dropped, codes in {needed: {"node-missing"}, unneeded: set()}.items():
+        write("stubs.c", link_files([dropped])[STUBS])
+        write("main.c", f'int {dropped}(), puts(); int main() {{ puts("{needed}"); {dropped}(); }}')
+        run_ok("gcc", *flags, f"-Wl,--wrap={dropped}", "main.c", "stubs.c", "-o", "app")
+        found = {code for code, _ in verdict(cli, delegated, "--against", "app")[0]}
+        assert found - {"operator-missing"} == {"backend-missing", *codes}
 
 
 def test_no_reader_of_binaries_is_imported_for_other_builds(tmp_path):

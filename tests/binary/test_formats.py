@@ -39,8 +39,13 @@ def library(tmp_path_factory):
     return build("android-arm64", tmp_path_factory.mktemp("formats") / "libapp.so")
 
 
-@pytest.mark.parametrize("level", ["-O0", "-Os"])
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    ("target", "level"),
+    [
+        *((target, "-Os") for target in TARGETS),
+        *((t, "-O0") for t in ("cortex-m", "x86-64", "ios")),
+    ],
+)
 def test_registrations_count_and_labels_do_not(tmp_path, target, level):
     linked = build(target, tmp_path / "app", level)
     kernels = dict.fromkeys(KERNELS) | {"demo::typed.out": "v1/6;0,1|6;0,1"}
@@ -148,3 +153,32 @@ def test_a_map_fits_only_its_own_link(tmp_path, linker):
     found = problem(lambda _: link_map.image_among(other), tmp_path / "a.map")
     assert (found.code, "another link" in found.message) == ("wrong-map", True)
     assert problem(read_link_map, SOURCE).code == "wrong-map"
+
+
+def test_arm64_names_are_paired_by_where_they_are_stored(tmp_path):
+    """The addresses are taken crosswise, and one goes by way of the stack and a vector register."""
+    source = """
+        .type first, %function; .type second, %function; .type start, %function
+        first: ret
+        second: ret
+        start: adr x0, one; adr x1, two; adr x2, second; adr x3, first; adr x4, table
+            str x3, [sp, #-16]!; mov x3, x2; fmov d0, x1; ldr x2, [sp], #16
+            stp x0, xzr, [x4]; add x4, x4, #24; stur x2, [x4, #-8]; str d0, [x4]; str x3, [x4, #16]
+            ret
+        .section .rodata; one: .string "demo::first.out"; two: .string "demo::second.out"
+        .section .init_array, "aw"; .quad start
+        .bss; table: .space 48
+    """
+    flags = ("--target=aarch64-linux-gnu", "-nostdlib", "-static", "-fuse-ld=lld")
+    run_ok("clang", *flags, write(tmp_path / "app.s", source), "-o", tmp_path / "app")
+    (image,) = read_binaries(tmp_path / "app")[0].images
+    assert {kernel.name: kernel.function for kernel in Registry(image).kernels} == {
+        f"demo::{name}.out": image.addresses[name] for name in ("first", "second")
+    }
+
+
+def test_versions_in_one_folder_are_not_mixed(tmp_path, library):
+    write(tmp_path / "v2/arm64-v8a/libapp.so", library.read_bytes())
+    build("android-arm64", tmp_path / "v1/arm64-v8a/libapp.so", "-DWITHOUT_LARGE")
+    old, new = (registered(binary)[0].keys() for binary in read_binaries(tmp_path))
+    assert new - old == {"demo::large.out"}

@@ -161,3 +161,11 @@ def test_the_page_is_whole_and_names_stay_text(cli, size):
     assert areas == pytest.approx(
         {p: n / found["total"] for p, n in found["parts"].items()}, abs=1e-3
     )
+
+
+def test_the_project_file_gives_inputs_and_budgets(cli, size):
+    app = build("arm64", "app")
+    write("selbuild.yaml", {"inputs": ["models"]})
+    assert size(app)["models"].keys() == MODELS.keys()
+    write("selbuild.yaml", {"policy": [write("p.yaml", {"budgets": {"bytes": 1}}).name]})
+    assert cli("size", app).code == 1

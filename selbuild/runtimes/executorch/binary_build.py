@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import ClassVar, Literal
 
 from selbuild.binary.packages import Binary
-from selbuild.diagnostics import listed
+from selbuild.diagnostics import counted, listed
 from selbuild.model.build import Build, Inventory, Kind
-from selbuild.model.dtype import DType
 from selbuild.model.judgement import REBUILD, Gap, Need, Problem, Unjudged
 from selbuild.model.kernel_key import DEFAULT_KEY
 from selbuild.model.operator import Operator, namespace_of
@@ -19,9 +18,10 @@ from selbuild.model.selection import Source
 from selbuild.model.selector import Selector
 from selbuild.runtimes import Context
 from selbuild.runtimes.executorch.libraries import PORTABLE, library_of
-from selbuild.runtimes.executorch.parts import XNNPACK
 from selbuild.runtimes.executorch.prim_ops import is_prim
 from selbuild.runtimes.executorch.registrations import Registry
+from selbuild.runtimes.executorch.xnnpack import BACKEND as XNNPACK
+from selbuild.runtimes.executorch.xnnpack.coverage import gaps as xnnpack_gaps
 from selbuild.runtimes.executorch.xnnpack.selection import droppable
 from selbuild.runtimes.gaps import every_operator_gap, lacking_gap
 
@@ -107,10 +107,10 @@ class ExecuTorchBinary(Build):
 
     def inventory(self) -> Inventory:
         things: Inventory = {("operator", name): () for name in self.keys}
-        return things | {("backend", name): () for name in self.backends}
-
-    def kept_dtypes(self, operator: str, context: Context) -> tuple[DType, ...] | None:
-        return None
+        things |= {("backend", name): () for name in self.backends}
+        if self.xnnpack_dropped:
+            things["backend", XNNPACK] = (counted(len(self.xnnpack_dropped), "stub"),)
+        return things
 
     def beside(self, selections: Sequence[Build]) -> Build:
         fitting = [build for build in selections if self._may_come_from(build)]
@@ -137,7 +137,11 @@ class ExecuTorchBinary(Build):
             for name in sorted(source.selector.delegates - self.backends):
                 yield self._backend(source, name, context)
             if self.xnnpack_dropped and XNNPACK in source.selector.delegates:
-                yield Unjudged("what is dropped from XNNPACK in", self.name)
+                for answer in xnnpack_gaps(source, self.xnnpack_dropped, context.checkout):
+                    # With these parts, a diff sees that one binary drops more than another.
+                    if isinstance(answer, Gap) and not answer.parts:
+                        answer = replace(answer, parts=self.xnnpack_dropped)
+                    yield answer
 
     def _operator(
         self, source: Source, entry: Operator, names: tuple[str, ...], context: Context

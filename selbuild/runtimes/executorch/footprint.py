@@ -17,7 +17,6 @@ from selbuild.binary.footprint import (
     TABLES,
     TOOLCHAIN,
     UNATTRIBUTED,
-    Advice,
     Footprint,
     Share,
     User,
@@ -30,11 +29,11 @@ from selbuild.binary.pieces import Piece, Pieces
 from selbuild.read.text import open_buffer
 from selbuild.runtimes.executorch import parts as known
 from selbuild.runtimes.executorch.prim_ops import PRIM_OPERATORS
-from selbuild.runtimes.executorch.registrations import XNNPACK_STUB, Registry
+from selbuild.runtimes.executorch.registrations import Registry
+from selbuild.runtimes.executorch.size_advice import advice
 
-# Only with logging compiled in does the runtime hold one of these.
-_LOG_MESSAGES = (b"Missing operator: [", b"Check failed (%s)")
 _LOG_TEXT = re.compile(rb".* |.*\.(?:cpp|h)\0", re.DOTALL)
+_MADE_BY_LTO = re.compile(r"\.ltrans\d*\.o$|\blto\.(?:tmp|o$)|thinlto")
 _NOT_THE_RUNTIME = (APP, TOOLCHAIN, TABLES, MODELS, UNATTRIBUTED)
 # An image that registers nothing is decoded only for the sake of its strings.
 _DECODED_IN_ANY_CASE = 32 * 2**20
@@ -60,34 +59,12 @@ def measure(
         uncollected += ledger.uncollected()
         dropped += ledger.saved_without(droppable)
         shortfall = shortfall or ledger.shortfall
-    advice = tuple(_advice(binary, shares, uncollected, dropped))
+    steps = tuple(advice(binary, shares, uncollected, dropped))
     has_symbols = any(not s.exported for image in binary.images for s in image.symbols)
     sources = ["its link map"] * bool(link_map) + ["its symbols"] * has_symbols
     method = " and ".join(sources) or "what stripping left"
     shortfall = shortfall or ("unused sections were not collected" if uncollected else None)
-    return Footprint(binary.name, dict(shares), method, PRIM_OPERATORS, advice, shortfall)
-
-
-def _advice(
-    binary: Binary, shares: Mapping[Share, int], uncollected: int, dropped: int
-) -> Iterator[Advice]:
-    def holds(*texts: bytes) -> bool:
-        return any(image.holds(text) for image in binary.images for text in texts)
-
-    def size_of(part: str) -> int:
-        return sum(size for share, size in shares.items() if share.part == part)
-
-    if size_of(known.LOG_TEXT) and holds(*_LOG_MESSAGES):
-        action = "configure with -DEXECUTORCH_ENABLE_LOGGING=OFF"
-        yield Advice("Logging is on", action, size_of(known.LOG_TEXT), "at least")
-    if size_of(known.XNNPACK) and not holds(XNNPACK_STUB):
-        finding, action = "XNNPACK is not selected", "link with the xnnpack/ files that emit writes"
-        yield Advice(
-            finding, action, dropped or size_of(known.XNNPACK), "at least" if dropped else "part of"
-        )
-    if uncollected:
-        action = "compile with -ffunction-sections -fdata-sections, and link with --gc-sections"
-        yield Advice("Unused sections are not collected", action, uncollected, "at least")
+    return Footprint(binary.name, dict(shares), method, PRIM_OPERATORS, steps, shortfall)
 
 
 class _Ledger:
@@ -141,6 +118,12 @@ class _Ledger:
         if self.image.role == "object":
             return known.split_origin(self.image.name)
         return "", piece.symbol.source if piece.symbol else ""
+
+    def _has_home(self, piece: Piece) -> bool:
+        """Whether its object file is known. Those that LTO makes hold a bit of everything."""
+        if piece.input:
+            return not _MADE_BY_LTO.search(piece.input.origin)
+        return self.image.role == "object"
 
     def _named_part(self, piece: Piece) -> str | None:
         """What the names of its file and its symbol say."""
@@ -203,7 +186,7 @@ class _Ledger:
                 piece.is_code or piece.symbol or (piece.input and not piece.text)
             ):
                 continue
-            has_home = piece.input or self.image.role == "object"
+            has_home = self._has_home(piece)
             name = piece.symbol.name if piece.symbol else ""
             if piece in self.users and (has_home or not name or name.startswith("_Z") or whole):
                 parts[piece] = whole or self._part_for(self.users[piece])
@@ -215,7 +198,7 @@ class _Ledger:
                 origin = self._origin(piece)
                 if piece.section.kind in ("unwind", "initializers"):
                     parts[piece] = TABLES
-                elif piece.input or self.image.role == "object":
+                elif self._has_home(piece):
                     parts[piece] = known.part_of_file(*origin) or APP
                 else:
                     users = self.users.get(piece)

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 from selbuild.binary.footprint import TOOLCHAIN
 from selbuild.binary.toolchain import is_toolchain_file, is_toolchain_symbol
+from selbuild.runtimes.executorch.xnnpack import BACKEND as XNNPACK
 
 CORE, REGISTRATION, LOG_TEXT, THREADS = "core runtime", "registration", "log text", "thread pool"
 PRIM, PORTABLE, OPTIMIZED = "prim kernels", "portable kernels", "optimized kernels"
-XNNPACK = "XnnpackBackend"
 
 _Rules = tuple[re.Pattern[str], Sequence[str]]
 

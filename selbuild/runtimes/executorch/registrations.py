@@ -13,6 +13,7 @@ from functools import cached_property
 
 from selbuild.binary.code import Code
 from selbuild.binary.image import Image, Reference
+from selbuild.binary.stores import stored
 from selbuild.model.names import is_operator_name
 
 XNNPACK_STUB = b"was dropped from this build"
@@ -84,27 +85,28 @@ class Registry:
 
     @cached_property
     def backends(self) -> list[Registration]:
+        """Where no symbol says which function registers, only a `Backend` in the data is proof."""
+        is_named = bool(self._functions(_REGISTERS_BACKEND))
+        recorded = {name for _, name in self._backend_records()}
+        return [b for b in self._started_backends if is_named or b.name_address in recorded]
+
+    @cached_property
+    def _started_backends(self) -> list[Registration]:
         register = self._functions(_REGISTERS_BACKEND)
-        records = dict(self._backend_records())
-        found = {}
+        records, found = list(self._backend_records()), {}
         for function in self._start_up if register or self.backend_names else ():
             if register and not self._calls(function, register):
                 continue
             taken = list(self._taken(function))
             # A compiler may reach all of a file's variables from one address among them.
-            taken += (
-                name for at, name in records.items() if any(abs(at - t) < _ANCHORED for t in taken)
-            )
-            names = {
-                at: n for at in taken if (n := self.image.string(at)) and _IDENTIFIER.fullmatch(n)
-            }
+            taken += [name for at, name in records if any(abs(at - t) < _ANCHORED for t in taken)]
+            texts = {at: self.image.string(at) or "" for at in taken}
+            names = [at for at, text in texts.items() if _IDENTIFIER.fullmatch(text)]
             chosen = [at for at in names if at in self.backend_names]
             # A name that does not say what it is counts only beside the call itself.
             if not chosen and register and self._calls(function, register, 1):
                 chosen = [at for at in names if not self.image.is_code(at)][-1:]
-            found.update(
-                {names[at]: Registration(names[at], at, registrar=function) for at in chosen}
-            )
+            found.update({at: Registration(texts[at], at, registrar=function) for at in chosen})
         return list(found.values())
 
     def _backend_records(self) -> Iterator[tuple[int, int]]:
@@ -125,9 +127,12 @@ class Registry:
         """The names that it may register in a way that is not followed."""
         if not self.code.is_readable:
             return {*self.names.values(), *self.backend_names.values()}
+        found = {backend.name for backend in self._started_backends}
         # Apple's backends register from Objective-C, which is called by name.
         is_objective_c = any(section.name == "__objc_methname" for section in self.image.sections)
-        return {"CoreMLBackend"}.intersection(self.backend_names.values() if is_objective_c else ())
+        if is_objective_c and "CoreMLBackend" in self.backend_names.values():
+            found.add("CoreMLBackend")
+        return found
 
     @property
     def holds_runtime(self) -> bool | None:
@@ -146,7 +151,7 @@ class Registry:
         }
         message = XNNPACK_STUB.decode()
         aborting = {f for f, found in texts.items() if any(t.endswith(message) for t in found)}
-        stubs = (function for function in texts if self._calls(function, aborting, 1))
+        stubs = (f for f in texts if f in aborting or self._calls(f, aborting, 1))
         return {text for function in stubs for text in texts[function]}
 
     def _table_entries(self) -> Iterator[Registration]:
@@ -172,19 +177,35 @@ class Registry:
                 continue
             if register and not self._calls(function, register):
                 continue
-            kernels = [i for i, t in enumerate(taken) if t < 0 or t in self.code.functions]
-            names = [i for i, target in enumerate(taken) if target in self.names]
-            keys = [
-                i for i, t in enumerate(taken) if (self.image.string(t) or "").startswith("v1/")
-            ]
-            keyed = {min(names, key=lambda name: (abs(name - key), name)): key for key in keys}
-            for number, index in enumerate(names if kernels else ()):
-                nearest = min(kernels, key=lambda kernel: abs(kernel - index))
-                kernel = taken[kernels[number] if len(kernels) == len(names) else nearest]
-                key = self.image.string(taken[keyed[index]]) if index in keyed else None
-                yield Registration(
-                    self.names[taken[index]], taken[index], kernel, key, None, function
-                )
+            beside = self._stored_beside_names(function)
+            for name, kernel, key in self._in_order(taken):
+                kernel = beside.get(name, kernel)
+                yield Registration(self.names[name], name, kernel, key, None, function)
+
+    def _in_order(self, taken: list[int]) -> Iterator[tuple[int, int, str | None]]:
+        """Each name with the function and the key whose addresses are taken along with it."""
+        kernels = [
+            i for i, target in enumerate(taken) if target < 0 or target in self.code.functions
+        ]
+        names = [i for i, target in enumerate(taken) if target in self.names]
+        texts = {i: self.image.string(target) or "" for i, target in enumerate(taken)}
+        keys = {_nearest(names, i): text for i, text in texts.items() if text.startswith("v1/")}
+        for number, index in enumerate(names if kernels else ()):
+            kernel = kernels[number] if len(kernels) == len(names) else _nearest(kernels, index)
+            yield taken[index], taken[kernel], keys.get(index)
+
+    def _stored_beside_names(self, function: int) -> dict[int, int]:
+        """On arm64 the order says little, but where the addresses are stored does."""
+        image, found = self.image, {}
+        if image.machine == "arm64" and image.role != "object":
+            for memory in stored(image, function, self.code.functions.get(function, function)):
+                for place, name in memory.items():
+                    if name in self.names:
+                        after = (memory.get(place + offset, 0) for offset in (16, 24))
+                        kernels = [at for at in after if at < 0 or at in self.code.functions]
+                        if kernels and memory.get(place + 8, 0) not in self.code.functions:
+                            found[name] = kernels[0]
+        return found
 
     def _given_tables(self, in_tables: list[Registration]) -> set[int]:
         """Where no symbol says which function registers: one that start-up hands a table to."""
@@ -235,3 +256,7 @@ class Registry:
 
     def _functions(self, pattern: re.Pattern[str]) -> set[int]:
         return {address for name, address in self.image.addresses.items() if pattern.match(name)}
+
+
+def _nearest(indices: list[int], index: int) -> int:
+    return min(indices, key=lambda other: abs(other - index))
