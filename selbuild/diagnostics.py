@@ -78,18 +78,19 @@ def failure(code: str, message: str, path: str, help: str | None = None) -> Selb
 
 
 @contextmanager
+def gathered(diagnostics: list[Diagnostic]) -> Iterator[None]:
+    """Adds what the block raises to `diagnostics`, so that one run can report every problem."""
+    try:
+        yield
+    except SelbuildError as problem:
+        diagnostics.extend(problem.diagnostics)
+
+
+@contextmanager
 def all_problems() -> Iterator[Callable[[], AbstractContextManager[None]]]:
     """Runs each `with step():` block though an earlier one failed, then raises all they raised."""
     diagnostics: list[Diagnostic] = []
-
-    @contextmanager
-    def step() -> Iterator[None]:
-        try:
-            yield
-        except SelbuildError as problem:
-            diagnostics.extend(problem.diagnostics)
-
-    yield step
+    yield lambda: gathered(diagnostics)
     if diagnostics:
         raise SelbuildError(*dict.fromkeys(diagnostics))
 

@@ -12,7 +12,7 @@ from selbuild.catalog.library import Kernel, Library
 from selbuild.catalog.python.registrations import CustomOperator, read_registrations
 from selbuild.catalog.schema import Argument, Schema
 from selbuild.catalog.variants import is_in_place, out_variant
-from selbuild.diagnostics import Diagnostic, SelbuildError, error, failure
+from selbuild.diagnostics import SelbuildError, all_problems, error, failure
 from selbuild.model.operator import base_name
 from selbuild.read.text import StrPath, as_paths, display_path
 
@@ -32,21 +32,19 @@ def infer_schemas(files: StrPath | Iterable[StrPath]) -> list[str]:
 
 def read_custom_operators(files: StrPath | Iterable[StrPath]) -> list[CustomOperator]:
     operators: dict[str, CustomOperator] = {}
-    problems: list[Diagnostic] = []
-    paths = as_paths(files)
-    for path in sorted({os.fspath(path) for path in paths}):
-        try:
-            found = read_registrations(path)
-        except SelbuildError as problem:
-            problems += problem.diagnostics
-            continue
+    with all_problems() as step:
+        found: list[CustomOperator] = []
+        for path in sorted({os.fspath(path) for path in as_paths(files)}):
+            with step():
+                found += read_registrations(path)
         for operator in found:
             first = operators.setdefault(operator.schema.name, operator)
-            if first.schema != operator.schema:
-                message = f"{operator.schema.name} has another schema at {first.location}"
-                problems.append(error("bad-custom-op", message, operator.location, "rename one"))
-    if problems:
-        raise SelbuildError(*problems)
+            with step():
+                if first.schema != operator.schema:
+                    message = f"{operator.schema.name} has another schema at {first.location}"
+                    raise SelbuildError(
+                        error("bad-custom-op", message, operator.location, "rename one")
+                    )
     return [operators[name] for name in sorted(operators)]
 
 

@@ -86,7 +86,22 @@ class _Command(click.Command):
 
 
 def _outputs(context: click.Context) -> list[Path]:
-    return [path for path in _paths(context, _OUTPUTS) if str(path) != "-"]
+    return [
+        path
+        for path in _paths(context, _OUTPUTS)
+        if str(path) != "-" and not _is_extended(context, path)
+    ]
+
+
+def _is_extended(context: click.Context, output: Path) -> bool:
+    """`merge all.yaml new.pte -o all.yaml` loses nothing, if selbuild wrote that file."""
+    if context.command.name != "merge" or context.params["format"] == "list":
+        return False
+    if os.path.realpath(output) not in map(os.path.realpath, context.params["inputs"]):
+        return False
+    from selbuild.inputs.own_files import own_selector
+
+    return own_selector(output) is not None
 
 
 def _paths(context: click.Context, parameters: Iterable[str]) -> list[Path]:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, note
+from selbuild.diagnostics import Diagnostic, Location, error, gathered, note
 from selbuild.inputs.exclusions import Exclusions
 from selbuild.read import limits
 from selbuild.read.text import STDIN, StrPath, as_text, decode, open_buffer, tidied
@@ -60,9 +60,9 @@ class InputPaths:
     def files(self) -> list[str]:
         return sorted(self._files.values())
 
-    def with_way_out(self, path: str, problem: SelbuildError) -> list[Diagnostic]:
+    def with_way_out(self, path: str, problems: list[Diagnostic]) -> list[Diagnostic]:
         """The problems of a file, and how to exclude it if it may never have been an input."""
-        first, *others = problem.diagnostics
+        first, *others = problems
         if path != STDIN and first.code in _NOT_OURS:
             file = Path(path)
             if any(file in d.inputs for d in self.directories) or not _is_input(file):
@@ -74,10 +74,8 @@ class InputPaths:
         if argument == STDIN:
             self._files[STDIN] = STDIN
             return
-        try:
+        with gathered(self.diagnostics):
             self._add_list(argument[1:], depth)
-        except SelbuildError as problem:
-            self.diagnostics += problem.diagnostics
 
     def _add_path(self, path: str) -> None:
         if "\0" not in path and self._exclusions.covers(Path(path)):

@@ -10,7 +10,15 @@ from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 
-from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, quoted, warning
+from selbuild.diagnostics import (
+    Diagnostic,
+    Location,
+    SelbuildError,
+    error,
+    gathered,
+    quoted,
+    warning,
+)
 from selbuild.inputs.detect import Content, read_contents
 from selbuild.inputs.overwrite import protect_selectors
 from selbuild.inputs.paths import InputPaths
@@ -45,11 +53,11 @@ def read_inputs(
     named_after_file: list[Source] = []
     graphs = []
     for path in progress(paths.files):
-        try:
-            with open_buffer(path) as data:
-                contents = read_contents(data, display_path(path))
-        except SelbuildError as problem:
-            diagnostics += paths.with_way_out(path, problem)
+        problems: list[Diagnostic] = []
+        with gathered(problems), open_buffer(path) as data:
+            contents = read_contents(data, display_path(path))
+        if problems:
+            diagnostics += paths.with_way_out(path, problems)
             continue
         for content in contents:
             if not isinstance(content, Content):

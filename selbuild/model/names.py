@@ -85,6 +85,7 @@ def _nearest(word: str, choices: Iterable[str], otherwise: str) -> Callable[[], 
     return lambda: did_you_mean(word, choices) or otherwise
 
 
+_DTYPE_NAMES = frozenset(DType.__members__)
 _parse_dtype = lru_cache(maxsize=1024)(DType.parse)
 
 
@@ -95,6 +96,10 @@ def to_dtype(value: Any) -> DType:
         hint = _nearest(str(value), DType.__members__, "write a name such as Float or Long")
         raise invalid("unknown-dtype", f"unknown dtype {quoted(str(value))}", hint)
     return dtype
+
+
+def _to_dtype_name(value: Any) -> str:
+    return value if type(value) is str and value in _DTYPE_NAMES else to_dtype(value).name
 
 
 def _to_key(value: Any) -> str:
@@ -125,7 +130,7 @@ Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 OperatorName = Annotated[str, PlainValidator(to_operator_name), _AN_OPERATOR]
 ExactName = Annotated[str, PlainValidator(to_exact_name), _AN_OPERATOR]
 KeyText = Annotated[str, PlainValidator(_to_key), WithJsonSchema({"anyOf": _KEYS})]
-DtypeName = Annotated[str, PlainValidator(lambda v: to_dtype(v).name), WithJsonSchema(_DTYPES)]
+DtypeName = Annotated[str, PlainValidator(_to_dtype_name), WithJsonSchema(_DTYPES)]
 NamedDType = Annotated[
     DType,
     PlainValidator(to_dtype),

@@ -11,16 +11,15 @@ from selbuild.model.frozen import Frozen, Listed
 from selbuild.model.names import Exact, OperatorName
 
 
-def _as_text(entry: Any) -> Any:
+def _as_texts(entries: Any) -> Any:
+    if not isinstance(entries, list | tuple) or set(map(type, entries)) == {str}:
+        return entries
     # Upstream writes a null where it knows no model, and torchgen reads that as "None".
-    return entry if isinstance(entry, dict | list) else str(entry)
+    return [entry if isinstance(entry, dict | list) else str(entry) for entry in entries]
 
 
-Notes = Listed[
-    tuple[
-        Annotated[str, BeforeValidator(_as_text), WithJsonSchema({"type": ["string", "null"]})], ...
-    ]
-]
+_Note = Annotated[str, WithJsonSchema({"type": ["string", "null"]})]
+Notes = Listed[Annotated[tuple[_Note, ...], BeforeValidator(_as_texts)]]
 
 
 def base_name(name: str) -> str:

@@ -156,3 +156,10 @@ def test_every_command_takes_exclusions(cli, command):
     assert "broken.yaml" in cli(*command.split()).err
     result = cli(*command.split(), "--exclude", "brok*")
     assert (result.code < 2, "broken.yaml" in result.err) == (True, False)
+
+
+def test_merge_may_add_to_its_own_result(cli):
+    assert cli("merge", "app/a.pte", "-o", "all.yaml").code == 0
+    assert cli("merge", "all.yaml", "app/b.pte", "-o", "all.yaml", "--format", "list").code == 2
+    assert cli("merge", "all.yaml", "app/b.pte", "-o", "all.yaml").code == 0
+    assert Path("all.yaml").read_text() == cli("merge", "app").out
