@@ -127,6 +127,11 @@ def test_a_backend_must_be_known_to_be_linked(cli):
     assert codes(cli, "m.yaml", "--against", "gen") == []
 
 
+def test_a_misspelled_link_is_pointed_out(cli):
+    err = emit(cli, RANKER, "--links", "xnnpack,quantised,AcmeBackend,VulkanBackend")
+    assert re.findall("did you mean '(.*)'", err) == ["quantized", "XnnpackBackend"]
+
+
 def test_the_quantized_library_is_named(cli):
     model = program("m.yaml", QUANTIZE)
     assert "must link these kernel libraries: quantized" in emit(cli, model, "--kernels", PORTABLE)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from selbuild.diagnostics import Diagnostic, counted, listed, note, warning
+from selbuild.diagnostics import Diagnostic, counted, listed, note, quoted, warning
 from selbuild.model.build import DtypeTable
 from selbuild.model.kernel_key import DEFAULT_KEY
 from selbuild.model.selection import Source
@@ -107,9 +107,25 @@ def _remarks(build: ExecuTorchBuild, merged: Selector, context: Context) -> Iter
     if build.prim_operators is None and not merged.include_all_operators:
         message = "kept every prim operator, because names alone do not show which export adds"
         yield note("all-prim-operators", message, help="pass the .pte files to keep fewer")
+    yield from _misspelled_links(context)
     if build.libraries - {PORTABLE}:
         message = f"the app must link these kernel libraries: {', '.join(sorted(build.libraries))}"
         yield note("libraries", message)
     if build.backends:
         message = f"the app must also link these backends: {', '.join(sorted(build.backends))}"
         yield note("delegates", message)
+
+
+def _misspelled_links(context: Context) -> Iterator[Diagnostic]:
+    """Any name may be a vendor's, so only one that is nearly ExecuTorch's own is doubted."""
+    stock = {_stem(name): name for names in context.runtime.stock_links.values() for name in names}
+    for name in sorted(context.links.difference(stock.values())):
+        from difflib import get_close_matches
+
+        for near in get_close_matches(_stem(name), stock, n=1, cutoff=0.8):
+            message = f"ExecuTorch has no backend or kernel library {quoted(name)}"
+            yield warning("unknown-link", message, help=f"did you mean '{stock[near]}'?")
+
+
+def _stem(name: str) -> str:
+    return name.lower().replace("backend", "").strip("_")
