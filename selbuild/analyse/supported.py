@@ -54,8 +54,11 @@ class SupportedOperators:
     # PyTorch only: dtypes by kernel tag, or None if all are kept.
     kernel_dtypes: Mapping[str, tuple[DType, ...]] | None = None
     custom_classes: frozenset[str] = field(default_factory=frozenset)
-    # Of a binary only, which shows these and no dtypes.
-    backends: frozenset[str] | None = None
+    libraries: frozenset[str] = frozenset()
+    # Each with the nodes that were selected inside it.
+    backends: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # A binary shows no dtypes.
+    is_binary: bool = False
 
 
 def supported_operators(
@@ -100,7 +103,12 @@ def supported_by(
         tuple(sorted(internal)),
         {tag: in_code_order(kept) for tag, kept in build.dtypes.labels.items()} if by_tag else None,
         frozenset() if runtime.keeps_dtypes_by_operator else selector.custom_classes,
-        build.links["backend"] if build.is_binary else None,
+        build.links.get("library", frozenset()),
+        {
+            name: tuple(sorted(selector.delegate_nodes.get(name, ())))
+            for name in sorted(build.links.get("backend", ()))
+        },
+        build.is_binary,
     )
 
 

@@ -66,17 +66,18 @@ class Log:
 
     @cached_property
     def worrying_lines(self) -> list[tuple[int, str]]:
-        """The offset and text of each line with a word that a report of a failure may have."""
+        """The offset and text of each distinct line that has a word of failure or of a code."""
         # One byte for each character, so that offsets carry over.
-        folded, lines = self.text.encode("ascii", "replace").lower(), {}
+        folded = self.text.encode("ascii", "replace").lower()
+        lines: dict[str, int] = {}
         for word in map(str.encode, (*_CRASH, *_TROUBLE, *_BEFORE_A_CODE)):
             end = 0
             while (offset := folded.find(word, end)) >= 0:
                 earliest, latest = max(offset - _REACH, 0), offset + _REACH
                 start = max(folded.rfind(b"\n", earliest, offset) + 1, earliest)
                 end = newline if (newline := folded.find(b"\n", offset, latest)) >= 0 else latest
-                lines[start] = (offset, self.text[start:end])
-        return sorted(lines.values())
+                lines.setdefault(self.text[start:end], offset)
+        return sorted((offset, line) for line, offset in lines.items())
 
     def lines_before(self, offset: int, count: int) -> list[str]:
         """Up to `count` lines above the one at `offset`, nearest first."""

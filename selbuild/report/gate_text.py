@@ -20,7 +20,7 @@ from selbuild.report.text_layout import TextSection
 
 _COLOURS = {"error": "red", "warning": "yellow"}
 _SIGNS = {"added": ("+", "green"), "removed": ("-", "red"), "changed": ("~", "yellow")}
-_WIDEST_COLUMN = 32
+_WIDEST_COLUMN = 48
 
 
 def check_text(report: CheckReport) -> RenderableType:

@@ -10,6 +10,7 @@ from typing import Literal
 from selbuild.diagnostics import listed, printable
 
 USED, IMPLIED = "●", "○"
+_REST_OF_A_LIST = r"and [\d,]+ more"
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,11 @@ class Layout:
 
 def names_cell(names: Sequence[str], most: int | None = None) -> Cell:
     """A list of names, cut after `most`."""
-    text = listed(names, most or len(names))
-    rest = text[text.rindex(" and ") + 1 :] if most and len(names) > most else ""
-    return Cell(text, names=[*names[:most], rest])
+    return Cell(listed(names, most or len(names)), names=names[:most])
 
 
 def word_spans(text: str, names: Collection[str] = ()) -> list[tuple[int, int]]:
     """The stretches of `text` that no line may end in: its words, and each of `names`."""
     spaced = sorted({printable(name) for name in names if " " in name}, key=len, reverse=True)
-    word = "|".join([*map(re.escape, spaced), "[^ ]"])
+    word = "|".join([*map(re.escape, spaced), _REST_OF_A_LIST, "[^ ]"])
     return [match.span() for match in re.finditer(f"(?:{word})+", text)]

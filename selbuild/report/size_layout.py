@@ -12,7 +12,7 @@ from selbuild.analyse.size_report import SizeReport
 from selbuild.binary.footprint import UNATTRIBUTED
 from selbuild.diagnostics import counted, listed
 from selbuild.report.formats import json_report
-from selbuild.report.sections import Cell, Layout, Section
+from selbuild.report.sections import Cell, Layout, Section, names_cell
 
 _NAMES, _LONGEST_NAME = 3, 40
 # Hiding fewer rows than this would save less than the line that says so costs.
@@ -44,14 +44,15 @@ def size_json(report: SizeReport) -> str:
 
 def size_layout(report: SizeReport, most_rows: int | None) -> Layout:
     sizes, growth = report.sizes, report.growth
+    most_names = _NAMES if most_rows else None
     sections = [
         _budgets(report),
         *(_growth(growth) if growth else ()),
         _parts(sizes),
-        _models(sizes, _NAMES if most_rows else len(sizes.operators) + len(sizes.backends) + 1),
+        _models(sizes, most_names),
         _advice(sizes),
-        _costs("Backend", sizes.backends, sizes),
-        _costs("Operator", sizes.operators, sizes),
+        _costs("Backend", sizes.backends, sizes, most_names),
+        _costs("Operator", sizes.operators, sizes, most_names),
     ]
     shown = [_cut(section, most_rows) for section in sections if section.rows]
     return Layout(_headline(sizes, growth), list(_figures(report)), shown)
@@ -62,6 +63,7 @@ def percent(part: int, whole: int) -> str:
 
 
 def _cut(section: Section, most: int | None) -> Section:
+    section = replace(section, header=[title.lower() for title in section.header])
     if most is None or len(section.rows) <= most + _WORTH_HIDING:
         return section
     more = f"{len(section.rows) - most:,} more; --all shows them. {section.footnote}".strip()
@@ -91,7 +93,7 @@ def _figures(report: SizeReport) -> Iterator[tuple[str, str]]:
             "Baseline",
             f"{report.growth.baseline}, {counted(report.growth.total.old or 0, 'byte')}",
         )
-    backends = f"; {listed(sorted(sizes.backends))}" if sizes.backends else ""
+    backends = f"; {', '.join(sorted(sizes.backends))}" if sizes.backends else ""
     yield "Registers", counted(len(sizes.operators), "operator") + backends
     attributed = percent(sizes.total - sizes.parts.get(UNATTRIBUTED, 0), sizes.total)
     yield "Attributed", f"{attributed or 'nothing'}, by {sizes.method}"
@@ -106,8 +108,8 @@ def _number(value: int | None, largest: int | None = None) -> Cell:
     return Cell("" if value is None else f"{value:,}", "number", share)
 
 
-def _names(names: Sequence[str], otherwise: str, most: int = _NAMES) -> Cell:
-    return Cell(listed(names, most), names=names) if names else Cell(otherwise, "faint")
+def _names(names: Sequence[str], otherwise: str, most: int | None) -> Cell:
+    return names_cell(names, most) if names else Cell(otherwise, "faint")
 
 
 def _budgets(report: SizeReport) -> Section:
@@ -143,7 +145,7 @@ def _parts(sizes: Sizes) -> Section:
     return Section("Parts", "every byte, once", ["Part", "Bytes", "Share"], rows)
 
 
-def _models(sizes: Sizes, most_names: int) -> Section:
+def _models(sizes: Sizes, most_names: int | None) -> Section:
     largest = max((cost.own for cost in sizes.models.values()), default=0)
     bounded = {name: cost.lower_bound for name, cost in sizes.models.items() if cost.lower_bound}
     rows = []
@@ -156,7 +158,8 @@ def _models(sizes: Sizes, most_names: int) -> Section:
         )
     footnote = "+ marks a lower bound." if bounded else ""
     if bounded and not sizes.shortfall:
-        cases = listed((f"{name} ({needed})" for name, needed in bounded.items()), 8)
+        needs = [f"{name} ({needed})" for name, needed in bounded.items()]
+        cases = listed(needs, 8 if most_names else len(needs))
         footnote += f" These alone need cases inside shared code: {cases}."
     header = ["Model", "Own", "Reaches", "Only it uses"]
     remark = "own: what the binary would lose without it"
@@ -173,18 +176,18 @@ def _advice(sizes: Sizes) -> Section:
     )
 
 
-def _costs(kind: str, costs: Mapping[str, Cost], sizes: Sizes) -> Section:
+def _costs(kind: str, costs: Mapping[str, Cost], sizes: Sizes, most_names: int | None) -> Section:
     largest = max((cost.own for cost in costs.values()), default=0)
     rows = [
         [Cell(name, "name"), _number(cost.own, largest), _number(cost.shared)]
-        + [_users(cost, len(sizes.models))] * bool(sizes.models)
+        + [_users(cost, len(sizes.models), most_names)] * bool(sizes.models)
         for name, cost in costs.items()
     ]
     header = [kind, "Own", "Shared"] + ["Used by"] * bool(sizes.models)
     return Section(f"{kind}s", "shared: what goes only when others do too", header, rows)
 
 
-def _users(cost: Cost, models: int) -> Cell:
-    if len(cost.models) > 2:
+def _users(cost: Cost, models: int, most_names: int | None) -> Cell:
+    if most_names and len(cost.models) > 2:
         return Cell(f"{len(cost.models):,} of {models:,} models")
-    return _names(cost.models, "no input")
+    return _names(cost.models, "no input", most_names)

@@ -38,12 +38,14 @@ def _blocks(supported: SupportedOperators, markup: Markup) -> Iterator[str]:
             (_name(op, markup), _signature(op, title, markup), _dtypes(op, supported))
             for op in operators
         ]
-        shown = (True, any(operator.schema for operator in operators), supported.backends is None)
+        shown = (True, any(operator.schema for operator in operators), not supported.is_binary)
         header, *rows = (tuple(compress(row, shown)) for row in (_HEADER, *cells))
         yield markup.table(header, rows)
-    if supported.backends:
-        yield markup.heading("Backends", 2)
-        yield "\n".join(f"- {markup.code(name)}" for name in sorted(supported.backends))
+    for backend, nodes in supported.backends.items():
+        if nodes:
+            yield markup.heading(f"Nodes in {markup.code(backend)}", 2)
+            yield "The build was made for these. Any other node may need code that it drops."
+            yield "\n".join(f"- {markup.code(node)}" for node in nodes)
     if supported.kernel_dtypes:
         yield markup.heading("Dtypes by kernel", 2)
         tags = supported.kernel_dtypes.items()
@@ -60,12 +62,18 @@ def _introduction(supported: SupportedOperators, markup: Markup) -> Iterator[str
         yield f"This {runtime.title} build leaves no operator out. The catalog knows {count}."
     else:
         yield f"A model may call {count} in this {runtime.title} build."
+    for title, names in (
+        ("Kernel libraries", supported.libraries),
+        ("Backends", supported.backends),
+    ):
+        if names:
+            yield f"{title}: {', '.join(map(markup.code, sorted(names)))}."
     if supported.internal:
         yield (
             f"The build also holds {counted(len(supported.internal), 'operator')} for these to "
             "call. A model may not call those, so they are not listed."
         )
-    if supported.backends is not None:
+    if supported.is_binary:
         yield "These are what the binary registers. It does not show which dtypes each one keeps."
     elif runtime.keeps_dtypes_by_operator:
         yield (

@@ -110,3 +110,10 @@ def test_github_leads_with_a_summary_of_all_findings(cli, app):
     assert summary.startswith("::notice title=selbuild::Failed: ")
     assert len(annotations) == len(findings) > 10
     assert all(finding["subject"] in summary for finding in findings)
+
+
+def test_ops_names_the_libraries_backends_and_nodes(cli, app):
+    page = cli("ops", "in", FIXTURES / "delegated/classifier_fp32.pte").out
+    assert "Kernel libraries: `portable`, `quantized`." in page
+    assert "Backends: `CoreMLBackend`, `XnnpackBackend`." in page
+    assert "- `Conv2d(fp32, const fp32, const fp32) -> fp32`" in page

@@ -65,6 +65,8 @@ _NUMBER = re.compile(
     r"(?:0x:?(?P<hex>[0-9a-f]{1,8})|(?P<decimal>\d{1,2}))(?![\w%:/-]|\.\d| ?(?:ms|bytes|times)\b)",
     re.I,
 )
+# Many times quicker than `_NUMBER`, and true of few lines.
+_MAY_BE_A_CODE = re.compile(r"0[xX]|[1-5]\d(?<!\d{3})(?![\w%:/-]|\.\d)")
 _FAILED = re.compile("fail|err|exception|cannot|could not|unable", re.I)
 _OTHERS_NUMBER = re.compile(r"errno|XNNPACK status|exit (?:code|status)|signal \d|\bhttp", re.I)
 # An error's line from the default logger, Arm's runner, logcat, or the Java exception's buffer.
@@ -121,7 +123,7 @@ def _statuses(log: Log) -> Iterator[tuple[int, Clarity, int]]:
         if named := _BY_NAME.get(match[1].lower()):
             yield named, Clarity.GUESS, match.start()
     for offset, line in log.worrying_lines:
-        for match in _NUMBER.finditer(line):
+        for match in _NUMBER.finditer(line) if _MAY_BE_A_CODE.search(line) else ():
             if clarity := _clarity(match, line):
                 yield _number(match), clarity, offset
 
