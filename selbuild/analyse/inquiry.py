@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from selbuild.diagnostics import Location, listed
-from selbuild.inputs.builds import beside
 from selbuild.model.build import Build, Kind
 from selbuild.model.failure import Case, Clarity, Explanation, Failure
 from selbuild.model.judgement import REBUILD, Gap, Problem
@@ -100,7 +99,7 @@ class Inquiry:
             found.append((gap, told))
         known = {told.subject for _, told in found}
         for binary in self._binaries.values():
-            for gap in self._judged(beside(binary, [build] if build else []), self._models):
+            for gap in self._judged(binary.beside([build] if build else []), self._models):
                 name, code = gap.problem.subject, gap.problem.code
                 if name in known:
                     continue
