@@ -11,7 +11,7 @@ from typing import NamedTuple
 from selbuild.binary.image import Image
 from selbuild.diagnostics import Location, failure, quoted
 from selbuild.read import limits
-from selbuild.read.text import open_buffer, reject_broken_text
+from selbuild.read.text import as_text, open_buffer, reject_broken_text
 
 MAP_BYTES = 2**30
 
@@ -95,7 +95,7 @@ def read_link_map(path: Path) -> LinkMap:
     with open_buffer(path) as data:
         if len(data) > MAP_BYTES:
             raise limits.exceeded("bytes of link map", MAP_BYTES, Location(str(path)))
-        text = data[:].decode("utf-8-sig", "replace").replace("\r\n", "\n")
+        text = as_text(data[:]).replace("\r\n", "\n")
     reject_broken_text(text[:4096], str(path))
     found = LinkMap(str(path))
     inputs: list[Input] | None = None

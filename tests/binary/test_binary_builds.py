@@ -104,6 +104,9 @@ def test_not_selected_is_told_from_lost_at_the_link(cli, apps):
     new = model("new", "aten::add.out", "aten::relu.out")
     findings, _ = verdict(cli, new, "--against", "gen", "--against", apps / "lost")
     assert findings == {("lost-at-link", "aten::add.out"), ("operator-missing", "aten::relu.out")}
+    text = cli("check", new, "--against", "gen", "--against", apps / "lost").out
+    assert "aten::add.out is selected, but lost at the link" in text
+    assert "aten::relu.out is not selected" in text
     assert verdict(cli, selected, "--against", "gen", "--against", apps / "whole") == (set(), "")
     assert "dtypes" in verdict(cli, selected, "--against", apps / "whole")[1]
     assert "static libraries" in verdict(cli, selected, "--against", apps / "libkernels.a")[1]

@@ -162,13 +162,14 @@ class ExecuTorchBinary(Build):
             )
             yield Gap(Problem("error", "lost-at-link", entry.name, message, fix), source)
         else:
-            # Where the selection lacks it too, both say the same, and a report says it once.
             gap = lacking_gap("operator-missing", source, entry, names, lacking)
-            yield (
-                gap
-                if self.made_from
-                else replace(gap, problem=replace(gap.problem, fix=self._remedy(lacking[0])))
-            )
+            if self.made_from and not any(
+                b.has_operator(n) for b in self.made_from for n in lacking
+            ):
+                message = f"{entry.name} is not selected, so the binary lacks it"
+                yield replace(gap, problem=replace(gap.problem, message=message))
+            else:
+                yield replace(gap, problem=replace(gap.problem, fix=self._remedy(lacking[0])))
 
     def _remedy(self, operator: str) -> str:
         library = library_of(operator)
