@@ -33,9 +33,10 @@ _CRASH = (
 )
 _TROUBLE = (
     *("fail", "error", "cannot", "could not", "couldn't", "unable to", "unsupported", "missing"),
-    *("not found", "notfound", "crash"),
+    *("not found", "notfound", "crash", "not selected", "not registered", "not supported"),
+    *("unhandled", "invalid"),
 )
-_BEFORE_A_CODE = ("status", "err=", "err:", "err ", "err_")
+_BEFORE_A_CODE = ("status", "err=", "err:", "err ", "err_", "code ", "code:", "code=", "returned")
 # Counts of nothing, the figures of a comparison, and what every healthy Arm start-up says.
 _HARMLESS = re.compile(
     r"\b(?:0|no|without) (?:errors?|fail\w*|exceptions?|crash\w*)"
@@ -45,7 +46,7 @@ _HARMLESS = re.compile(
 _OF_A_MODEL = re.compile(
     r"torch|\.pt[el]\b|(?<!view)model|\bforward\b|\binference|\btensor\b|xnn|\bdelegate\b|\bllama"
     r"|\bllm|method->|load(?:ing)?[ _](?:of )?(?:method|program)"
-    r"|(?:load|execution|generation) failed"
+    r"|(?:load|execution|generation) fail|failed to load\W+\d"
 )
 
 

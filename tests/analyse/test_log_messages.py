@@ -38,6 +38,10 @@ def findings(builds, tmp_path):
         ("Execution of method forward failed with status 0x14", "0x14"),
         ("error code: 20", "0x14"),
         ("Error 0x14", "0x14"),
+        ("status: 0x14", "0x14"),
+        ("forward() returned 20", "0x14"),
+        ("Failed to load: 32", "0x20"),
+        ("Model Load failure: 18", "0x12"),
         ("E LlamaDemo: Load failed:20", "0x14"),
         ("ERROR CODE: 18", "0x12"),
         ("java.lang.Exception: Execution of method forward failed with status 0x20", "0x20"),
@@ -230,6 +234,8 @@ def test_a_failure_in_unknown_words_is_still_a_failure(cli, line):
         "model ran; error code: 0",
         "I [executorch:runner.cpp:9] max_absolute_error: 0.000020",
         "battery status 20",
+        "sensor status 0x12",
+        "keycode 18 pressed",
     ],
 )
 def test_a_healthy_line_is_no_failure(findings, line):

@@ -117,7 +117,7 @@ def _without_kernel(
         fix += "; if one of yours has it, pass that with --kernels or --runtime-src"
     else:
         return None
-    message = f"{name} has a kernel in {where}, so selecting it will not help"
+    message = f"{name} is in {where}, so selecting it will not help"
     return Explanation("no-kernel", name, message, fix)
 
 

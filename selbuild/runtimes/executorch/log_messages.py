@@ -55,12 +55,14 @@ _NAMED = r"Error(?:::|\.|Code)([A-Z][A-Za-z]{5,40})\b"
 _BY_NAME = {code.name.lower(): status for status, code in codes.ERROR_CODES.items()}
 _WORDS = {
     "[Oo]perator ?[Mm]issing": codes.OPERATOR_MISSING,
+    "kernels to be registered is larger than the limit": codes.REGISTRY_FULL,
     "OPERATOR_MISSING": codes.OPERATOR_MISSING,
     "ExecutorchInvalidArgumentException": codes.INVALID_ARGUMENT,
 }
 # Wrappers and apps print the code in words of their own; Python's has "0x:14".
 _NUMBER = re.compile(
-    r"(?<![a-z])(?P<word>(?:error|status|err)[ _]?code|error|status|code|err|returned|failed)"
+    r"(?<![a-z])(?P<word>(?:error|status|err)[ _]?code|error|status|code|err|returned"
+    r"|fail(?:ed to \w+(?: \w+)?|ed|ure))"
     r"(?: is| was| with)?(?:[ :=#(\[\"'\\]{0,6}|[^\n]{0,80}?: (?=0x))"
     r"(?:0x:?(?P<hex>[0-9a-f]{1,8})|(?P<decimal>\d{1,2}))(?![\w%:/-]|\.\d| ?(?:ms|bytes|times)\b)",
     re.I,
@@ -142,11 +144,12 @@ def _clarity(match: re.Match[str], line: str) -> Clarity | None:
         if is_small:
             return Clarity.SYMPTOM if match["hex"] and has_failed else None
         return Clarity.SYMPTOM if has_failed else Clarity.GUESS
-    is_called_a_code = match["hex"] or match["word"].lower().endswith("code")
-    is_telling = status in (codes.OPERATOR_MISSING, codes.NOT_FOUND)
-    return (
-        Clarity.GUESS if has_failed and not is_small and (is_called_a_code or is_telling) else None
+    signs = (
+        has_failed,
+        match["hex"] or match["word"].lower().endswith("code"),
+        status in (codes.OPERATOR_MISSING, codes.NOT_FOUND),
     )
+    return Clarity.GUESS if not is_small and sum(map(bool, signs)) >= 2 else None
 
 
 def _reason(log: Log, offset: int) -> str:
