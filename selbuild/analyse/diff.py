@@ -30,7 +30,7 @@ class Change:
     # Dtypes, or words such as `root` and `training`.
     gained: tuple[str, ...]
     lost: tuple[str, ...]
-    # For an operator, the models that use it.
+    # For an operator or a node, the models that use it.
     models: tuple[str, ...]
 
 
@@ -123,14 +123,13 @@ def _changes(old: Build, new: Build) -> Iterator[Change]:
         (kind, name), had, has = key, before.get(key), after.get(key)
         if had == has or (WHOLE_KINDS.get(kind) in whole and None in (had, has)):
             continue
-        entry = (old if has is None else new).selector.operators.get(name)
         yield Change(
             kind,
             name,
             "added" if had is None else "removed" if has is None else "changed",
             gained=tuple(trait for trait in has or () if trait not in (had or ())),
             lost=tuple(trait for trait in had or () if trait not in (has or ())),
-            models=(entry and entry.debug_info) or (),
+            models=(old if has is None else new).selector.recorded_models(name),
         )
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
+from selbuild.analyse.nodes import NodeUse, node_uses
 from selbuild.diagnostics import SelbuildError, did_you_mean, error, quoted
 from selbuild.inputs.context import Options, make_context
 from selbuild.inputs.selection import as_selection
@@ -33,6 +34,9 @@ class ModelUse:
     own_classes_and_features: tuple[str, ...]
     # Backends and kernel libraries.
     own_links: tuple[str, ...] = ()
+    # What it delegates, and of that what no other model does.
+    nodes: tuple[NodeUse, ...] = ()
+    own_nodes: tuple[NodeUse, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,7 @@ class Summary:
     target: Target
     # Whether `match` left operators out.
     is_filtered: bool = False
+    nodes: tuple[NodeUse, ...] = ()
 
     @property
     def libraries(self) -> tuple[str, ...]:
@@ -106,6 +111,7 @@ def summarize(
         unrestricted=tuple(_unrestricted(sources, build, context)),
         target=build.target,
         library_users=libraries,
+        nodes=node_uses(selector),
     )
     if models := tuple(as_list(models)):
         summary = _of_models(summary, sources, models)
@@ -114,6 +120,7 @@ def summarize(
             summary,
             operators=tuple(op for op in summary.operators if _fits(op.name, match)),
             kernels=tuple(kernel for kernel in summary.kernels if _fits(kernel.name, match)),
+            nodes=tuple(use for use in summary.nodes if _fits(use.node, match)),
             is_filtered=True,
         )
     return summary
@@ -130,7 +137,7 @@ def _users(sources: Iterable[Source], field: str) -> dict[str, tuple[str, ...]]:
     users: defaultdict[str, set[str]] = defaultdict(set)
     for source in sources:
         for name in getattr(source.selector, field):
-            users[name].add(source.name)
+            users[name].update(source.users_of(name) or [source.name])
     return {name: tuple(sorted(models)) for name, models in sorted(users.items())}
 
 
@@ -173,10 +180,15 @@ def _model_uses(
     for operator in selection.selector.operators.values():
         for model in operator.debug_info or ():
             used[model].append(operator)
+    delegated: defaultdict[str, list[NodeUse]] = defaultdict(list)
+    for use in node_uses(selection.selector):
+        for model in use.models:
+            delegated[model].append(use)
+            used.setdefault(model, [])
     # None once two inputs need the pair.
     owners: dict[tuple[str, DType], str | None] = {}
     for source in selection.sources:
-        if not source.selector.operators:
+        if not source.selector.operators and not source.selector.delegate_nodes:
             used.setdefault(source.name, [])
         for kernel, dtypes in _kernel_dtypes(source.selector).items():
             for dtype in dtypes:
@@ -193,6 +205,8 @@ def _model_uses(
             own_kernel_dtypes=tuple(own_pairs[model]),
             own_classes_and_features=tuple(n for n, users in others.items() if users == (model,)),
             own_links=tuple(name for name, users in links.items() if users == (model,)),
+            nodes=tuple(delegated[model]),
+            own_nodes=tuple(use for use in delegated[model] if use.models == (model,)),
         )
 
 
@@ -201,6 +215,8 @@ def _unrestricted(
 ) -> Iterator[Unrestricted]:
     culprits: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
     for source in sources:
+        for opening in build.whole_backends(source, context):
+            culprits[opening.what, opening.why].add(source.name)
         for need in build.needs(source, context):
             if need.opening:
                 culprits[need.opening.what, need.opening.why].add(source.name)
@@ -245,5 +261,6 @@ def _of_models(summary: Summary, sources: Iterable[Source], patterns: tuple[str,
         custom_classes=theirs(summary.custom_classes),
         build_features=theirs(summary.build_features),
         delegates=theirs(summary.delegates),
+        nodes=tuple(use for use in summary.nodes if chosen.intersection(use.models)),
         library_users=theirs(summary.library_users),
     )

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Literal
 
+from selbuild.analyse.nodes import NodeUse, node_uses
 from selbuild.diagnostics import SelbuildError, error
 from selbuild.inputs.context import Options, make_context
 from selbuild.inputs.selection import as_selection
@@ -62,10 +63,12 @@ class WhyReport:
     # Where nothing needs it: selected names that may have been meant.
     near_names: tuple[str, ...]
     kind: Subject = "operator"
+    # The delegated nodes that it stands for.
+    nodes: tuple[NodeUse, ...] = ()
 
     @property
     def models(self) -> frozenset[str]:
-        return frozenset(model for use in self.uses for model in use.models)
+        return frozenset().union(*(u.models for u in self.uses), *(n.models for n in self.nodes))
 
     @property
     def is_needed(self) -> bool:
@@ -75,8 +78,8 @@ class WhyReport:
 def why(operator: str, selection: Selection | Selector, **options: Unpack[Options]) -> WhyReport:
     """The report behind `selbuild why`. A name with no overload stands for all of them.
 
-    `operator` may also be a dtype, a backend or a kernel library. Raises SelbuildError if it is
-    no spelling of any.
+    `operator` may also be a dtype, a backend, a kernel library, a kind of delegated node or one of
+    XNNPACK's functions. Raises SelbuildError if it is no spelling of any.
     """
     selection = as_selection(selection)
     context = make_context(selection.sources, **options)
@@ -97,13 +100,21 @@ def why(operator: str, selection: Selection | Selector, **options: Unpack[Option
             models[replace(use, models=())].update(use.models)
     uses = [replace(use, models=tuple(sorted(names))) for use, names in models.items()]
     uses.sort(key=lambda use: (use.operator, len(use.chain), use.models, repr(use)))
+    nodes = _nodes(query, selection.selector, build)
+    if not (uses or nodes) and (nodes := _nodes(operator.strip(), selection.selector, build)):
+        query = operator.strip()
     near: list[str] = []
-    if not uses and kind != "dtype":
+    if not (uses or nodes) and kind != "dtype":
         linked = sorted(name for names in build.links.values() for name in names)
         near += get_close_matches(operator, linked)
-    if not uses and kind == "operator":
+    if not (uses or nodes) and kind == "operator":
         near += context.catalog.near_names(query, selection.selector.operators)
-    return WhyReport(query, build.target, tuple(uses), tuple(near), kind)
+    return WhyReport(query, build.target, tuple(uses), tuple(near), kind, nodes)
+
+
+def _nodes(name: str, merged: Selector, build: Build) -> tuple[NodeUse, ...]:
+    named = set(build.nodes_named(name, Source("", "", "selector", merged)))
+    return tuple(use for use in node_uses(merged) if (use.backend, use.node) in named)
 
 
 def _subject(
@@ -164,7 +175,7 @@ def _library_uses(library: str, source: Source, context: Context) -> Iterator[Us
 
 def _backend_uses(backend: str, source: Source) -> Iterator[Use]:
     if backend in source.selector.delegates:
-        yield Use(backend, (Step(backend, "direct"),), True, False, None, (source.name,))
+        yield Use(backend, (Step(backend, "direct"),), True, False, None, source.users_of(backend))
 
 
 def _operator_uses(

@@ -53,6 +53,11 @@ class Source:
         """Who needs an operator or a node: the models that a merge recorded, or else this input."""
         return self.selector.recorded_models(name) or (self.name,)
 
+    def users_of(self, backend: str) -> tuple[str, ...]:
+        """Who is delegated to `backend`."""
+        nodes = self.selector.nodes(backend).values()
+        return tuple(sorted({name for models in nodes for name in models or (self.name,)}))
+
 
 @dataclass(frozen=True)
 class Selection:

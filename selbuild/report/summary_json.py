@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
+
 from selbuild.analyse.summary import Summary
 from selbuild.report.formats import json_report
 
@@ -26,6 +28,8 @@ def summary_json(summary: Summary) -> str:
                     "own_operators": model.own_operators,
                     "own_kernel_dtypes": [[k, dtype.name] for k, dtype in model.own_kernel_dtypes],
                     "own_classes_and_features": model.own_classes_and_features,
+                    "nodes": [use.node for use in model.nodes],
+                    "own_nodes": [use.node for use in model.own_nodes],
                 }
                 for model in summary.models
             },
@@ -39,6 +43,7 @@ def summary_json(summary: Summary) -> str:
             "custom_classes": summary.custom_classes,
             "build_features": summary.build_features,
             "delegates": summary.delegates,
+            "nodes": [asdict(use) for use in summary.nodes],
             "libraries": summary.libraries,
             "unrestricted": [
                 {"what": entry.what, "why": entry.why, "inputs": entry.inputs}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
 from selbuild.analyse.summary import ModelUse, Summary, by_namespace
@@ -36,6 +37,7 @@ def layout(summary: Summary, room: Room) -> Layout:
         _models(summary, room),
         _named("To link", "backends and kernel libraries", links, summary, room),
         *_operators(summary, room),
+        *_nodes(summary, room),
         _grid(summary, room),
         _named("Classes and features", "", others, summary, room),
     ]
@@ -61,7 +63,10 @@ def _headline(summary: Summary) -> str:
         len(summary.operators), "matching operator" if summary.is_filtered else "operator"
     )
     needs = ["every operator" if summary.all_operators else operators]
-    if summary.delegates and not summary.is_filtered:
+    if summary.nodes:
+        nodes = counted(len(summary.nodes), "delegated node")
+        needs = [*(needs if summary.operators or summary.all_operators else ()), nodes]
+    elif summary.delegates and not summary.is_filtered:
         needs = [
             *(needs if summary.operators or summary.all_operators else ()),
             counted(len(summary.delegates), "backend"),
@@ -124,11 +129,13 @@ def _models(summary: Summary, room: Room) -> Section:
         [
             Cell(model.name, "name"),
             Cell(f"{len(model.operators):,}", "number", len(model.operators) / largest),
+            *([Cell(f"{len(model.nodes):,}", "number")] if summary.nodes else []),
             _own(model, room),
         ]
         for model in models
     ]
-    return Section("Models", remark, ["model", "operators", "alone adds"], rows)
+    header = ["model", "operators", *(["nodes"] if summary.nodes else []), "alone adds"]
+    return Section("Models", remark, header, rows)
 
 
 def _own(model: ModelUse, room: Room) -> Cell:
@@ -136,6 +143,10 @@ def _own(model: ModelUse, room: Room) -> Cell:
     if own := model.own_operators:
         cell = names_cell([name.removeprefix("aten::") for name in own], room.names)
         parts.append(f"{counted(len(own), 'operator')}: {cell.text}")
+        names += cell.names
+    if model.own_nodes:
+        cell = names_cell(list(dict.fromkeys(use.kind for use in model.own_nodes)), room.names)
+        parts.append(f"{counted(len(model.own_nodes), 'node')}: {cell.text}")
         names += cell.names
     kernels: defaultdict[str, list[str]] = defaultdict(list)
     for kernel, dtype in model.own_kernel_dtypes:
@@ -172,6 +183,15 @@ def _operators(summary: Summary, room: Room) -> Iterator[Section]:
         header = ["operator", *([""] if has_flags else []), *_user_titles(room)]
         yield Section(f"Operators in {namespace}", remark + legend, header, rows)
         legend = ""
+
+
+def _nodes(summary: Summary, room: Room) -> Iterator[Section]:
+    for backend, uses in groupby(summary.nodes, lambda use: use.backend):
+        rows = [
+            [Cell(use.kind, "name"), Cell(use.datatypes), *_users(use.models, summary, room)]
+            for use in uses
+        ]
+        yield Section(f"Nodes in {backend}", "", ["node", "datatypes", *_user_titles(room)], rows)
 
 
 def _marks(operator: Operator) -> str:

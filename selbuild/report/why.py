@@ -50,6 +50,7 @@ def why_json(report: WhyReport) -> str:
         "needed": report.is_needed,
         "target": report.target,
         "uses": uses,
+        "nodes": [asdict(use) for use in report.nodes],
         "near_names": report.near_names,
     }
     return json_report("why", body)
@@ -92,6 +93,13 @@ def _verdict(report: WhyReport) -> str:
 
 
 def _sections(report: WhyReport) -> Iterator[Section]:
+    yield from _subject_sections(report)
+    for backend, uses in groupby(report.nodes, lambda use: use.backend):
+        rows = [[Cell(u.kind, "name"), Cell(u.datatypes), names_cell(u.models)] for u in uses]
+        yield Section(f"Nodes in {backend}", "", ["node", "datatypes", "models"], rows)
+
+
+def _subject_sections(report: WhyReport) -> Iterator[Section]:
     if not report.uses or report.kind == "operator":
         return
     if report.kind == "backend":

@@ -23,6 +23,7 @@ from selbuild.runtimes.executorch.prim_header import PRIM_OPS_PATH, prim_ops_hea
 from selbuild.runtimes.executorch.prim_ops import is_prim
 from selbuild.runtimes.executorch.registry_header import MAX_KERNEL_NUM_PATH, max_kernel_num_header
 from selbuild.runtimes.executorch.xnnpack import BACKEND as XNNPACK
+from selbuild.runtimes.executorch.xnnpack import WHOLE as WHOLE_XNNPACK
 from selbuild.runtimes.executorch.xnnpack.link_files import DROPPED, link_advice, link_files
 from selbuild.write.selector_file import dumps
 
@@ -130,8 +131,8 @@ class ExecuTorchBuild(Build):
         for label, names in self.selector.kernel_metadata.items():
             things["kernel", label] = dtype_names(self._allowed((DType[n] for n in names), [label]))
         things |= {(kind, name): () for kind, names in self.links.items() for name in names}
-        if self.xnnpack_dropped:
-            things["backend", XNNPACK] = (f"{len(self.xnnpack_dropped)} functions dropped",)
+        if XNNPACK in self.backends and not self.xnnpack_dropped:
+            things["unrestricted", WHOLE_XNNPACK] = ()
         return things | {("node", n): () for n in self.selector.delegate_nodes.get(XNNPACK, ())}
 
     def kept_dtypes(self, operator: str, context: Context) -> tuple[DType, ...] | None:

@@ -149,7 +149,55 @@ def test_diff_shows_nodes_and_fails_when_they_go(cli):
     emit(cli, FP32, INT8, out="v2")
     forward, back = selbuild.diff("v1", "v2"), selbuild.diff("v2", "v1")
     added = {change.name: change.models for change in forward.changes if change.kind == "node"}
-    assert INT8_CONVOLUTION in added
+    assert added[INT8_CONVOLUTION] == (INT8.stem,)
     assert CONVOLUTION not in added
     assert (forward.is_breaking, back.is_breaking) == (False, True)
     assert "Conv2d(qint8" in cli("diff", "v1", "v2").out
+
+
+@pytest.mark.parametrize(
+    ("name", "node", "models"),
+    [
+        ("aten::convolution.out", CONVOLUTION, [FP32]),
+        ("xnnpack", CONVOLUTION, [FP32]),
+        ("float32", CONVOLUTION, [FP32]),
+        ("qcint8", INT8_CONVOLUTION, [INT8]),
+        ("conv2d", INT8_CONVOLUTION, [INT8]),
+        ("BatchMatrixMultiply", "BatchMatrixMultiply(fp32, fp32) -> fp32", [ATTENTION]),
+        ("xnn_init_f32_gelu_config", "Gelu(fp32) -> fp32", [ATTENTION]),
+        ("linear", "FullyConnected(fp32, const fp32, const fp32) -> fp32", [ATTENTION, FP32]),
+    ],
+)
+def test_why_looks_inside_the_delegate(cli, name, node, models):
+    result = cli("why", name, FP32, INT8, ATTENTION, "--format", "json")
+    assert result.code == 0
+    uses = {use["node"]: use["models"] for use in json.loads(result.out)["nodes"]}
+    assert uses[node] == [model.stem for model in models]
+    for format in ("text", "markdown"):
+        assert (
+            node.partition("(")[0]
+            in cli("why", name, FP32, INT8, ATTENTION, "--format", format).out
+        )
+
+
+def test_why_finds_no_node_that_no_model_has(cli):
+    assert cli("why", "aten::sigmoid", FP32).code == 1
+    assert cli("why", "xnn_create_convolution2d_nhwc_f16", FP32).code == 1
+
+
+def test_inspect_shows_what_runs_inside_the_delegate(cli):
+    assert cli("merge", FP32, INT8, "-o", "merged.yaml").code == 0
+    for inputs in ([FP32, INT8], ["merged.yaml"]):
+        report = json.loads(cli("inspect", *inputs, "--format", "json").out)
+        assert {"backend": BACKEND, "node": CONVOLUTION, "models": [FP32.stem]} in report["nodes"]
+        assert set(report["models"]) == {FP32.stem, INT8.stem}
+        assert INT8_CONVOLUTION in report["models"][INT8.stem]["own_nodes"]
+        text = cli("inspect", *inputs).out
+        assert "Conv2d" in text
+        assert "need 0 operators" not in text
+
+    write("old.yaml", NAMED_ONLY)
+    report = json.loads(cli("inspect", FP32, "old.yaml", "--format", "json").out)
+    assert [(e["what"], e["inputs"]) for e in report["unrestricted"]] == [
+        ("all of XNNPACK", ["old"])
+    ]

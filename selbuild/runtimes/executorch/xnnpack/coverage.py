@@ -9,11 +9,9 @@ from selbuild.diagnostics import listed
 from selbuild.model.judgement import REBUILD, Gap, Opening, Problem, Unjudged
 from selbuild.model.selection import Source
 from selbuild.model.selector import UNLISTED_NODES, Selector
-from selbuild.runtimes.executorch.xnnpack import BACKEND
+from selbuild.runtimes.executorch.xnnpack import BACKEND, WHOLE
 from selbuild.runtimes.executorch.xnnpack.releases import COVERED, release_files, uncovered
 from selbuild.runtimes.executorch.xnnpack.selection import functions_by_node
-
-WHOLE = "all of XNNPACK"
 
 
 def openings(selector: Selector, checkout: Path | None) -> Iterator[Opening]:

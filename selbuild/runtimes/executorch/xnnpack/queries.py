@@ -39,14 +39,17 @@ _OPERATORS = {
     "StaticTranspose": "permute_copy permute",
     "Subtract": "sub",
 }
+# Where PyTorch has another name for a datatype.
+_DTYPES = {"fp32": "Float", "fp16": "Half", "bf16": "BFloat16"}
 
 
 def nodes_named(name: str, nodes: Collection[str]) -> Iterator[str]:
     operator = base_name(name)
     for text, functions in functions_by_node(nodes).items():
-        names = {BACKEND, "XNNPACK", text, *(functions or ())}
+        names = {BACKEND, text, *(functions or ())}
         if node := Node.parse(text):
             names |= {node.kind, f"XNN{node.kind}", *node.datatypes}
+            names.update(_DTYPES[datatype] for datatype in node.datatypes & _DTYPES.keys())
             operators = (node.kind.lower(), *_OPERATORS.get(node.kind, "").split())
             names.update(f"aten::{stem}" for stem in operators)
         if not {name.lower(), operator}.isdisjoint(map(str.lower, names)):
