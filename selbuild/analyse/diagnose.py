@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from selbuild.analyse.findings import Finding
 from selbuild.analyse.inquiry import Inquiry, Verdict
-from selbuild.diagnostics import Diagnostic, Location, all_problems
+from selbuild.diagnostics import Diagnostic, Location, all_problems, warning
 from selbuild.inputs.builds import BuildInput, BuildLike, built_for, read_builds, sources_of
 from selbuild.inputs.context import Options, make_context
 from selbuild.inputs.selection import as_selection
@@ -72,7 +72,7 @@ class Diagnosis:
     findings: tuple[Finding, ...]
     # Added to the inputs, it mends the selection.
     remedy: Selector
-    # Remarks on the builds.
+    # Remarks on the log and the builds.
     diagnostics: tuple[Diagnostic, ...] = ()
 
     @property
@@ -114,15 +114,17 @@ def diagnose(
     inquiry = Inquiry({name: build for name, (build, _) in planned.items()}, sources, context)
     verdicts = inquiry.verdicts(list(_clearest(logged, read, context.runtime)))
     remedies = [verdict.explanation.remedy for verdict in verdicts]
+    remarks = [found for entry in shipped if entry.stored for found in planned[entry.name][1]]
+    if not read.text.strip():
+        hint = "check the step that captures it; the runtimes log to standard error"
+        remarks.append(warning("empty-file", "the log is empty", Location(read.name), hint))
     return Diagnosis(
         log=read.name,
         against=", ".join(planned),
         target=context.runtime.name,
         findings=_findings(verdicts, read),
         remedy=merge({id(one): one for one in remedies if one}.values()),
-        diagnostics=tuple(
-            found for entry in shipped if entry.stored for found in planned[entry.name][1]
-        ),
+        diagnostics=tuple(remarks),
     )
 
 

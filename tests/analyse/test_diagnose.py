@@ -265,6 +265,7 @@ def test_a_name_that_the_logger_cut_short_is_left_out(cli):
 def test_a_quiet_log_and_a_model_in_place_of_a_log(cli):
     done = cli("diagnose", write("quiet.log", "Started\n"), "--against", MODELS)
     assert (done.code, "EXECUTORCH_ENABLE_LOGGING" in done.out) == (0, True)
+    assert "the log is empty" in cli("diagnose", write("empty.log", ""), "--against", MODELS).err
     assert cli("diagnose", MODELS / "smart_reply.pte", "--against", MODELS).code == 2
 
 
