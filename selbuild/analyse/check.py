@@ -12,7 +12,7 @@ from selbuild.diagnostics import Diagnostic, Location, Severity, all_problems, w
 from selbuild.inputs.builds import BuildInput, BuildLike, built_for, read_builds, sources_of
 from selbuild.inputs.context import Options, make_context
 from selbuild.inputs.selection import as_selection
-from selbuild.model.build import Target
+from selbuild.model.build import Build, Target
 from selbuild.model.judgement import Gap, Problem, Unjudged
 from selbuild.model.operator import namespace_of
 from selbuild.model.selection import Selection, Source, model_names
@@ -31,6 +31,8 @@ class BuildVerdict:
     name: str
     # The models that it would not run.
     failed: tuple[str, ...]
+    # The kernel libraries and backends that it is taken to link.
+    links: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -118,9 +120,18 @@ def check(
         budgets=tuple(budgets),
         findings=findings.result(),
         diagnostics=tuple(dict.fromkeys(diagnostics)),
-        builds=tuple(BuildVerdict(entry.name, findings.failed_on(entry.name)) for entry in shipped),
+        builds=tuple(
+            BuildVerdict(entry.name, findings.failed_on(entry.name), _links(build, context))
+            for entry, (build, _) in zip(shipped, builds, strict=True)
+        ),
         unjudged=findings.unjudged(),
     )
+
+
+def _links(build: Build, context: Context) -> tuple[str, ...]:
+    own = [name for names in build.links.values() for name in sorted(names)]
+    declared = sorted(context.links) if build.links and not build.is_binary else ()
+    return tuple(dict.fromkeys([*own, *declared]))
 
 
 def _check_names(

@@ -67,6 +67,9 @@ def check_scope(report: CheckReport) -> list[tuple[str, str]]:
     if report.against is not None:
         label = "builds" if report.builds[1:] else "build"
         rows.append((label, f"{report.against} ({runtime_named(report.target).title})"))
+    if linking := [build for build in report.builds if build.links]:
+        each = (f"{b.name}: " * bool(report.builds[1:]) + ", ".join(b.links) for b in linking)
+        rows.append(("links", "; ".join(each)))
     if report.libraries:
         rows.append(("kernels", ", ".join(report.libraries)))
     if report.policy is not None:

@@ -117,3 +117,10 @@ def test_ops_names_the_libraries_backends_and_nodes(cli, app):
     assert "Kernel libraries: `portable`, `quantized`." in page
     assert "Backends: `CoreMLBackend`, `XnnpackBackend`." in page
     assert "- `Conv2d(fp32, const fp32, const fp32) -> fp32`" in page
+
+
+def test_check_names_what_each_build_links(cli, app):
+    report = words(cli("check", "in", "--against", "new app"))
+    assert report.endswith("links portable, quantized, CoreMLBackend")
+    report = words(cli("check", "in", "--against", "new app", "--against", "old app"))
+    assert "links new app: portable, quantized, CoreMLBackend; old app: portable" in report
