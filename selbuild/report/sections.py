@@ -46,6 +46,11 @@ def names_cell(names: Sequence[str], most: int | None = None) -> Cell:
     return Cell(listed(names, most or len(names)), names=names[:most])
 
 
+def datatypes_cell(datatypes: str) -> Cell:
+    """A node's `fp32, const fp32 -> fp32`, which breaks only between its values."""
+    return Cell(datatypes, names=re.split(", | (?=->)", datatypes))
+
+
 def word_spans(text: str, names: Collection[str] = ()) -> list[tuple[int, int]]:
     """The stretches of `text` that no line may end in: its words, and each of `names`."""
     spaced = sorted({printable(name) for name in names if " " in name}, key=len, reverse=True)

@@ -11,7 +11,15 @@ from typing import NamedTuple
 from selbuild.analyse.summary import ModelUse, Summary, by_namespace
 from selbuild.diagnostics import counted, listed
 from selbuild.model.operator import Operator
-from selbuild.report.sections import IMPLIED, USED, Cell, Layout, Section, names_cell
+from selbuild.report.sections import (
+    IMPLIED,
+    USED,
+    Cell,
+    Layout,
+    Section,
+    datatypes_cell,
+    names_cell,
+)
 from selbuild.runtimes import runtime_named
 
 
@@ -188,7 +196,11 @@ def _operators(summary: Summary, room: Room) -> Iterator[Section]:
 def _nodes(summary: Summary, room: Room) -> Iterator[Section]:
     for backend, uses in groupby(summary.nodes, lambda use: use.backend):
         rows = [
-            [Cell(use.kind, "name"), Cell(use.datatypes), *_users(use.models, summary, room)]
+            [
+                Cell(use.kind, "name"),
+                datatypes_cell(use.datatypes),
+                *_users(use.models, summary, room),
+            ]
             for use in uses
         ]
         yield Section(f"Nodes in {backend}", "", ["node", "datatypes", *_user_titles(room)], rows)

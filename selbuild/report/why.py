@@ -19,7 +19,7 @@ from selbuild.report.gate_markdown import opening
 from selbuild.report.gate_text import verdict_text
 from selbuild.report.markdown_layout import markdown_rows
 from selbuild.report.paragraph import Paragraph
-from selbuild.report.sections import Cell, Section, names_cell
+from selbuild.report.sections import Cell, Section, datatypes_cell, names_cell
 from selbuild.report.terminal import plain
 from selbuild.report.text_layout import TextSection
 from selbuild.runtimes import runtime_named
@@ -95,7 +95,9 @@ def _verdict(report: WhyReport) -> str:
 def _sections(report: WhyReport) -> Iterator[Section]:
     yield from _subject_sections(report)
     for backend, uses in groupby(report.nodes, lambda use: use.backend):
-        rows = [[Cell(u.kind, "name"), Cell(u.datatypes), names_cell(u.models)] for u in uses]
+        rows = [
+            [Cell(u.kind, "name"), datatypes_cell(u.datatypes), names_cell(u.models)] for u in uses
+        ]
         yield Section(f"Nodes in {backend}", "", ["node", "datatypes", "models"], rows)
 
 

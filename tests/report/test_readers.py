@@ -124,3 +124,9 @@ def test_check_names_what_each_build_links(cli, app):
     assert report.endswith("links portable, quantized, CoreMLBackend")
     report = words(cli("check", "in", "--against", "new app", "--against", "old app"))
     assert "links new app: portable, quantized, CoreMLBackend; old app: portable" in report
+
+
+def test_why_finds_a_dtype_that_only_a_backend_sees(cli):
+    models = [FIXTURES / f"delegated/classifier_{name}.pte" for name in ("int8", "fp32")]
+    report = json.loads(cli("why", "int8", *models, "--format", "json").out)
+    assert {model for node in report["nodes"] for model in node["models"]} == {"classifier_int8"}

@@ -40,7 +40,8 @@ _OPERATORS = {
     "Subtract": "sub",
 }
 # Where PyTorch has another name for a datatype.
-_DTYPES = {"fp32": "Float", "fp16": "Half", "bf16": "BFloat16"}
+_DTYPES = {"fp32": "Float", "fp16": "Half", "bf16": "BFloat16", "quint8": "Byte"}
+_DTYPES |= dict.fromkeys(("qint8", "qcint8", "qdint8"), "Char")
 
 
 def nodes_named(name: str, nodes: Collection[str]) -> Iterator[str]:
