@@ -1,11 +1,30 @@
 """What the CMake tests share."""
 
 import pytest
-from support import operator, package_dir
+from support import ROOT, operator, package_dir
+
+from selbuild import Selector
+from selbuild.write.selector_file import dumps
 
 under_each_generator = pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
 _INCLUDE = package_dir("executorch") / "include"
 INCLUDES = f"{_INCLUDE};{_INCLUDE}/executorch/runtime/core/portable_type/c10"
+
+# A model that is one XNNPACK node, and an app around a toy XNNPACK that has it in fp32 and fp16.
+DELEGATED = dumps(
+    Selector(
+        delegates={"XnnpackBackend"},
+        delegate_nodes={"XnnpackBackend": {"Softmax(fp32) -> fp32": ["softmax"]}},
+    )
+)
+XNNPACK_APP = f"""
+    add_subdirectory("{ROOT}/tests/cpp/xnnpack" xnnpack)
+    add_library(xnnpack_backend INTERFACE)
+    target_link_libraries(xnnpack_backend INTERFACE XNNPACK)
+    add_executable(delegating "{ROOT}/tests/cpp/xnnpack/app.c")
+    target_link_libraries(delegating PRIVATE xnnpack_backend)
+"""
+FP16 = b"fp16 microkernels"
 
 
 def model(others=(), **keys):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 from checkout import make_checkout
-from cmake_support import INCLUDES, model, under_each_generator
+from cmake_support import DELEGATED, FP16, INCLUDES, XNNPACK_APP, model, under_each_generator
 from support import FIXTURES, ROOT, operator, package_dir, run_ok, write
 
 from selbuild.runtimes.executorch.dtype_header import compile_flags
@@ -256,6 +256,19 @@ def test_pytorch_reads_the_attached_header(project, generator):
     write(selector, {"operators": {"aten::tanh": operator()}})
     project.build()
     assert project.run("main") == ["aten::tanh"]
+
+
+@under_each_generator
+def test_xnnpack_follows_the_models(project, generator):
+    selector = write(project.source / "a.yaml", DELEGATED)
+    project.use(SELECT + XNNPACK_APP + "selbuild_attach(delegating LIB_NAME ops XNNPACK)", "C")
+    project.configure(generator)
+    project.build()
+    assert project.run("delegating") == ["42"]
+    assert FP16 not in (project.binary / "delegating").read_bytes()
+    write(selector, DELEGATED.replace("fp32", "fp16"))
+    project.build()
+    assert FP16 in (project.binary / "delegating").read_bytes()
 
 
 SELECT = "selbuild_selected_ops(LIB_NAME ops INPUTS a.yaml)\n"

@@ -9,11 +9,8 @@ import time
 from pathlib import Path
 
 import pytest
-from cmake_support import INCLUDES, model, under_each_generator
+from cmake_support import DELEGATED, FP16, INCLUDES, XNNPACK_APP, model, under_each_generator
 from support import run_ok, write
-
-from selbuild import Selector
-from selbuild.write.selector_file import dumps
 
 HERE = Path(__file__).parent
 INT, FLOAT, DOUBLE = "3", "6", "7"
@@ -82,8 +79,8 @@ def test_one_option_selects_everything_and_a_new_model_compiles_little(build, cl
     }
     log = build.configure("executorch", generator, **options)
     assert "optimized_native_cpu_ops_lib registers 2 of 5 operators" in log
-    assert "portable_kernels compiles 2 of 5 files" in log
-    assert build.build() == ["op_add", "op_neg", "op_neg", "op_relu"]
+    assert "portable_kernels compiles 1 of 5 files" in log
+    assert build.build() == ["op_add", "op_neg", "op_relu"]
     *registered, slots = build.run()
     assert sorted(registered) == ["aten::neg.out", "aten::relu.out", "aten::sym_numel", QUANTIZED]
     assert slots == "slots=4"
@@ -152,11 +149,21 @@ def test_a_library_that_the_build_lacks_stops_it(build, source, needs, options, 
 
 
 def test_a_backend_that_the_build_lacks_stops_it(build):
-    delegated = Selector(delegates={"XnnpackBackend"})
-    write("models/a.yaml", dumps(delegated))
+    write("models/a.yaml", DELEGATED)
     assert "-DEXECUTORCH_BUILD_XNNPACK=ON" in build.refusal("executorch")
     build.configure("executorch", SELBUILD_OPTIONS="--links=XnnpackBackend")
     assert build.lock()["backends"] == ["XnnpackBackend"]
+
+
+def test_xnnpack_is_found_and_selected(build):
+    write("my app/models/a.yaml", DELEGATED)
+    lists, link = Path("my app/CMakeLists.txt"), "target_link_libraries(delegating PRIVATE my_ops)"
+    write(lists, lists.read_text() + XNNPACK_APP + link)
+    assert "XNNPACK is selected in delegating" in build.configure("my app")
+    assert build.lock()["backends"] == ["XnnpackBackend"]
+    build.build("delegating")
+    assert build.run(program="delegating") == ["42"]
+    assert FP16 not in (build.binary / "delegating").read_bytes()
 
 
 def test_a_release_without_prim_selection_keeps_them_and_says_so(build):

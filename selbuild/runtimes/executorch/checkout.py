@@ -15,8 +15,6 @@ from selbuild.read.document import read_document
 from selbuild.read.text import StrPath, display_path
 from selbuild.runtimes.executorch.kernel_code import HEADERS, UNITS, KernelCode, KernelFacts
 
-__all__ = ["KernelFacts", "RuntimeSources", "read_runtime_sources"]
-
 _LANDMARK = "kernels/portable/functions.yaml"
 _CORTEX_M = "backends/cortex_m/ops"
 _KERNEL_DIRECTORIES = ("kernels", "extension/llm/custom_ops", _CORTEX_M)

@@ -12,9 +12,9 @@ from selbuild.model.build import DtypeTable
 from selbuild.model.selector import Selector
 from selbuild.read.cpp_header import code_of, macros_in, read_header
 from selbuild.runtimes.executorch.build import ExecuTorchBuild
-from selbuild.runtimes.executorch.checkout import KernelFacts
 from selbuild.runtimes.executorch.dtype_header import OP_VARIANTS_PATH
 from selbuild.runtimes.executorch.dtypes import resolve_dtypes
+from selbuild.runtimes.executorch.kernel_code import KernelFacts
 from selbuild.runtimes.executorch.kernel_rules import fitted
 from selbuild.runtimes.executorch.libraries import PORTABLE, library_of
 from selbuild.runtimes.executorch.operator_needs import Calls, OperatorNeeds, computes_scalars

@@ -83,6 +83,11 @@ class Description(BaseModel):
         offered = [name for name, target in self.targets.items() if not target.is_for_export]
         return self.linked(self.apps or offered)
 
+    @cached_property
+    def in_binaries(self) -> set[str]:
+        """What any binary links, be it an app, a test or a shared library."""
+        return self.linked(n for n, target in self.targets.items() if target.type in _LINKED_TYPES)
+
     def linked(self, names: Iterable[str]) -> set[str]:
         """Those, and all that they link however indirectly, be it a target or not."""
         found, pending = set(), list(names)

@@ -37,9 +37,17 @@ def with_direct_calls(table: DtypeTable, contents: Contents, sources: RuntimeSou
 def edit_kernel_sources(
     edits: Edits, contents: Contents, sources: RuntimeSources, build: ExecuTorchBuild
 ) -> None:
-    code = sources.code
-    unused = set() if contents.description.compile_all else _unused(edits, contents, sources, build)
-    for name, target in contents.description.compiled(contents.users).items():
+    code, description = sources.code, contents.description
+    # A library that nothing links has no say in the kernels that it shares with a linked one. It
+    # would keep every portable kernel that an optimized one overrides.
+    linked = description.in_binaries & contents.offered.keys()
+    by_all, reasons = _unused(contents, sources, build, contents.offered)
+    by_linked, _ = _unused(contents, sources, build, linked)
+    for reason in reasons:
+        edits.say(reason)
+    behind_linked = description.linked(linked)
+    for name, target in description.compiled(contents.users).items():
+        unused = by_linked if name in behind_linked else by_all
         eligible = contents.kernel_files if name in contents.kernel_targets else set()
         units = [(s, path) for s, path in target.files() if path.suffix in UNITS]
         # ExecuTorch's own switch would bring in its own table, which refuses what it does not list.
@@ -87,8 +95,11 @@ def unused_sources(
 
 
 def _unused(
-    edits: Edits, contents: Contents, sources: RuntimeSources, build: ExecuTorchBuild
-) -> set[Path]:
+    contents: Contents, sources: RuntimeSources, build: ExecuTorchBuild, libraries: Collection[str]
+) -> tuple[set[Path], list[str]]:
+    """The sources that `libraries` can do without, and why a library needs all of its own."""
+    if contents.description.compile_all:
+        return set(), []
     description, code = contents.description, sources.code
     units = {path for path in contents.kernel_files if path.suffix in UNITS}
     # These are compiled whatever they define.
@@ -97,7 +108,7 @@ def _unused(
         is_fixed = name not in contents.kernel_targets
         kept |= {path for source, path in target.files() if is_fixed or not is_replaceable(source)}
     wanted: set[str] = set()
-    kernels = set(sources.functions)
+    kernels, reasons = set(sources.functions), []
     for library, offered in contents.offered.items():
         functions = {
             (kernel.operator, (kernel.function or "").rpartition("::")[2])
@@ -105,22 +116,20 @@ def _unused(
             for kernel in some
         }
         kernels.update(function for _, function in functions)
+        if library not in libraries:
+            continue
         needed = {function for operator, function in functions if build.has_operator(operator)}
         wanted |= needed
         behind = description.compiled(description.linked([library])).values()
         files = units.intersection(path for target in behind for _, path in target.files())
         unseen = needed.difference(*map(code.exports, files))
         if files and (unseen or library in contents.unread):
-            why = (
-                f"no source is seen to define {listed(sorted(unseen))}"
-                if unseen
-                else "it is unread"
-            )
-            edits.say(f"every kernel source of {library} is compiled, since {why}")
+            why = f"no source defines {listed(sorted(unseen))}" if unseen else "it is unread"
+            reasons.append(f"every kernel source of {library} is compiled, since {why}")
             kept |= files
     wanted |= _names(contents, kept & contents.code.keys())
     wanted = wanted.union(*(code.mentions(path) for path in kept & units))
-    return unused_sources(code, units - kept, kernels, wanted)
+    return unused_sources(code, units - kept, kernels, wanted), reasons
 
 
 def _names(contents: Contents, paths: Iterable[Path]) -> set[str]:
