@@ -37,6 +37,8 @@ function(_selbuild_describe_target result target)
   _selbuild_linked(links "${LINK_LIBRARIES};${INTERFACE_LINK_LIBRARIES};${LINK_OPTIONS};${objects}"
                    "${INTERFACE_LINK_OPTIONS}")
 
+  # Others compile these, so they are marked as conditional ones are, and stay as they are.
+  list(TRANSFORM INTERFACE_SOURCES REPLACE "^[^$].*" "$<1:\\0>")
   set(candidates ${SOURCES} ${INTERFACE_SOURCES})
   list(FILTER candidates INCLUDE REGEX "\\.(cpp|cc|cxx|mm|h|hpp)>*$")
   set(sources "")

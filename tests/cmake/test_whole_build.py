@@ -15,6 +15,7 @@ from support import run_ok, write
 HERE = Path(__file__).parent
 INT, FLOAT, DOUBLE = "3", "6", "7"
 QUANTIZED, PAD, TWICE = "quantized_decomposed::add.out", "cortex_m::pad.out", "my::twice.out"
+NEG = "kernels/portable/cpu/op_neg.cpp"
 
 
 class Build:
@@ -187,6 +188,19 @@ def test_a_project_file_gives_the_inputs(build, cli):
     time.sleep(0.02)
     write("selbuild.yaml", {"inputs": ["assets"]})
     assert "registers 2 of 5" in run_ok("ninja", "-C", build.binary, "build.ninja")
+
+
+def test_a_library_that_cannot_be_read_yet_keeps_its_sources_and_every_dtype(build):
+    write("my app/models/a.yaml", model({TWICE: "Float"}, relu_out="Float"))
+    lists = Path("my app/CMakeLists.txt")
+    text = lists.read_text().replace("SOURCE_DIR}/my_ops.yaml", "BINARY_DIR}/made.yaml")
+    write(lists, text + "target_sources(portable_kernels INTERFACE ${EXECUTORCH_ROOT}/" + NEG + ")")
+    log = build.configure("my app")
+    assert "warning[unread-library]" in log
+    assert "every kernel source of my_ops is compiled" in log
+    # One that is also handed to other targets stays, too.
+    assert "portable_kernels compiles 3 of 6 files" in log
+    assert "dtypes" not in build.lock()
 
 
 def test_a_call_that_comes_too_late_is_refused(build):

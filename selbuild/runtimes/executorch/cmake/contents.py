@@ -134,9 +134,7 @@ class Contents:
     @cached_property
     def prebuilt_libraries(self) -> set[str]:
         """ExecuTorch's kernel libraries that the app links, and this build does not compile."""
-        prebuilt = (
-            self.description.shipped - self.description.compiled(self.description.targets).keys()
-        )
+        prebuilt = self.description.prebuilt
         found = {library for library, (target, _) in LIBRARIES.items() if target in prebuilt}
         return found | {"portable"} if "optimized" in found else found
 

@@ -84,6 +84,11 @@ class Description(BaseModel):
         return self.linked(self.apps or offered)
 
     @cached_property
+    def prebuilt(self) -> set[str]:
+        """What the apps link, and this build does not compile."""
+        return self.shipped - self.compiled(self.shipped).keys()
+
+    @cached_property
     def in_binaries(self) -> set[str]:
         """What any binary links, be it an app, a test or a shared library."""
         return self.linked(n for n, target in self.targets.items() if target.type in _LINKED_TYPES)

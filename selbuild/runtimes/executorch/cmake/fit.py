@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from selbuild.diagnostics import SelbuildError, counted, error, listed, warning
+from selbuild.model.build import DtypeTable
 from selbuild.model.selection import Selection
 from selbuild.runtimes import Context, Plan
 from selbuild.runtimes.executorch.build import ExecuTorchBuild
@@ -15,24 +16,22 @@ from selbuild.runtimes.executorch.cmake.edits import Edits
 from selbuild.runtimes.executorch.cmake.kernel_sources import edit_kernel_sources, with_direct_calls
 from selbuild.runtimes.executorch.cmake.lacking import lacking, registered_twice
 from selbuild.runtimes.executorch.cmake.runtime_sources import edit_prims, edit_registry
-from selbuild.runtimes.executorch.libraries import kernels_of
+from selbuild.runtimes.executorch.libraries import Kernels, kernels_of
 
 # What a plan says of a build that it cannot see.
 _SUPERSEDED = {"registry-default", "registry-size", "libraries", "delegates", "no-kernel"}
+_WORTH_NAMING = ("_kernels", "_ops_lib", CORE)
 
 
 def read_contents(path: Path) -> Contents:
     description = read_description(path)
-    late = [n for n in description.operator_libraries if not description.targets[n].yamls]
-    if late := [name for name in late if "_aot" not in name]:
+    if late := [n for n in description.operator_libraries if not description.targets[n].yamls]:
         message = f"selbuild did not see how these operator libraries were made: {listed(late)}"
         hint = "call selbuild_apply before ExecuTorch is added, and before any of its functions"
         raise SelbuildError(error("usage", message, help=hint))
     if not description.operator_libraries:
         message = "this build makes no ExecuTorch operator library, so there is nothing to select"
-        hint = (
-            "apply selbuild to the build that compiles ExecuTorch; an installed one cannot shrink"
-        )
+        hint = "apply it to the build that compiles ExecuTorch; an installed one cannot shrink"
         raise SelbuildError(error("usage", message, help=hint))
     return Contents(description)
 
@@ -53,67 +52,57 @@ def fit(contents: Contents, selection: Selection, context: Context) -> tuple[Pla
         raise SelbuildError(*problems)
     problems += registered_twice(contents, build)
     for name in contents.unread:
-        message = f"the YAML file of {name} is made by the build, so its operators are not checked"
-        problems.append(warning("unread-library", message))
+        message = f"the build makes the YAML file of {name}, so its operators are not checked"
+        problems.append(warning("unread-library", f"{message}, and every dtype is kept"))
 
     edits = Edits(contents.checkout)
-    edits.say(
-        f"{counted(len(selection.sources), 'input')}: {listed(s.name for s in selection.sources)}"
-    )
-    offered = set(contents.self_registered)
+    names = [source.name for source in selection.sources]
+    edits.say(f"{counted(len(names), 'input')}: {listed(names)}")
     for name in contents.shipped_libraries:
         operators = contents.offered[name]
-        offered.update(operators)
         selected = sum(map(build.has_operator, operators))
         edits.say(f"{name} registers {selected} of {len(operators)} operators")
-    libraries = kernels.libraries(offered) | build.libraries
-    if any(path.name == "optimized.yaml" for path in contents.yamls(contents.shipped_libraries)):
-        libraries.add("optimized")
-    build = build.model_copy(
-        update={
-            "dtypes": with_direct_calls(build.dtypes, contents, sources),
-            "libraries": frozenset(libraries),
-            "backends": build.backends | contents.backends,
-            "prim_operators": edit_prims(edits, contents, build),
-        }
-    )
-    build = build.model_copy(
-        update={"registry_size": edit_registry(edits, contents, build, context)}
-    )
+    dtypes = DtypeTable() if contents.unread else with_direct_calls(build.dtypes, contents, sources)
+    found = {
+        "dtypes": dtypes,
+        "libraries": build.libraries | _libraries(contents, kernels),
+        "backends": build.backends | contents.backends,
+        "prim_operators": edit_prims(edits, contents, build),
+    }
+    build = build.model_copy(update=found)
+    slots = edit_registry(edits, contents, build, context)
+    build = build.model_copy(update={"registry_size": slots})
     edit_kernel_sources(edits, contents, sources, build)
-    if prebuilt := _prebuilt_kernels(contents):
-        edits.say(f"left as they are, being prebuilt: {listed(prebuilt, 8)}")
     _edit_links(edits, contents)
-    edits.say(
-        f"the lock records {', '.join(sorted(build.libraries | build.backends)) or 'no library'}"
-    )
-
-    # To edit an app is no reason to configure again, unless that changes what is written here.
-    description = contents.description
-    own = {
-        p for p in contents.code.keys() - contents.kernel_files if not description.is_in_checkout(p)
-    }
-    read = {
-        *selection.files,
-        *context.catalog.files,
-        *planned.read,
-        *contents.yamls(contents.offered),
-    }
-    edits.watch("_selbuild_configure_after", (read | contents.code.keys()) - own)
-    if own:
-        edits.watch("_selbuild_check_after", own)
-        edits.call("_selbuild_check_before", *description.apps)
-    kept = (found for found in planned.diagnostics if found.code not in _SUPERSEDED)
+    if prebuilt := sorted(n for n in contents.description.prebuilt if n.endswith(_WORTH_NAMING)):
+        edits.say(f"left as they are, being prebuilt: {listed(prebuilt, 8)}")
+    recorded = ", ".join(sorted(build.libraries | build.backends))
+    edits.say(f"the lock records {recorded or 'no library'}")
+    _watch(edits, contents, {*selection.files, *context.catalog.files, *planned.read})
+    kept = (said for said in planned.diagnostics if said.code not in _SUPERSEDED)
     return replace(planned, build=build, diagnostics=(*kept, *problems)), edits.files()
 
 
-def _prebuilt_kernels(contents: Contents) -> list[str]:
+def _libraries(contents: Contents, kernels: Kernels) -> set[str]:
+    """The names of those that the app links."""
+    offered = (contents.offered[name] for name in contents.shipped_libraries)
+    found = kernels.libraries(contents.self_registered.union(*offered))
+    # Its operators alone do not tell it from the portable one.
+    if any(path.name == "optimized.yaml" for path in contents.yamls(contents.shipped_libraries)):
+        found.add("optimized")
+    return found
+
+
+def _watch(edits: Edits, contents: Contents, read: set[Path]) -> None:
     description = contents.description
-    imported = (
-        description.shipped
-        & description.targets.keys() - description.compiled(description.shipped).keys()
-    )
-    return sorted(name for name in imported if name.endswith(("_kernels", "_ops_lib", CORE)))
+    # To edit an app is no reason to configure again, unless that changes what is written here.
+    others = contents.code.keys() - contents.kernel_files
+    own = {path for path in others if not description.is_in_checkout(path)}
+    read = read.union(contents.code, contents.yamls(contents.offered))
+    edits.watch("_selbuild_configure_after", read - own)
+    if own:
+        edits.watch("_selbuild_check_after", own)
+        edits.call("_selbuild_check_before", *description.apps)
 
 
 def _edit_links(edits: Edits, contents: Contents) -> None:
@@ -134,6 +123,4 @@ def _edit_links(edits: Edits, contents: Contents) -> None:
             edits.call("_selbuild_select_xnnpack", app)
         edits.say(f"XNNPACK is selected in {listed(with_xnnpack)}")
     elif xnnpack in description.shipped:
-        edits.say(
-            "XNNPACK is left whole, since it is selected at a link and this build links no app"
-        )
+        edits.say("XNNPACK is left whole: it is selected at a link, and this build links no app")
