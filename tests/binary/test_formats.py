@@ -10,6 +10,7 @@ from support import run_ok, write
 from selbuild import SelbuildError
 from selbuild.binary.link_map import read_link_map
 from selbuild.binary.packages import read_binaries
+from selbuild.runtimes.executorch.parts import part_of_symbol
 from selbuild.runtimes.executorch.registrations import WORDS, Registry
 
 
@@ -65,6 +66,25 @@ def test_gcc_and_gnu_ld_too(tmp_path, flags):
     for path in (tmp_path / "app", tmp_path / "stripped"):
         kernels, backends = registered(*read_binaries(path))
         assert (kernels.keys(), backends) == (KERNELS, {"DemoBackend"})
+
+
+def test_a_backend_is_not_taken_for_its_neighbour(tmp_path):
+    source = """
+    namespace executorch::runtime {
+    struct Backend { const char* name; void* implementation; };
+    int register_backend(const Backend&);
+    static int state;
+    static Backend other{"vendor_npu", &state};
+    static int registered = register_backend(other);
+    }"""
+    run_ok("g++", "-O2", SOURCE, write(tmp_path / "other.cpp", source), "-o", tmp_path / "app")
+    assert registered(*read_binaries(tmp_path / "app"))[1] == {"DemoBackend", "vendor_npu"}
+
+
+def test_xnnpacks_backend_class_is_known_without_a_map():
+    assert (
+        part_of_symbol("_ZNK10executorch8backends14XnnpackBackend7destroyEPv") == "XnnpackBackend"
+    )
 
 
 def test_a_package_is_one_binary_for_each_abi(tmp_path, library):

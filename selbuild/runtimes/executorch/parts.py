@@ -46,6 +46,7 @@ _LIBRARIES = _rules(
 _IN = r"_Z(?:T[VIS]|GV|Z)*NK?"
 _SYMBOLS = _rules(
     (rf"(?:__wrap_)?xnn_|kai_|_ZL?\d+xnn_|{_IN}(?:10executorch8backends)?7xnnpack", XNNPACK),
+    (rf"{_IN}10executorch8backends14XnnpackBackend", XNNPACK),
     (rf"(?:pthreadpool|cpuinfo)_|{_IN}10executorch9extension10threadpool", THREADS),
     (rf"{_IN}5torch8executor8function(?:.*8prim_ops|\d+et_)", PRIM),
     (rf"{_IN}(?:5torch8executor8function|10executorch9extension22WrapUnboxed)", REGISTRATION),

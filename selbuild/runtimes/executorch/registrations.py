@@ -93,21 +93,34 @@ class Registry:
     @cached_property
     def _started_backends(self) -> list[Registration]:
         register = self._functions(_REGISTERS_BACKEND)
-        records, found = list(self._backend_records()), {}
-        for function in self._start_up if register or self.backend_names else ():
-            if register and not self._calls(function, register):
-                continue
-            taken = list(self._taken(function))
-            # A compiler may reach all of a file's variables from one address among them.
-            taken += [name for at, name in records if any(abs(at - t) < _ANCHORED for t in taken)]
-            texts = {at: self.image.string(at) or "" for at in taken}
-            names = [at for at, text in texts.items() if _IDENTIFIER.fullmatch(text)]
-            chosen = [at for at in names if at in self.backend_names]
-            # A name that does not say what it is counts only beside the call itself.
-            if not chosen and register and self._calls(function, register, 1):
-                chosen = [at for at in names if not self.image.is_code(at)][-1:]
-            found.update({at: Registration(texts[at], at, registrar=function) for at in chosen})
-        return list(found.values())
+        taken = {
+            function: list(self._taken(function))
+            for function in (self._start_up if register or self.backend_names else ())
+            if not register or self._calls(function, register)
+        }
+        registrars = {at: f for f, places in taken.items() for at in places if self._is_backend(at)}
+        # A compiler may reach all of a file's variables from one address among them.
+        for place, at in self._backend_records() if taken else ():
+            for function, places in taken.items():
+                if self._is_backend(at) and any(abs(place - t) < _ANCHORED for t in places):
+                    registrars.setdefault(at, function)
+        # A name that does not say what it is counts only beside the call itself.
+        for function in sorted(taken.keys() - set(registrars.values())):
+            if register and self._calls(function, register, 1):
+                names = [
+                    at for at in taken[function] if self._is_word(at) and not self.image.is_code(at)
+                ]
+                registrars.update(dict.fromkeys(names[-1:], function))
+        return [
+            Registration(self.image.string(at) or "", at, registrar=function)
+            for at, function in registrars.items()
+        ]
+
+    def _is_backend(self, address: int) -> bool:
+        return address in self.backend_names and self._is_word(address)
+
+    def _is_word(self, address: int) -> bool:
+        return _IDENTIFIER.fullmatch(self.image.string(address) or "") is not None
 
     def _backend_records(self) -> Iterator[tuple[int, int]]:
         """Where a `Backend` lies, and its name: it goes on with a pointer to a variable."""
