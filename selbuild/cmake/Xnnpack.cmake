@@ -63,8 +63,15 @@ function(_selbuild_xnnpack stubs)
     target_link_options(${stubs} INTERFACE "LINKER:-u,_selbuild_xnnpack_stubs" "LINKER:-dead_strip")
   else()
     # ExecuTorch gives these to C++ only, and the linker can drop nothing smaller than a section.
-    foreach(library IN LISTS compiled)
-      target_compile_options(${library} PRIVATE -ffunction-sections -fdata-sections)
+    foreach(library IN LISTS compiled ITEMS pthreadpool cpuinfo)
+      if(TARGET ${library})
+        get_target_property(type ${library} TYPE)
+        get_target_property(is_imported ${library} IMPORTED)
+        get_target_property(is_alias ${library} ALIASED_TARGET)
+        if(NOT (is_imported OR is_alias OR type STREQUAL "INTERFACE_LIBRARY"))
+          target_compile_options(${library} PRIVATE -ffunction-sections -fdata-sections)
+        endif()
+      endif()
     endforeach()
     # Unlike -Wl, --for-linker allows a comma in the path.
     target_link_options(
@@ -104,7 +111,7 @@ function(_selbuild_xnnpack_targets result)
     if(NOT is_imported)
       get_property(directory TARGET XNNPACK PROPERTY BINARY_DIR)
       get_property(libraries DIRECTORY "${directory}" PROPERTY BUILDSYSTEM_TARGETS)
-      # Each microkernel has a file of its own and is dropped with its config, so they stay as built.
+      # Nearly every microkernel has a file of its own, which goes with its config.
       list(FILTER libraries EXCLUDE REGEX "microkernels")
       foreach(library IN LISTS libraries)
         get_property(type TARGET ${library} PROPERTY TYPE)
