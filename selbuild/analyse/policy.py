@@ -18,12 +18,14 @@ from selbuild.model.names import is_operator_name
 from selbuild.model.operator import Operator, base_name, namespace_of
 from selbuild.model.policy import Policy
 from selbuild.model.selection import Source
+from selbuild.model.selector import UNLISTED_NODES
 from selbuild.read.document import Document, read_document
 from selbuild.read.text import StrPath
 from selbuild.runtimes import Context
 from selbuild.runtimes.overloads import near_name_help
 
 _RESTRICT = "pass each model's .pte file or traced selector instead"
+_OTHER_DTYPES = "export the model in other dtypes, or change the policy"
 # Each search goes through the whole catalog.
 _MOST_NEAR_NAME_SEARCHES = 20
 
@@ -156,6 +158,7 @@ class _Judge:
 
     def deny_dtypes(self, denied: set[DType]) -> None:
         for source in self.sources:
+            self._deny_delegated(denied, source)
             for need in self.build.needs(source, self.context):
                 if need.opening:
                     who = f"{need.mention} keeps" if need.kernel else "these inputs keep"
@@ -172,9 +175,19 @@ class _Judge:
                     message = (
                         f"{name} needs {dtype.name}{need.dtypes[dtype].remark}, which is denied"
                     )
-                    fix = "export the model in other dtypes, or change the policy"
-                    problem = Problem("error", "denied-dtype", name, message, fix)
+                    problem = Problem("error", "denied-dtype", name, message, _OTHER_DTYPES)
                     self.findings.add(problem, source, need.mention)
+
+    def _deny_delegated(self, denied: set[DType], source: Source) -> None:
+        for name in dtype_names(denied):
+            for backend, node in self.build.nodes_named(name, source):
+                message = f"{node} runs in {backend} with {name}, which is denied"
+                self.findings.add(
+                    Problem("error", "denied-dtype", node, message, _OTHER_DTYPES), source
+                )
+        selector = source.selector
+        unread = (name for name in selector.delegates if UNLISTED_NODES in selector.nodes(name))
+        self.findings.extend(Unjudged("the policy's dtypes inside", name) for name in unread)
 
     def budget(self, name: str, limit: int, place: Location) -> Budget:
         noun = name.replace("_", " ").removesuffix("s")

@@ -238,6 +238,21 @@ def test_a_rule_that_can_deny_nothing_is_pointed_out(cli, pattern, hint):
     assert "not judged: the policy's rule" in done.out
 
 
+def test_a_denied_dtype_counts_inside_a_delegate(cli):
+    write("p.yaml", "deny: {dtypes: [Char]}")
+    fp32, int8 = (FIXTURES / f"delegated/classifier_{kind}.pte" for kind in ("fp32", "int8"))
+    found = report(cli, fp32, "--policy", "p.yaml")
+    assert (found["passed"], found["unjudged"]) == (True, [])
+    assert (
+        "runs in XnnpackBackend with Char"
+        in report(cli, int8, "--policy", "p.yaml")["findings"][0]["message"]
+    )
+    write("m.yaml", {"debug_info": ["selbuild/1 delegate VulkanBackend"]})
+    assert report(cli, "m.yaml", "--policy", "p.yaml")["unjudged"] == [
+        "the policy's dtypes inside VulkanBackend"
+    ]
+
+
 def test_reports_policies_and_header_agree_on_a_custom_operator(cli):
     model = program("m.yaml", "lab::warp.out")
     emit(cli, model)
