@@ -198,9 +198,14 @@ def test_widening_by_hand(widening):
 
 
 def test_naming_an_unknown_label_by_hand_never_narrows_it():
-    plan = plan_of(RELU, Selector(kernel_metadata={"relu.ou": ["Half"]}))
-    assert kept(plan, "relu.ou") == EVERY
+    plan = plan_of(RELU, Selector(kernel_metadata={"rellu.out": ["Half"]}))
+    assert kept(plan, "rellu.out") == EVERY
     assert [found.help for found in plan.notes] == ["did you mean 'relu.out'?"]
+
+
+def test_any_overloads_name_widens_the_selected_ones():
+    plan = plan_of(RELU, Selector(kernel_metadata={"relu.Tensor": ["Half"]}))
+    assert (kept(plan, "relu.out"), codes(plan)) == ({"Float", "Half"}, ["widened-labels"])
 
 
 def test_the_two_include_all_flags():
