@@ -61,10 +61,12 @@ def check(
     *,
     against: BuildLike | Iterable[BuildLike] | None = None,
     policy: StrPath | Iterable[StrPath] | None = None,
+    exclude: StrPath | Iterable[StrPath] = (),
     **options: Unpack[Options],
 ) -> CheckReport:
     """The report behind `selbuild check`; the keywords are its options.
 
+    `exclude` is for the folders of models in `against`.
     Raises SelbuildError if one of the files cannot be read.
     """
     selection = as_selection(selection)
@@ -73,7 +75,8 @@ def check(
     policies: list[PolicyFile] = []
     with all_problems() as step:
         with step():
-            shipped = read_builds(() if against is None else against, options.get("target"))
+            given = () if against is None else against
+            shipped = read_builds(given, options.get("target"), as_paths(exclude))
         for path in as_paths(() if policy is None else policy):
             with step():
                 policies.append(read_policy(path))

@@ -19,7 +19,7 @@ from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
 from selbuild.read import limits
 from selbuild.read.log import Log, read_log
-from selbuild.read.text import StrPath
+from selbuild.read.text import StrPath, as_paths
 from selbuild.runtimes import TARGETS, Context, Evidence, Runtime, runtime_named
 from selbuild.union import merge
 from selbuild.write.selector_file import dumps
@@ -90,6 +90,7 @@ def diagnose(
     against: BuildLike | Iterable[BuildLike],
     *,
     models: Selection | Selector | None = None,
+    exclude: StrPath | Iterable[StrPath] = (),
     **options: Unpack[Options],
 ) -> Diagnosis:
     """The report behind `selbuild diagnose`. `log` is a path, or `-` for standard input.
@@ -103,7 +104,7 @@ def diagnose(
         with step():
             read = read_log(log)
         with step():
-            shipped = read_builds(against, options.get("target"))
+            shipped = read_builds(against, options.get("target"), as_paths(exclude))
         with step():
             inputs = [*sources, *sources_of(shipped)]
             context = make_context(inputs, built_for(shipped), **options)

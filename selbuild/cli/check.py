@@ -66,8 +66,13 @@ def command(
                 output, inputs, derivatives, exclude=[*stored_selectors(against)]
             )
         with step():
-            report = check(selection, against=against, policy=policy, **shared)
-    diagnostics = (*selection.diagnostics, *report.diagnostics)
+            report = check(
+                selection, against=against, policy=policy, exclude=output.exclude, **shared
+            )
+    # An exclusion that is meant for a folder of inputs need not match in a build's folder too.
+    has_folders = any(path.is_dir() for path in selection.files)
+    remarks = [d for d in report.diagnostics if not (has_folders and d.code == "unused-exclude")]
+    diagnostics = (*selection.diagnostics, *remarks)
     output.report(diagnostics)
     if format == "text":
         from selbuild.report.gate_text import check_text

@@ -61,7 +61,7 @@ def command(
                 others = [file, Path(log), *stored_selectors(against)]
                 models = options.select(output, inputs, exclude=others)
         with step():
-            report = diagnose(log, against, models=models, **shared)
+            report = diagnose(log, against, models=models, exclude=output.exclude, **shared)
     diagnostics = (*(models.diagnostics if models else ()), *report.diagnostics)
     output.report(diagnostics)
     if format == "text":

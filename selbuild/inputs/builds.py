@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -60,7 +60,9 @@ def sources_of(builds: Iterable[BuildInput]) -> list[Source]:
     return [source for build in builds for source in build.selection.sources]
 
 
-def read_builds(values: BuildLike | Iterable[BuildLike], target: Target | None) -> list[BuildInput]:
+def read_builds(
+    values: BuildLike | Iterable[BuildLike], target: Target | None, exclude: Sequence[StrPath] = ()
+) -> list[BuildInput]:
     """Each build that `values` name, once. Raises SelbuildError with the problems of all."""
     builds: dict[object, BuildInput] = {}
     given = [values] if isinstance(values, str | os.PathLike | Selection | Selector) else values
@@ -78,7 +80,7 @@ def read_builds(values: BuildLike | Iterable[BuildLike], target: Target | None) 
                     others.append(str(file))
             for place in places or [os.fspath(value)]:
                 with step():
-                    for build in binaries_in(place, target) or [_read(place, target)]:
+                    for build in binaries_in(place, target) or [_read(place, target, exclude)]:
                         key = (os.path.realpath(place), build.name.removeprefix(place))
                         builds.setdefault(key, replace(build, beside=tuple(others)))
     return list(builds.values())

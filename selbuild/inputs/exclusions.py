@@ -43,7 +43,7 @@ class Exclusions:
         for pattern in self._unused:
             found = glob.iglob(pattern, recursive=True)  # noqa: PTH207 - it may be absolute
             if not os.path.lexists(pattern) and not any(found):
-                message = f"the exclusion {quoted(pattern)} matches no file"
+                message = f"the exclusion {quoted(pattern)} matches no input"
                 yield warning("unused-exclude", message, help="correct it, or remove it")
 
 

@@ -67,6 +67,24 @@ def test_each_build_is_judged(cli, builds):
         assert re.search(r"keyword_spotter\W+(runs\W+)?FAILS", done.out), format
 
 
+def test_an_excluded_model_is_no_part_of_a_build(cli):
+    for model in (RANKER, SPOTTER):
+        shutil.copy(model, write(f"models/{model.name}", ""))
+    arguments = [f"models/{SPOTTER.name}", "--against", "models"]
+    assert cli("check", *arguments).code == 0
+    assert cli("check", *arguments, "--exclude", SPOTTER.name).code == 1
+    assert "unused-exclude" in cli("check", *arguments, "--exclude", "spoter.pte").err
+    log = write("crash.log", "failed with status 0x14")
+    assert "selection is at fault" in cli("diagnose", log, *arguments, "--exclude=key*").out
+
+
+def test_an_exclusion_need_not_match_in_the_build(cli):
+    for folder in ("new", "old"):
+        shutil.copy(RANKER, write(f"{folder}/ranker.pte", ""))
+    write("new/labels.txt", "tench")
+    assert cli("check", "new", "--against=old", "--exclude=labels.txt", "--strict").code == 0
+
+
 def test_what_lies_among_the_builds_is_named(cli):
     emit(cli, RANKER, output="r/v1")
     write("r/v0.yaml", ["aten::relu.out"])
