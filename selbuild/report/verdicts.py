@@ -55,9 +55,8 @@ def _reservation(unjudged: Sequence[str]) -> str:
 def check_table(report: CheckReport) -> list[list[str]]:
     """A header, then whether each model runs on each build. One build needs no table."""
     failed = [set(build.failed) for build in report.builds]
-    rows = [
-        [model, *("FAILS" if model in f else "runs" for f in failed)] for model in report.models
-    ]
+    good = "no gap found" if report.unjudged else "runs"
+    rows = [[model, *("FAILS" if model in f else good for f in failed)] for model in report.models]
     return [["model", *(build.name for build in report.builds)], *rows] if failed[1:] else []
 
 

@@ -89,6 +89,8 @@ def test_what_lies_among_the_builds_is_named(cli):
     emit(cli, RANKER, output="r/v1")
     write("r/v0.yaml", ["aten::relu.out"])
     assert "r/v0.yaml" in report(cli, RANKER, "--against", "r")["unjudged"][0]
+    emit(cli, RANKER, output="r/v2")
+    assert re.search("feed_ranker +no gap found", cli("check", RANKER, "--against", "r").out)
 
 
 def test_no_repeated_option_is_dropped_in_silence(cli):
