@@ -71,6 +71,12 @@ def test_a_bare_code_is_named(findings, line, status):
     assert found.locations[0].line == 2
 
 
+@pytest.mark.parametrize(("text", "named"), [("0x14\n", ["0x14"]), ("32", ["0x20"]), ("0", [])])
+def test_a_log_of_only_a_code(builds, tmp_path, text, named):
+    report = selbuild.diagnose(write(tmp_path / "log", text), builds["executorch"], aten="none")
+    assert [found.subject for found in report.findings] == named
+
+
 @pytest.mark.parametrize(
     ("build", "line", "code", "words"),
     [

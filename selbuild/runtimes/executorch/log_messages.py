@@ -67,6 +67,8 @@ _NUMBER = re.compile(
     r"(?:0x:?(?P<hex>[0-9a-f]{1,8})|(?P<decimal>\d{1,2}))(?![\w%:/-]|\.\d| ?(?:ms|bytes|times)\b)",
     re.I,
 )
+# A screen or a ticket may show nothing but the code.
+_ONLY_A_NUMBER = re.compile(r"\s*(?:0x:?(?P<hex>[0-9a-f]{1,8})|(?P<decimal>\d{1,2}))\s*", re.I)
 # Many times quicker than `_NUMBER`, and true of few lines.
 _MAY_BE_A_CODE = re.compile(r"0[xX]|[1-5]\d(?<!\d{3})(?![\w%:/-]|\.\d)")
 _FAILED = re.compile("fail|err|exception|cannot|could not|unable", re.I)
@@ -124,6 +126,8 @@ def _statuses(log: Log) -> Iterator[tuple[int, Clarity, int]]:
     for match in log.matches(_NAMED):
         if named := _BY_NAME.get(match[1].lower()):
             yield named, Clarity.GUESS, match.start()
+    if (alone := _ONLY_A_NUMBER.fullmatch(log.text)) and _number(alone) in codes.ERROR_CODES:
+        yield _number(alone), Clarity.GUESS, 0
     for offset, line in log.worrying_lines:
         for match in _NUMBER.finditer(line) if _MAY_BE_A_CODE.search(line) else ():
             if clarity := _clarity(match, line):
