@@ -1,4 +1,7 @@
-"""The link maps of GNU ld, gold and lld: which object file each stretch of an image came from."""
+"""The link maps of GNU ld, gold and lld: which object file each stretch of an image came from.
+
+mapfile_parser 2.13 panics on lld's map of an empty C program.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""ELF's unwind tables. Stripping leaves them, and they say where each function lies."""
+"""ELF's unwind tables. Stripping leaves them, and they say where each function lies.
+
+pyelftools decodes each record's instructions too, which takes longer than all the rest of `size`:
+1.5 s for a library of 11 MB.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Generated C++ headers, read without a compiler, for directories that have no lock."""
+"""Generated C++ headers, read without a compiler, for directories that have no lock.
+
+tree-sitter's C++ grammar finds syntax errors in the dtype headers that users have stored.
+"""
 
 from __future__ import annotations
 

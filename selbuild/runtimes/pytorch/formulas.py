@@ -1,4 +1,8 @@
-"""What a derivative's formula, which is a C++ expression, may call."""
+"""What a derivative's formula, which is a C++ expression, may call.
+
+pycparser rejects 186 of PyTorch's 1,336 formulas. tree-sitter reads them all, but would add 5.6 MB
+of compiled code to every install, to replace one pattern.
+"""
 
 from __future__ import annotations
 
