@@ -16,7 +16,7 @@ from selbuild.model.build import Build, Target
 from selbuild.model.dtype import DType, in_code_order
 from selbuild.model.frozen import as_list
 from selbuild.model.operator import Operator, namespace_of
-from selbuild.model.selection import Selection, Source
+from selbuild.model.selection import Selection, Source, as_source
 from selbuild.model.selector import Selector
 from selbuild.runtimes import Context
 
@@ -145,7 +145,7 @@ def _library_users(
     selector: Selector, build: Build, context: Context
 ) -> dict[str, tuple[str, ...]]:
     users: dict[str, set[str]] = {name: set() for name in sorted(build.links.get("library", ()))}
-    for entry, names in context.operators(Source("", "", "selector", selector)) if users else ():
+    for entry, names in context.operators(as_source(selector)) if users else ():
         for library in users.keys() & context.runtime.libraries(names, context):
             users[library].update(entry.debug_info or ())
     return {library: tuple(sorted(models)) for library, models in users.items()}
@@ -161,7 +161,7 @@ def _kernel_dtypes(selector: Selector) -> dict[str, set[DType]]:
 
 
 def _kernels(selector: Selector, build: Build, context: Context) -> Iterator[KernelUse]:
-    needs = build.needs(Source("", "", "selector", selector), context)
+    needs = build.needs(as_source(selector), context)
     asked = {
         need.kernel: need.dtypes.keys() for need in needs if need.is_selective and not need.opening
     }

@@ -17,7 +17,7 @@ from selbuild.model.dtype import DType
 from selbuild.model.judgement import Reason
 from selbuild.model.names import malformed_name, operator_name
 from selbuild.model.operator import Operator, base_name, namespace_of
-from selbuild.model.selection import Selection, Source
+from selbuild.model.selection import Selection, Source, as_source
 from selbuild.model.selector import Selector
 from selbuild.runtimes import Context
 
@@ -113,7 +113,7 @@ def why(operator: str, selection: Selection | Selector, **options: Unpack[Option
 
 
 def _nodes(name: str, merged: Selector, build: Build) -> tuple[NodeUse, ...]:
-    named = set(build.nodes_named(name, Source("", "", "selector", merged)))
+    named = set(build.nodes_named(name, as_source(merged)))
     return tuple(use for use in node_uses(merged) if (use.backend, use.node) in named)
 
 

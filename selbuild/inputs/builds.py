@@ -10,6 +10,7 @@ from pathlib import Path
 from selbuild.binary import detect
 from selbuild.diagnostics import Diagnostic, Location, all_problems, failure, listed, warning
 from selbuild.inputs.selection import as_selection, load, read_selection
+from selbuild.inputs.suffixes import MODEL_SUFFIXES
 from selbuild.model.build import LOCK_PATH, SELECTOR_PATH, Build, Target
 from selbuild.model.selection import Selection, Source, model_names
 from selbuild.model.selector import Selector
@@ -19,8 +20,8 @@ from selbuild.runtimes.lock import read_lock
 
 BuildLike = StrPath | Selection | Selector
 
-_MODEL_SUFFIXES = (".pte", ".bpte", ".ptl", ".yaml", ".yml")
-_INPUT_SUFFIXES = (*_MODEL_SUFFIXES, ".json", ".txt", ".list")
+_MODELS_AND_SELECTORS = (*MODEL_SUFFIXES, ".yaml", ".yml")
+_INPUT_SUFFIXES = (*_MODELS_AND_SELECTORS, ".json", ".txt", ".list")
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,9 @@ def binaries_in(value: str, target: Target | None) -> list[BuildInput]:
     from selbuild.inputs.binaries import binary_builds
 
     has_inputs = any(
-        name.lower().endswith(_MODEL_SUFFIXES) for *_, names in os.walk(path) for name in names
+        name.lower().endswith(_MODELS_AND_SELECTORS)
+        for *_, names in os.walk(path)
+        for name in names
     )
     return [
         BuildInput(

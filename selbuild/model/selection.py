@@ -72,6 +72,11 @@ class Selection:
     files: tuple[Path, ...] = ()
 
 
+def as_source(merged: Selector) -> Source:
+    """A merged selector as one nameless input, for a question about all its models at once."""
+    return Source("", "", "selector", merged)
+
+
 def model_names(sources: Iterable[Source]) -> tuple[str, ...]:
     """The models behind some inputs; a merged file stands for those that it records."""
     names: set[str] = set()

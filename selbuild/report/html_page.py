@@ -20,14 +20,14 @@ def html_page(layout: Layout, picture: str = "") -> str:
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
     figures = "".join(
-        f"<div><dt>{_escaped(label)}</dt><dd>{_prose(value)}</dd></div>\n"
+        f"<div><dt>{html_text(label)}</dt><dd>{_prose(value)}</dd></div>\n"
         for label, value in layout.figures
     )
     return (
         '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>selbuild: {_escaped(layout.headline)}</title>\n<style>\n{style}</style>\n"
+        f"<title>selbuild: {html_text(layout.headline)}</title>\n<style>\n{style}</style>\n"
         f'</head>\n<body>\n<p class="brand">selbuild</p>\n<h1>{_prose(layout.headline)}</h1>\n'
         f"<dl>\n{figures}</dl>\n{picture}"
         '<div id="search" hidden><input type="search" aria-label="Search the tables" '
@@ -39,7 +39,7 @@ def html_page(layout: Layout, picture: str = "") -> str:
 def _section(section: Section) -> str:
     kinds = [cell.kind for cell in section.rows[0]] if section.rows else []
     header = "".join(
-        f'<th scope="col" class="{kind}">{_escaped(title)}</th>'
+        f'<th scope="col" class="{kind}">{html_text(title)}</th>'
         for title, kind in zip(section.header, kinds, strict=False)
     )
     rows = "".join(f"<tr>{''.join(map(_cell, row))}</tr>\n" for row in section.rows)
@@ -53,7 +53,7 @@ def _section(section: Section) -> str:
 
 
 def _cell(cell: Cell) -> str:
-    text = _prose(cell.text, cell.names) if cell.kind in ("text", "faint") else _escaped(cell.text)
+    text = _prose(cell.text, cell.names) if cell.kind in ("text", "faint") else html_text(cell.text)
     if cell.share is not None:
         text += f'<i><b style="width: {cell.share:.1%}"></b></i>'
     implied = " implied" if cell.kind == "mark" and cell.text == IMPLIED else ""
@@ -70,5 +70,5 @@ def _prose(text: str, names: Collection[str] = ()) -> str:
     )
 
 
-def _escaped(text: str) -> str:
+def html_text(text: str) -> str:
     return html.escape(printable(text))

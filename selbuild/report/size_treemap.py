@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import html
 from collections.abc import Iterator, Mapping
 
 import squarify
 
 from selbuild.analyse.size import Sizes
 from selbuild.binary.footprint import UNATTRIBUTED
-from selbuild.diagnostics import printable
+from selbuild.report.html_page import html_text
 from selbuild.report.size_layout import percent
 
 _WIDTH, _HEIGHT = 1100, 560
@@ -41,10 +40,10 @@ def treemap(sizes: Sizes) -> str:
         tint = "0 0%" if part == UNATTRIBUTED else f"{_HUES[index % len(_HUES)]} 55%"
         inside = "".join(
             f'<div class="box" {_attributes(f"{part}: {name}", share, sizes.total, inner, box)}>'
-            f"<p>{_escaped(name.removeprefix('aten::'))}</p><p>{share:,}</p></div>"
+            f"<p>{html_text(name.removeprefix('aten::'))}</p><p>{share:,}</p></div>"
             for name, share, inner in _boxes(sizes.details.get(part, {}), box["dx"], box["dy"])
         )
-        title = f"<b>{_escaped(part)} · {size:,}</b>" if box["dy"] > 24 and box["dx"] > 50 else ""
+        title = f"<b>{html_text(part)} · {size:,}</b>" if box["dy"] > 24 and box["dx"] > 50 else ""
         place = _attributes(part, size, sizes.total, box, {"dx": _WIDTH, "dy": _HEIGHT}, tint)
         parts.append(f'<div class="part" {place}>{title}<div class="inside">{inside}</div></div>\n')
     return (
@@ -87,8 +86,4 @@ def _attributes(
         f"width: {box['dx'] / width:.3%}; height: {box['dy'] / height:.3%}"
     )
     style = f"{place}; --tint: {tint}" if tint else place
-    return f'style="{style}" title="{_escaped(name)}: {size:,} bytes, {percent(size, total)}"'
-
-
-def _escaped(text: str) -> str:
-    return html.escape(printable(text))
+    return f'style="{style}" title="{html_text(name)}: {size:,} bytes, {percent(size, total)}"'

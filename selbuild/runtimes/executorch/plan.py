@@ -9,7 +9,7 @@ from typing import NamedTuple
 from selbuild.diagnostics import Diagnostic, counted, listed, note, quoted, warning
 from selbuild.model.build import DtypeTable
 from selbuild.model.kernel_key import DEFAULT_KEY
-from selbuild.model.selection import Source
+from selbuild.model.selection import as_source
 from selbuild.model.selector import Selector
 from selbuild.runtimes import Context, Plan
 from selbuild.runtimes.executorch.build import ExecuTorchBuild
@@ -92,7 +92,7 @@ def registered_selector(selector: Selector) -> Selector:
 
 
 def _remarks(build: ExecuTorchBuild, merged: Selector, context: Context) -> Iterator[Diagnostic]:
-    entries = context.operators(Source("", "", "selector", merged)) if build.without_kernel else ()
+    entries = context.operators(as_source(merged)) if build.without_kernel else ()
     # Which of its overloads a typed name will need is not known, so one kernel will do.
     if lacking := [
         entry.name for entry, names in entries if build.without_kernel.issuperset(names)
