@@ -9,9 +9,9 @@ from torch import nn
 
 from selbuild import Selector
 from selbuild.model.selection import Source
-from selbuild.runtimes.pytorch.derivatives import INSTALLED, read_derivatives
-from selbuild.runtimes.pytorch.recording import record
-from selbuild.runtimes.pytorch.training import add_derivative_operators
+from selbuild.pytorch.derivatives import INSTALLED, read_derivatives
+from selbuild.pytorch.recording import record
+from selbuild.pytorch.training import add_derivative_operators
 
 BATCH, CLASSES = 4, 3
 

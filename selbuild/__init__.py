@@ -18,14 +18,14 @@ if TYPE_CHECKING:
     from selbuild.analyse.why import why
     from selbuild.catalog.custom_operators import infer_schemas
     from selbuild.emit import generate
+    from selbuild.formats.selector_file import dumps
     from selbuild.inputs.selection import load, read_selection
     from selbuild.model.dtype import DType
     from selbuild.model.operator import Operator
     from selbuild.model.selection import Selection
     from selbuild.model.selector import Selector
-    from selbuild.runtimes.pytorch.recording import record
-    from selbuild.union import merge
-    from selbuild.write.selector_file import dumps
+    from selbuild.model.union import merge
+    from selbuild.pytorch.recording import record
 
 __all__ = [
     "DType",
@@ -59,13 +59,13 @@ _HOMES = {
     "check": "analyse.check",
     "diagnose": "analyse.diagnose",
     "diff": "analyse.diff",
-    "dumps": "write.selector_file",
+    "dumps": "formats.selector_file",
     "generate": "emit",
     "infer_schemas": "catalog.custom_operators",
     "load": "inputs.selection",
-    "merge": "union",
+    "merge": "model.union",
     "read_selection": "inputs.selection",
-    "record": "runtimes.pytorch.recording",
+    "record": "pytorch.recording",
     "summarize": "analyse.summary",
     "supported_operators": "analyse.supported",
     "training_report": "analyse.training",

@@ -7,17 +7,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from selbuild.catalog.overloads import unknown_operators
 from selbuild.diagnostics import Diagnostic
+from selbuild.formats.text import StrPath
+from selbuild.formats.writer import under, write_files
 from selbuild.inputs.context import Options, SharedOptions, make_context
 from selbuild.inputs.selection import as_selection
+from selbuild.lock import lock_text
 from selbuild.model.build import LOCK_PATH, Build, Target
 from selbuild.model.selection import Selection
 from selbuild.model.selector import Selector
-from selbuild.read.text import StrPath
-from selbuild.runtimes import Context, Plan
-from selbuild.runtimes.lock import lock_text
-from selbuild.runtimes.overloads import unknown_operators
-from selbuild.write.writer import under, write_files
+from selbuild.runtime import Context, Plan
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -66,7 +66,7 @@ def generate_for_cmake(
     **options: Unpack[Options],
 ) -> Generated:
     """As `generate`, for the build in `description`, and with the edits that CMake then makes."""
-    from selbuild.runtimes.executorch.cmake.fit import fit, read_contents
+    from selbuild.executorch.cmake.fit import fit, read_contents
 
     contents = read_contents(description)
     kernels = [*options.get("kernels", ()), *contents.yamls(contents.shipped_libraries)]

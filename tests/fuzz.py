@@ -21,8 +21,8 @@ from fuzz_binaries import binary_targets
 from support import FIXTURES
 
 import selbuild
-from selbuild.runtimes.executorch.kernel_library import read_kernel_library
-from selbuild.runtimes.executorch.trace import TRACE_MARK
+from selbuild.executorch.dtypes.trace import TRACE_MARK
+from selbuild.executorch.kernels.library import read_kernel_library
 
 PROGRAM = FIXTURES / "models" / "feed_ranker.pte"
 TOKENS = [

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 
 from selbuild.analyse.findings import Finding, Findings
 from selbuild.analyse.policy import Budget, PolicyFile, check_policy, read_policy
+from selbuild.catalog.overloads import unknown_names, written_names
 from selbuild.diagnostics import Diagnostic, Location, Severity, all_problems, warning
+from selbuild.formats.text import StrPath, as_paths
 from selbuild.inputs.builds import BuildInput, BuildLike, built_for, read_builds, sources_of
 from selbuild.inputs.context import Options, make_context
 from selbuild.inputs.selection import as_selection
@@ -17,9 +19,7 @@ from selbuild.model.judgement import Gap, Problem, Unjudged
 from selbuild.model.operator import namespace_of
 from selbuild.model.selection import Selection, Source, model_names
 from selbuild.model.selector import Selector
-from selbuild.read.text import StrPath, as_paths
-from selbuild.runtimes import TARGETS, Context, Evidence, runtime_named
-from selbuild.runtimes.overloads import unknown_names, written_names
+from selbuild.runtime import TARGETS, Context, Evidence, runtime_named
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -10,6 +10,10 @@ from typing import TYPE_CHECKING, Literal
 from selbuild.analyse.findings import Finding
 from selbuild.analyse.inquiry import Inquiry, Verdict
 from selbuild.diagnostics import Diagnostic, Location, all_problems, warning
+from selbuild.formats import limits
+from selbuild.formats.log import Log, read_log
+from selbuild.formats.selector_file import dumps
+from selbuild.formats.text import StrPath, as_paths
 from selbuild.inputs.builds import BuildInput, BuildLike, built_for, read_builds, sources_of
 from selbuild.inputs.context import Options, make_context
 from selbuild.inputs.selection import as_selection
@@ -17,12 +21,8 @@ from selbuild.model.build import Target
 from selbuild.model.failure import Clarity, Failure
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
-from selbuild.read import limits
-from selbuild.read.log import Log, read_log
-from selbuild.read.text import StrPath, as_paths
-from selbuild.runtimes import TARGETS, Context, Evidence, Runtime, runtime_named
-from selbuild.union import merge
-from selbuild.write.selector_file import dumps
+from selbuild.model.union import merge
+from selbuild.runtime import TARGETS, Context, Evidence, Runtime, runtime_named
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from selbuild.analyse.findings import Finding, Findings
 from selbuild.diagnostics import Diagnostic, all_problems
+from selbuild.formats.text import StrPath, as_paths
 from selbuild.inputs.builds import BuildInput, BuildLike, built_for, read_build, sources_of
 from selbuild.inputs.context import Options, make_context
 from selbuild.model.build import WHOLE_KINDS, Build, Inventory, Kind, Target
 from selbuild.model.judgement import REBUILD, Gap, Unjudged
 from selbuild.model.selection import Source
-from selbuild.read.text import StrPath, as_paths
-from selbuild.runtimes import Context
+from selbuild.runtime import Context
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 
 from selbuild.diagnostics import Location, listed
+from selbuild.formats.mentions import Mentions
 from selbuild.model.judgement import Gap, Problem, Unjudged
 from selbuild.model.selection import Source, model_names
-from selbuild.read.mentions import Mentions
 
 # Finding a line means searching a file, so for one problem only so many files are searched.
 _SEARCHED_FILES = 3

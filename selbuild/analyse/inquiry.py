@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 from selbuild.diagnostics import Location, listed
 from selbuild.model.build import Build, Kind
+from selbuild.model.explanations import LINK, SELECT, entry
 from selbuild.model.failure import Case, Clarity, Explanation, Failure
 from selbuild.model.judgement import REBUILD, Gap, Problem
 from selbuild.model.selection import Source
 from selbuild.model.selector import Selector
-from selbuild.runtimes import Context, Runtime
-from selbuild.runtimes.explanations import LINK, SELECT, entry
-from selbuild.union import merge_sources
+from selbuild.model.union import merge_sources
+from selbuild.runtime import Context, Runtime
 
 _NOT_RUN = (
     "check that the device runs this binary, that the library is loaded, and that start-up runs "

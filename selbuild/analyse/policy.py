@@ -10,7 +10,10 @@ from fnmatch import translate
 from functools import cache
 
 from selbuild.analyse.findings import Findings
+from selbuild.catalog.overloads import near_name_help
 from selbuild.diagnostics import Diagnostic, Location, counted, listed, note, warning
+from selbuild.formats.document import Document, read_document
+from selbuild.formats.text import StrPath
 from selbuild.model.build import Build
 from selbuild.model.dtype import DType, dtype_names
 from selbuild.model.judgement import Problem, Unjudged
@@ -19,10 +22,7 @@ from selbuild.model.operator import Operator, base_name, namespace_of
 from selbuild.model.policy import Policy
 from selbuild.model.selection import Source
 from selbuild.model.selector import UNLISTED_NODES
-from selbuild.read.document import Document, read_document
-from selbuild.read.text import StrPath
-from selbuild.runtimes import Context
-from selbuild.runtimes.overloads import near_name_help
+from selbuild.runtime import Context
 
 _RESTRICT = "pass each model's .pte file or traced selector instead"
 _OTHER_DTYPES = "export the model in other dtypes, or change the policy"

@@ -10,7 +10,7 @@ from selbuild.binary.footprint import Advice, Bound, Footprint, User
 from selbuild.diagnostics import counted, listed
 from selbuild.model.build import Build
 from selbuild.model.selection import Source, model_names
-from selbuild.runtimes import Context
+from selbuild.runtime import Context
 
 
 @dataclass(frozen=True)

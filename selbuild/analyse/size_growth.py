@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from selbuild.analyse.size import Sizes
 from selbuild.diagnostics import failure
-from selbuild.read.text import read_text
+from selbuild.formats.text import read_text
 
 
 class _Own(BaseModel):

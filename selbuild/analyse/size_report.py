@@ -20,7 +20,7 @@ from selbuild.inputs.binaries import TARGET, footprint, named_binaries
 from selbuild.inputs.context import Options, make_context
 from selbuild.model.judgement import Unjudged
 from selbuild.model.selection import Selection
-from selbuild.runtimes import Context
+from selbuild.runtime import Context
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

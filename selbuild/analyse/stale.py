@@ -6,7 +6,7 @@ import difflib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from selbuild.write.writer import current_text
+from selbuild.formats.writer import current_text
 
 
 def stale_files(files: Mapping[Path, str]) -> dict[Path, list[str]]:

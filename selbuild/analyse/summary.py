@@ -18,7 +18,7 @@ from selbuild.model.frozen import as_list
 from selbuild.model.operator import Operator, namespace_of
 from selbuild.model.selection import Selection, Source, as_source
 from selbuild.model.selector import Selector
-from selbuild.runtimes import Context
+from selbuild.runtime import Context
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from selbuild.catalog.operators import Catalog
+from selbuild.catalog.overloads import unknown_operators
 from selbuild.catalog.schema import Schema
 from selbuild.diagnostics import Diagnostic
 from selbuild.inputs.context import Options, make_context
@@ -17,8 +18,7 @@ from selbuild.model.dtype import DType, in_code_order
 from selbuild.model.operator import namespace_of
 from selbuild.model.selection import Selection
 from selbuild.model.selector import Selector
-from selbuild.runtimes import Context
-from selbuild.runtimes.overloads import unknown_operators
+from selbuild.runtime import Context
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from selbuild.diagnostics import Diagnostic, counted, note, warning
+from selbuild.formats.text import StrPath
 from selbuild.inputs.selection import as_selection
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
-from selbuild.read.text import StrPath
-from selbuild.union import merge
+from selbuild.model.union import merge
 
 if TYPE_CHECKING:
-    from selbuild.runtimes.pytorch.derivatives import Derivatives
+    from selbuild.pytorch.derivatives import Derivatives
 
 Gradient = Literal["formula", "none", "composite", "hand-written", "outside ATen"]
 
@@ -57,8 +57,8 @@ def training_report(
     `derivatives` is a `derivatives.yaml`, or `installed` for an installed torchgen's. ExecuTorch
     inputs are left out. Raises SelbuildError if the file cannot be read.
     """
-    from selbuild.runtimes.pytorch.derivatives import read_derivatives
-    from selbuild.runtimes.pytorch.training import add_derivative_operators, trained_operators
+    from selbuild.pytorch.derivatives import read_derivatives
+    from selbuild.pytorch.training import add_derivative_operators, trained_operators
 
     formulas = read_derivatives(derivatives)
     sources = [s for s in as_selection(selection).sources if not s.is_for_executorch]

@@ -19,7 +19,7 @@ from selbuild.model.names import malformed_name, operator_name
 from selbuild.model.operator import Operator, base_name, namespace_of
 from selbuild.model.selection import Selection, Source, as_source
 from selbuild.model.selector import Selector
-from selbuild.runtimes import Context
+from selbuild.runtime import Context
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

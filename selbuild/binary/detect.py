@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePath
 
 from selbuild.diagnostics import Location
-from selbuild.read import limits
+from selbuild.formats import limits
 
 ELF, ARCHIVE, THIN_ARCHIVE, ZIP = b"\x7fELF", b"!<arch>\n", b"!<thin>\n", b"PK\x03\x04"
 MACHO = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe")

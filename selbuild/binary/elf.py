@@ -22,8 +22,8 @@ from selbuild.binary.image import (
     Unsupported,
     table_name,
 )
-from selbuild.read.flatbuffer import Damaged
-from selbuild.read.text import Buffer
+from selbuild.formats.flatbuffer import Damaged
+from selbuild.formats.text import Buffer
 
 _MACHINES = {"EM_AARCH64": "arm64", "EM_ARM": "arm", "EM_X86_64": "x86_64", "EM_386": "x86"}
 _WRITE, _ALLOC, _EXECUTE = 1, 2, 4

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from selbuild.binary.image import Image, Reference, Section
 from selbuild.binary.leb128 import numbers
-from selbuild.read.flatbuffer import Damaged
+from selbuild.formats.flatbuffer import Damaged
 
 _ANDROID_REL, _ANDROID_RELA, _ANDROID_RELR = 0x60000001, 0x60000002, 0x6FFFFF00
 FORMATS = ("SHT_REL", "SHT_RELA", "SHT_RELR", _ANDROID_REL, _ANDROID_RELA, _ANDROID_RELR)

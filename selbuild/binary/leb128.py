@@ -5,7 +5,7 @@ pyelftools' reader takes 4.6 times as long.
 
 from collections.abc import Iterator
 
-from selbuild.read.flatbuffer import Damaged
+from selbuild.formats.flatbuffer import Damaged
 
 
 def numbers(data: bytes, *, signed: bool = False) -> Iterator[int]:

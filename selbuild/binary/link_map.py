@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from selbuild.binary.image import Image
 from selbuild.diagnostics import Location, failure, quoted
-from selbuild.read import limits
-from selbuild.read.text import as_text, open_buffer, reject_broken_text
+from selbuild.formats import limits
+from selbuild.formats.text import as_text, open_buffer, reject_broken_text
 
 MAP_BYTES = 2**30
 

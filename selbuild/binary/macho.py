@@ -24,8 +24,8 @@ from selbuild.binary.image import (
     table_name,
 )
 from selbuild.binary.leb128 import numbers
-from selbuild.read.flatbuffer import Damaged
-from selbuild.read.text import Buffer
+from selbuild.formats.flatbuffer import Damaged
+from selbuild.formats.text import Buffer
 
 _MACHINES = {0x0100000C: "arm64", 0x01000007: "x86_64"}
 _ROLES: dict[int, Role] = {1: "object", 2: "executable"}

@@ -13,10 +13,10 @@ from pathlib import Path, PurePath, PurePosixPath
 from selbuild.binary import detect
 from selbuild.binary.image import Image, Unsupported
 from selbuild.diagnostics import Location, failure, quoted
-from selbuild.read import limits
-from selbuild.read.archive import Archive
-from selbuild.read.flatbuffer import Damaged
-from selbuild.read.text import Buffer, open_buffer, reject_broken_text
+from selbuild.formats import limits
+from selbuild.formats.archive import Archive
+from selbuild.formats.flatbuffer import Damaged
+from selbuild.formats.text import Buffer, open_buffer, reject_broken_text
 
 # Of all the libraries in one package, once unpacked; and how far beyond the package's own size.
 PACKAGE_BYTES = 4 * 2**30

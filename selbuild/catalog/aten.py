@@ -14,9 +14,9 @@ from typing import NamedTuple
 from selbuild.catalog.schema import Schema, qualified
 from selbuild.catalog.variants import functional_variant, out_variant
 from selbuild.diagnostics import failure, quoted
+from selbuild.formats.document import parse_document
+from selbuild.formats.text import StrPath, display_path, read_text, reject_broken_text
 from selbuild.model.names import is_operator_name
-from selbuild.read.document import parse_document
-from selbuild.read.text import StrPath, display_path, read_text, reject_broken_text
 
 _TEXT_FIELDS = ("func", "variants", "autogen", "tags")
 # An operator with one of these has kernels of its own.

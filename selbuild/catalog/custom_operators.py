@@ -13,8 +13,8 @@ from selbuild.catalog.python.registrations import CustomOperator, read_registrat
 from selbuild.catalog.schema import Argument, Schema
 from selbuild.catalog.variants import is_in_place, out_variant
 from selbuild.diagnostics import SelbuildError, all_problems, error, failure
+from selbuild.formats.text import StrPath, as_paths, display_path
 from selbuild.model.operator import base_name
-from selbuild.read.text import StrPath, as_paths, display_path
 
 NO_OPERATORS_HELP = "selbuild looks for torch.library's custom_op, define and Library.define"
 _WRITTEN = re.compile(r"\(\w+!\)")

@@ -81,9 +81,9 @@ def command(
 def _with_earlier_fixes(remedy: Selector, file: Path | None) -> str:
     """The text of a selector that serves both `remedy` and what `file` holds."""
     from selbuild.analyse.diagnose import selector_lines
+    from selbuild.formats.text import read_text
     from selbuild.inputs.selection import load
-    from selbuild.read.text import read_text
-    from selbuild.union import merge
+    from selbuild.model.union import merge
 
     text = read_text(file) if file and str(file) != "-" and file.is_file() else ""
     comments = ""

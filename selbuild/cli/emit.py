@@ -60,9 +60,9 @@ def command(
 ) -> None:
     """Write the files that make a runtime's build leave out the rest."""
     from selbuild.emit import generate, generate_for_cmake
+    from selbuild.formats.depfile import depfile_text
+    from selbuild.formats.writer import under, write_files
     from selbuild.inputs.overwrite import protect_inputs
-    from selbuild.write.depfile import depfile_text
-    from selbuild.write.writer import under, write_files
 
     selection = options.select(output, inputs, derivatives)
     if cmake_build:

@@ -9,7 +9,7 @@ from selbuild.cli import options
 from selbuild.cli.output import Output
 
 if TYPE_CHECKING:
-    from selbuild.write.selector_file import SelectorFormat
+    from selbuild.formats.selector_file import SelectorFormat
 
 
 @options.command("merge", "merge models/*.pte extra.yaml -o selection.yaml")
@@ -24,7 +24,7 @@ def command(
     format: SelectorFormat,
 ) -> None:
     """Write one selector that serves all the inputs."""
-    from selbuild.write.selector_file import dumps, losses
+    from selbuild.formats.selector_file import dumps, losses
 
     selection = options.select(output, inputs, derivatives)
     output.warn([*selection.diagnostics, *losses(selection.selector, format)])

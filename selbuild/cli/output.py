@@ -33,7 +33,7 @@ class Output:
     def result(self, text: str, file: Path | None = None) -> None:
         """Text for programs: the same UTF-8 bytes in `file` or on stdout, under any locale."""
         if file is not None and str(file) != "-":
-            from selbuild.write.writer import write_files
+            from selbuild.formats.writer import write_files
 
             write_files({file: text})
             return

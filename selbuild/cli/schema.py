@@ -20,7 +20,7 @@ from selbuild.diagnostics import printable, warning
 def command(output: Output, files: tuple[str, ...], file: Path | None, format: str) -> None:
     """Print the schemas of custom operators, without running their files."""
     from selbuild.catalog.custom_operators import NO_OPERATORS_HELP, read_custom_operators
-    from selbuild.runtimes.executorch.custom_library import kernel_library
+    from selbuild.executorch.kernels.custom_library import kernel_library
 
     operators = read_custom_operators(files)
     if format == "executorch":

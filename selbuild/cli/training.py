@@ -28,8 +28,8 @@ def command(
     Without --derivatives, it reads an installed torch's derivatives.yaml.
     """
     from selbuild.analyse.training import training_report
+    from selbuild.pytorch.derivatives import INSTALLED
     from selbuild.report.training import training_json, training_markdown, training_text
-    from selbuild.runtimes.pytorch.derivatives import INSTALLED
 
     selection = options.select(output, inputs)
     report = training_report(selection, derivatives or INSTALLED)

@@ -11,15 +11,15 @@ from selbuild.binary.footprint import Footprint
 from selbuild.binary.link_map import LinkMap
 from selbuild.binary.packages import Binary, read_binaries
 from selbuild.diagnostics import SelbuildError, failure, listed, quoted
+from selbuild.executorch.binary.build import ExecuTorchBinary
+from selbuild.executorch.binary.footprint import measure
+from selbuild.executorch.binary.registrations import WORDS
+from selbuild.executorch.build import ExecuTorchBuild
+from selbuild.executorch.kernels.libraries import PORTABLE, kernels_of
 from selbuild.model.build import Build, Target
 from selbuild.model.operator import namespace_of
 from selbuild.model.selection import Source
-from selbuild.runtimes import Context
-from selbuild.runtimes.executorch.binary_build import ExecuTorchBinary
-from selbuild.runtimes.executorch.build import ExecuTorchBuild
-from selbuild.runtimes.executorch.footprint import measure
-from selbuild.runtimes.executorch.libraries import PORTABLE, kernels_of
-from selbuild.runtimes.executorch.registrations import WORDS
+from selbuild.runtime import Context
 
 # The one runtime whose registrations are read.
 TARGET: Final = "executorch"

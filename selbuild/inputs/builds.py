@@ -9,14 +9,14 @@ from pathlib import Path
 
 from selbuild.binary import detect
 from selbuild.diagnostics import Diagnostic, Location, all_problems, failure, listed, warning
+from selbuild.formats.text import StrPath, display_path
 from selbuild.inputs.selection import as_selection, load, read_selection
 from selbuild.inputs.suffixes import MODEL_SUFFIXES
+from selbuild.lock import read_lock
 from selbuild.model.build import LOCK_PATH, SELECTOR_PATH, Build, Target
 from selbuild.model.selection import Selection, Source, model_names
 from selbuild.model.selector import Selector
-from selbuild.read.text import StrPath, display_path
-from selbuild.runtimes import TARGETS, Context, runtime_named
-from selbuild.runtimes.lock import read_lock
+from selbuild.runtime import TARGETS, Context, runtime_named
 
 BuildLike = StrPath | Selection | Selector
 

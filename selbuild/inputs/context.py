@@ -10,14 +10,14 @@ from typing import TypedDict
 from selbuild.catalog.aten import Aten
 from selbuild.catalog.operators import Catalog
 from selbuild.diagnostics import all_problems
+from selbuild.executorch.kernels.library import read_kernel_library
+from selbuild.executorch.kernels.named_libraries import PLACES, read_named_library, with_overrides
+from selbuild.executorch.kernels.prim_ops import PRIM_OPERATORS
+from selbuild.formats.text import STDIN, StrPath, as_paths
 from selbuild.model.build import Target
 from selbuild.model.frozen import as_list
 from selbuild.model.selection import Source
-from selbuild.read.text import STDIN, StrPath, as_paths
-from selbuild.runtimes import Context, choose_runtime
-from selbuild.runtimes.executorch.kernel_library import read_kernel_library
-from selbuild.runtimes.executorch.named_libraries import PLACES, read_named_library, with_overrides
-from selbuild.runtimes.executorch.prim_ops import PRIM_OPERATORS
+from selbuild.runtime import Context, choose_runtime
 
 NO_ATEN = "none"
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from selbuild.formats.other_models import kind_of_file
+from selbuild.formats.text import Buffer
 from selbuild.model.selection import DependencyGraph, Shape
 from selbuild.model.selector import Selector
-from selbuild.read.other_models import kind_of_file
-from selbuild.read.text import Buffer
-from selbuild.runtimes.pytorch.ptl import is_pytorch_file, read_ptl
+from selbuild.pytorch.program.ptl import is_pytorch_file, read_ptl
 
 
 class Content(NamedTuple):
@@ -44,6 +44,6 @@ def read_contents(data: Buffer, path: str) -> list[Content | DependencyGraph]:
 def read_model(data: Buffer, path: str) -> Content:
     if not is_executorch_file(data):
         return Content("ptl", read_ptl(data, path))
-    from selbuild.runtimes.executorch.pte import read_pte
+    from selbuild.executorch.program.pte import read_pte
 
     return Content("pte", read_pte(data, path))

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from selbuild.diagnostics import Diagnostic, Location, error, listed, note, warning
+from selbuild.formats.text import unreadable
 from selbuild.inputs.exclusions import Exclusions
 from selbuild.inputs.own_files import PROJECT_FILES, is_emitted_file
 from selbuild.inputs.suffixes import MODEL_SUFFIXES, TEXT_SUFFIXES
 from selbuild.inputs.triage import Doubt, triage
 from selbuild.model.build import SELECTOR_PATH
-from selbuild.read.text import unreadable
 
 _HINT = f"a directory gives its models and its {' '.join(TEXT_SUFFIXES)} files"
 _HIDDEN = Doubt("is hidden", "name it as an input to read it")

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from selbuild.diagnostics import Diagnostic, quoted, warning
-from selbuild.read.text import StrPath, as_paths
+from selbuild.formats.text import StrPath, as_paths
 
 
 class Exclusions:

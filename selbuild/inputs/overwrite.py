@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from selbuild.diagnostics import SelbuildError, failure
+from selbuild.formats.text import LFS_POINTER, StrPath, is_binary, open_buffer
 from selbuild.inputs.detect import Content, read_contents
 from selbuild.inputs.paths import InputPaths
-from selbuild.read.text import LFS_POINTER, StrPath, is_binary, open_buffer
 
 _FORGOTTEN = "the word after -o names the output; delete this file first if you mean to replace it"
 
@@ -87,8 +87,8 @@ def _collated(name: str) -> str:
 def _selects_something(path: Path) -> bool:
     if not _identity(path):
         return False
+    from selbuild.formats.resemblance import starts_as_selection
     from selbuild.inputs.text_shapes import source_text
-    from selbuild.read.resemblance import starts_as_selection
 
     text = ""
     try:

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from selbuild.diagnostics import Diagnostic, Location, error, gathered, note
+from selbuild.formats import limits
+from selbuild.formats.text import STDIN, StrPath, as_text, decode, open_buffer, tidied
 from selbuild.inputs.exclusions import Exclusions
-from selbuild.read import limits
-from selbuild.read.text import STDIN, StrPath, as_text, decode, open_buffer, tidied
 
 if TYPE_CHECKING:
     from selbuild.inputs.directories import Directory

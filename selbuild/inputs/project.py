@@ -7,9 +7,9 @@ import os
 from pathlib import Path
 
 from selbuild.diagnostics import SelbuildError, quoted
+from selbuild.formats.document import Document, read_document
 from selbuild.model.project import Project
 from selbuild.model.selector import FILE_KEYS
-from selbuild.read.document import Document, read_document
 
 _PATHS = ("output", "against", "policy", "kernels", "runtime_src", "aten", "derivatives", "depfile")
 # Values that are no path, unless a file of that name lies beside the project file.

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 
 from selbuild.diagnostics import Diagnostic, listed, note, warning
+from selbuild.formats.mentions import Mentions
+from selbuild.formats.text import StrPath, as_paths
 from selbuild.inputs.sources import Inputs, Progress, read_inputs
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
-from selbuild.read.mentions import Mentions
-from selbuild.read.text import StrPath, as_paths
-from selbuild.runtimes.pytorch.dependencies import add_dependencies, combine_graphs
-from selbuild.union import merge_sources, merge_warnings
+from selbuild.model.union import merge_sources, merge_warnings
+from selbuild.pytorch.dependencies import add_dependencies, combine_graphs
 
 
 def read_selection(
@@ -37,8 +37,8 @@ def select_from(found: Inputs, derivatives: StrPath | None) -> Selection:
     files, diagnostics = found.files, list(found.diagnostics)
     extensions: list[Callable[[Source], Source]] = []
     if derivatives is not None:
-        from selbuild.runtimes.pytorch.derivatives import read_derivatives
-        from selbuild.runtimes.pytorch.training import add_derivative_operators
+        from selbuild.pytorch.derivatives import read_derivatives
+        from selbuild.pytorch.training import add_derivative_operators
 
         formulas = read_derivatives(derivatives)
         files += tuple(formulas.files)

@@ -19,13 +19,13 @@ from selbuild.diagnostics import (
     quoted,
     warning,
 )
+from selbuild.formats.text import STDIN, StrPath, display_path, open_buffer
 from selbuild.inputs.detect import Content, read_contents
 from selbuild.inputs.overwrite import protect_selectors
 from selbuild.inputs.paths import InputPaths
 from selbuild.inputs.suffixes import C_SUFFIXES, MODEL_SUFFIXES, TEXT_SUFFIXES
 from selbuild.model.operator import shared_operator
 from selbuild.model.selection import DependencyGraph, Source
-from selbuild.read.text import STDIN, StrPath, display_path, open_buffer
 
 _SUFFIXES = (*MODEL_SUFFIXES, *TEXT_SUFFIXES)
 # Wraps the loop over the files, for example in a progress bar.

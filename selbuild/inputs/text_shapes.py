@@ -5,19 +5,25 @@ from __future__ import annotations
 import re
 
 from selbuild.diagnostics import Location
+from selbuild.executorch.dtypes.trace import is_trace, read_trace
+from selbuild.formats import limits, model_info
+from selbuild.formats.c_array import Array, find_arrays
+from selbuild.formats.dependency_graph import is_dependency_graph, read_dependency_graph
+from selbuild.formats.document import Document, parse_document
+from selbuild.formats.flat_list import is_plain_list, read_flat_list, read_plain_list
+from selbuild.formats.other_models import Kind, not_a_model
+from selbuild.formats.resemblance import starts_as_selection
+from selbuild.formats.selector import read_selector, take_sole_model
+from selbuild.formats.text import (
+    Buffer,
+    decode,
+    log_text,
+    reject_broken_text,
+    reject_merge_conflict,
+)
 from selbuild.inputs.detect import Content, is_model_head, read_model
 from selbuild.inputs.suffixes import C_SUFFIXES
 from selbuild.model.selection import DependencyGraph
-from selbuild.read import limits, model_info
-from selbuild.read.c_array import Array, find_arrays
-from selbuild.read.dependency_graph import is_dependency_graph, read_dependency_graph
-from selbuild.read.document import Document, parse_document
-from selbuild.read.flat_list import is_plain_list, read_flat_list, read_plain_list
-from selbuild.read.other_models import Kind, not_a_model
-from selbuild.read.resemblance import starts_as_selection
-from selbuild.read.selector import read_selector, take_sole_model
-from selbuild.read.text import Buffer, decode, log_text, reject_broken_text, reject_merge_conflict
-from selbuild.runtimes.executorch.trace import is_trace, read_trace
 
 POLICY = Kind(
     "a policy, which says what is allowed, not what a model needs", "pass it with --policy"

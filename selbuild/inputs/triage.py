@@ -8,19 +8,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from selbuild.diagnostics import SelbuildError
-from selbuild.inputs.detect import is_model_head
-from selbuild.inputs.suffixes import C_SUFFIXES, MODEL_SUFFIXES, TEXT_SUFFIXES
-from selbuild.inputs.text_shapes import is_trace_log, model_arrays, other_document, source_text
-from selbuild.read import limits
-from selbuild.read.c_array import find_arrays
-from selbuild.read.other_models import kind_of_archive, kind_of_file
-from selbuild.read.resemblance import (
+from selbuild.formats import limits
+from selbuild.formats.c_array import find_arrays
+from selbuild.formats.other_models import kind_of_archive, kind_of_file
+from selbuild.formats.resemblance import (
     opens_with_selector_key,
     resembles_selection,
     starts_as_selection,
 )
-from selbuild.read.text import LFS_POINTER, Buffer, as_text, is_binary, open_buffer, tidied
-from selbuild.runtimes.pytorch.ptl import is_lite_model
+from selbuild.formats.text import LFS_POINTER, Buffer, as_text, is_binary, open_buffer, tidied
+from selbuild.inputs.detect import is_model_head
+from selbuild.inputs.suffixes import C_SUFFIXES, MODEL_SUFFIXES, TEXT_SUFFIXES
+from selbuild.inputs.text_shapes import is_trace_log, model_arrays, other_document, source_text
+from selbuild.pytorch.program.ptl import is_lite_model
 
 _NEVER_MODELS = frozenset(
     """.png .jpg .jpeg .gif .bmp .webp .heic .ico .svg .tif .tiff .wav .mp3 .ogg .flac .m4a .aac
@@ -116,8 +116,8 @@ def _other_format(data: Buffer) -> Doubt | None:
     if kind := kind_of_file(data):
         return Doubt(f"is {kind.description}", kind.remedy)
     if data[:4] == b"PK\x03\x04":
-        from selbuild.read.archive import Archive
-        from selbuild.read.flatbuffer import Damaged
+        from selbuild.formats.archive import Archive
+        from selbuild.formats.flatbuffer import Damaged
 
         try:
             kind = kind_of_archive(Archive(data, "").names)

@@ -17,7 +17,7 @@ from selbuild.model.selector import Selector
 if TYPE_CHECKING:
     from selbuild.model.judgement import Gap, Need, Opening, Unjudged
     from selbuild.model.selection import Source
-    from selbuild.runtimes import Context
+    from selbuild.runtime import Context
 
 Target = Literal["pytorch", "executorch"]
 

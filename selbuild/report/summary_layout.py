@@ -20,7 +20,7 @@ from selbuild.report.sections import (
     datatypes_cell,
     names_cell,
 )
-from selbuild.runtimes import runtime_named
+from selbuild.runtime import runtime_named
 
 
 class Room(NamedTuple):

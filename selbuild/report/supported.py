@@ -18,7 +18,7 @@ from selbuild.model.dtype import DType, in_code_order
 from selbuild.model.operator import base_name, namespace_of
 from selbuild.report.page import Markdown, Markup, Rest
 from selbuild.report.signature import signature
-from selbuild.runtimes import runtime_named
+from selbuild.runtime import runtime_named
 
 _HEADER = ("Operator", "Signature", "Dtypes")
 

@@ -9,7 +9,7 @@ from selbuild.analyse.check import CheckReport
 from selbuild.analyse.diff import Change, DiffReport
 from selbuild.analyse.findings import Finding
 from selbuild.diagnostics import counted, listed
-from selbuild.runtimes import runtime_named
+from selbuild.runtime import runtime_named
 
 _KINDS = {
     "unrestricted": "Kept whole",

@@ -12,8 +12,8 @@ from rich.text import Text
 
 from selbuild.analyse.why import Use, WhyReport
 from selbuild.diagnostics import counted
+from selbuild.formats.dependency_graph import BASE, ROOT
 from selbuild.model.judgement import Reason
-from selbuild.read.dependency_graph import BASE, ROOT
 from selbuild.report.formats import json_report
 from selbuild.report.gate_markdown import opening
 from selbuild.report.gate_text import verdict_text
@@ -22,7 +22,7 @@ from selbuild.report.paragraph import Paragraph
 from selbuild.report.sections import Cell, Section, datatypes_cell, names_cell
 from selbuild.report.terminal import plain
 from selbuild.report.text_layout import TextSection
-from selbuild.runtimes import runtime_named
+from selbuild.runtime import runtime_named
 
 _LINKS = {
     "overload family": "stands for its overload",

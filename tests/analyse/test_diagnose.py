@@ -16,7 +16,7 @@ from support import FIXTURES, operator, package_dir, run_ok, write
 from torch.jit.mobile import _load_for_lite_interpreter
 
 import selbuild
-from selbuild.runtimes.executorch.dtype_header import compile_flags
+from selbuild.executorch.dtypes.header import compile_flags
 
 MODELS = FIXTURES / "models"
 TORCH = package_dir("torch")

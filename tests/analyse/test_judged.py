@@ -13,9 +13,9 @@ from executorch.codegen.tools.gen_oplist import gen_oplist
 from support import FIXTURES, ROOT, operator, package_dir, write
 
 from selbuild import Selector, dumps
+from selbuild.executorch.kernels.libraries import is_stock, library_of
 from selbuild.inputs.context import load_catalog
 from selbuild.model.call import Call
-from selbuild.runtimes.executorch.libraries import is_stock, library_of
 
 RANKER, SPOTTER = FIXTURES / "models/feed_ranker.pte", FIXTURES / "models/keyword_spotter.pte"
 KERNELS = package_dir("executorch") / "kernels"
@@ -297,7 +297,7 @@ def test_every_command_guesses_the_same_runtime(cli, options, target):
 
 @pytest.mark.parametrize("target", ["executorch", "pytorch"])
 def test_a_lock_is_the_same_anywhere_fits_its_schema_and_renders_its_files(cli, target):
-    from selbuild.runtimes.lock import read_lock
+    from selbuild.lock import read_lock
 
     inputs = sorted((FIXTURES / ("models" if target == "executorch" else "selectors")).glob("*.*"))
     emit(cli, *inputs, "--target", target)

@@ -22,8 +22,8 @@ from support import operator, package_dir, write
 from torchgen.selective_build.selector import SelectiveBuilder
 
 from selbuild import Selector, check, diff, dumps, generate, read_selection
-from selbuild.runtimes.executorch.prim_ops import PRIM_OPERATORS
-from selbuild.runtimes.lock import read_lock
+from selbuild.executorch.kernels.prim_ops import PRIM_OPERATORS
+from selbuild.lock import read_lock
 
 BUILDS, MODELS = 4, 12
 ODD_PROGRAMS = [

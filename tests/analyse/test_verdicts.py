@@ -19,8 +19,8 @@ from torchgen.selective_build.selector import SelectiveBuilder
 from selbuild import merge
 from selbuild.analyse.check import check
 from selbuild.emit import generate
+from selbuild.executorch.dtypes.plan import resolve_dtypes
 from selbuild.model.dtype import EXECUTORCH_DTYPES
-from selbuild.runtimes.executorch.dtypes import resolve_dtypes
 
 BUILDS, MODELS_PER_BUILD = 30, 12
 

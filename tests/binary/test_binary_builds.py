@@ -11,8 +11,8 @@ from executorch_cpp import CPP, FLAGS, LIBRARIES
 from firmware import archived, build
 from support import FIXTURES, operator, package_dir, run_ok, write
 
+from selbuild.executorch.backends.xnnpack.link_files import STUBS, link_files
 from selbuild.inputs.builds import read_builds
-from selbuild.runtimes.executorch.xnnpack.link_files import STUBS, link_files
 
 LIB = package_dir("executorch") / "lib"
 # Prints the real registry, once the libraries have registered into it.

@@ -10,8 +10,8 @@ from support import run_ok, write
 from selbuild import SelbuildError
 from selbuild.binary.link_map import read_link_map
 from selbuild.binary.packages import read_binaries
-from selbuild.runtimes.executorch.parts import part_of_symbol
-from selbuild.runtimes.executorch.registrations import WORDS, Registry
+from selbuild.executorch.binary.parts import part_of_symbol
+from selbuild.executorch.binary.registrations import WORDS, Registry
 
 
 def registered(binary):

@@ -12,8 +12,8 @@ from selbuild import SelbuildError
 from selbuild.catalog.operators import BUILTINS_FILE
 from selbuild.catalog.schema import Schema
 from selbuild.catalog.variants import is_in_place, is_named_out
+from selbuild.executorch.kernels.prim_ops import PRIM_OPERATORS
 from selbuild.inputs.context import load_catalog
-from selbuild.runtimes.executorch.prim_ops import PRIM_OPERATORS
 
 NATIVE = package_dir("torchgen") / "packaged/ATen/native/native_functions.yaml"
 KERNELS = package_dir("executorch") / "kernels"

@@ -4,7 +4,7 @@ import pytest
 from support import ROOT, operator, package_dir
 
 from selbuild import Selector
-from selbuild.write.selector_file import dumps
+from selbuild.formats.selector_file import dumps
 
 under_each_generator = pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
 _INCLUDE = package_dir("executorch") / "include"

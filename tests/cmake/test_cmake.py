@@ -14,7 +14,7 @@ from checkout import make_checkout
 from cmake_support import DELEGATED, FP16, INCLUDES, XNNPACK_APP, model, under_each_generator
 from support import FIXTURES, ROOT, operator, package_dir, run_ok, write
 
-from selbuild.runtimes.executorch.dtype_header import compile_flags
+from selbuild.executorch.dtypes.header import compile_flags
 
 SELECTING, COMPILING, BINDING = "Selecting operators", "Building CXX", "Generating bindings"
 

@@ -12,7 +12,7 @@ import pytest
 from support import FIXTURES, write
 
 import selbuild
-from selbuild.read import limits
+from selbuild.formats import limits
 
 MODEL = (FIXTURES / "models/keyword_spotter.pte").read_bytes()
 POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n"

@@ -10,7 +10,7 @@ from strategies import selector_dicts
 from support import FIXTURES, ROOT
 
 import selbuild
-from selbuild.write.selector_file import dumps
+from selbuild.formats.selector_file import dumps
 
 SELECTOR = json.loads((ROOT / "schemas/selector.schema.json").read_text())
 VALIDATOR = jsonschema.Draft202012Validator(SELECTOR)

@@ -13,7 +13,7 @@ from torchgen.selective_build.selector import SelectiveBuilder
 
 import selbuild
 from selbuild import Selector, merge
-from selbuild.write.selector_file import dumps
+from selbuild.formats.selector_file import dumps
 
 PROGRAMS = [selbuild.load(path) for path in sorted((FIXTURES / "models").glob("*.pte"))]
 # The same programs as upstream records them: keys, without the calls behind them.

@@ -15,9 +15,9 @@ from support import FIXTURES, write
 
 import selbuild
 from selbuild import SelbuildError, Selector
-from selbuild.read import limits
-from selbuild.read.yaml_block import parse_block
-from selbuild.read.yaml_events import parse_values
+from selbuild.formats import limits
+from selbuild.formats.yaml_block import parse_block
+from selbuild.formats.yaml_events import parse_values
 
 CLEAN = """\
 operators:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from support import FIXTURES, run_ok, write
 
-from selbuild.write.writer import write_files
+from selbuild.formats.writer import write_files
 
 SELBUILD = [sys.executable, "-m", "selbuild"]
 EMIT = ["emit", "in dir", "--target", "pytorch", "-o", "gen", "--aten", "none"]

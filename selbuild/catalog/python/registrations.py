@@ -14,9 +14,9 @@ from selbuild.catalog.python.statements import Module
 from selbuild.catalog.python.values import Call, Function, Given, Refusal, Symbol, Unknown
 from selbuild.catalog.schema import Schema
 from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, failure, quoted
-from selbuild.read import limits
-from selbuild.read.document import in_file_order
-from selbuild.read.text import StrPath, decode, display_path, open_buffer, reject_broken_text
+from selbuild.formats import limits
+from selbuild.formats.document import in_file_order
+from selbuild.formats.text import StrPath, decode, display_path, open_buffer, reject_broken_text
 
 # Python's parser needs several hundred bytes of memory for each byte of dense source.
 LONGEST_SOURCE = 2**19

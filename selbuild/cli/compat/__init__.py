@@ -43,8 +43,8 @@ def command(output: Output, script: str, arguments: tuple[str, ...]) -> None:
     The flags tell the two gen_oplist apart; so does a name such as pytorch.gen_oplist.
     """
     from selbuild.cli.compat.flags import Flags, hyphenated
+    from selbuild.formats.writer import write_files
     from selbuild.inputs.overwrite import protect_file, protect_inputs
-    from selbuild.write.writer import write_files
 
     words = list(map(hyphenated, arguments))
     script = _qualified(script, words)

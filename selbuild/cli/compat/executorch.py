@@ -18,22 +18,23 @@ from selbuild.cli.compat.shared import (
     selector_path,
 )
 from selbuild.diagnostics import Diagnostic, Location, all_problems, error, listed, quoted, warning
+from selbuild.executorch.dtypes import header as dtype_header
+from selbuild.executorch.dtypes.plan import resolve_dtypes
+from selbuild.executorch.kernels import prim_header
+from selbuild.executorch.kernels.library import read_kernel_library
+from selbuild.executorch.kernels.registry import registry_size_from_keys
+from selbuild.executorch.kernels.registry_header import max_kernel_num_header
+from selbuild.executorch.plan import registered_selector
+from selbuild.formats.document import Document, parse_document
+from selbuild.formats.flat_list import read_plain_list
+from selbuild.formats.mentions import Mentions
+from selbuild.formats.selector import read_selector
+from selbuild.formats.selector_file import dumps
 from selbuild.inputs.selection import load, read_selection
 from selbuild.model.build import SELECTOR_PATH
 from selbuild.model.selection import Selection
 from selbuild.model.selector import Selector
-from selbuild.read.document import Document, parse_document
-from selbuild.read.flat_list import read_plain_list
-from selbuild.read.mentions import Mentions
-from selbuild.read.selector import read_selector
-from selbuild.runtimes.executorch import dtype_header, prim_header
-from selbuild.runtimes.executorch.dtypes import resolve_dtypes
-from selbuild.runtimes.executorch.kernel_library import read_kernel_library
-from selbuild.runtimes.executorch.plan import registered_selector
-from selbuild.runtimes.executorch.registry import registry_size_from_keys
-from selbuild.runtimes.executorch.registry_header import max_kernel_num_header
-from selbuild.union import merge
-from selbuild.write.selector_file import dumps
+from selbuild.model.union import merge
 
 _BARE_WORD = re.compile(r"(?<![^\s,])\w+(?![^\s,])")
 

@@ -15,13 +15,13 @@ from selbuild.cli.compat.shared import (
 )
 from selbuild.diagnostics import Diagnostic, Location, warning
 from selbuild.emit import generate
+from selbuild.formats.writer import under
 from selbuild.inputs.selection import read_selection
 from selbuild.model.build import SELECTOR_PATH
 from selbuild.model.selection import Selection
 from selbuild.model.selector import Selector
-from selbuild.runtimes.pytorch import header
-from selbuild.runtimes.pytorch.plan import exact_build
-from selbuild.write.writer import under
+from selbuild.pytorch import header
+from selbuild.pytorch.plan import exact_build
 
 
 def gen_oplist(flags: Flags) -> Result:

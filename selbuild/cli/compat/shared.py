@@ -8,14 +8,14 @@ from pathlib import Path
 
 from selbuild.cli.compat.flags import Flags
 from selbuild.diagnostics import Diagnostic, error, listed
+from selbuild.formats.mentions import Mentions
+from selbuild.formats.text import read_text
 from selbuild.inputs.overwrite import protect_inputs
 from selbuild.inputs.selection import read_selection
 from selbuild.model.build import SELECTOR_PATH
 from selbuild.model.operator import Operator
 from selbuild.model.selection import Selection
 from selbuild.model.selector import Selector
-from selbuild.read.mentions import Mentions
-from selbuild.read.text import read_text
 
 # The files to write, and what to report. An error among the latter is a finding.
 Result = tuple[Mapping[Path, str], Sequence[Diagnostic]]

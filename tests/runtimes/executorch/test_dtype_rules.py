@@ -10,14 +10,14 @@ from support import FIXTURES, ROOT, operator
 
 import selbuild
 from selbuild import Selector
+from selbuild.executorch.dtypes.labels import LABELS
+from selbuild.executorch.dtypes.plan import resolve_dtypes
+from selbuild.executorch.dtypes.rules import RULES
+from selbuild.executorch.dtypes.trace import read_trace
 from selbuild.model.call import Call
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
 from selbuild.model.judgement import Reason
 from selbuild.model.operator import Operator
-from selbuild.runtimes.executorch.dtypes import resolve_dtypes
-from selbuild.runtimes.executorch.kernel_labels import LABELS
-from selbuild.runtimes.executorch.kernel_rules import RULES
-from selbuild.runtimes.executorch.trace import read_trace
 
 EVERY = {dtype.name for dtype in EXECUTORCH_DTYPES}
 

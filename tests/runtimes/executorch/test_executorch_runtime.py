@@ -12,9 +12,9 @@ from executorch.exir import to_edge
 from executorch_cpp import CPP, FLAGS, LIBRARIES, code_bytes
 from support import COMPILERS, run_ok, write
 
+from selbuild.executorch.dtypes.header import compile_flags
+from selbuild.executorch.dtypes.stored_table import read_op_variants
 from selbuild.model.dtype import DType
-from selbuild.runtimes.executorch.dtype_header import compile_flags
-from selbuild.runtimes.executorch.stored_table import read_op_variants
 
 # The vectors in run_program.cpp.
 INPUTS = tuple(torch.tensor(v, dtype=torch.half) for v in ([1.5, -2, 0.25], [0.5, -1, 3]))

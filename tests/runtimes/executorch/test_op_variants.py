@@ -10,17 +10,17 @@ from support import COMPILERS, FIXTURES, run_ok, write
 import selbuild
 from selbuild import Selector
 from selbuild.diagnostics import SelbuildError
-from selbuild.model.build import DtypeTable
-from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
-from selbuild.runtimes.executorch.dtype_header import (
+from selbuild.executorch.dtypes.header import (
     compile_flags,
     op_variants_header,
     trace_header,
 )
-from selbuild.runtimes.executorch.dtypes import DtypePlan, resolve_dtypes
-from selbuild.runtimes.executorch.stored_table import read_op_variants
-from selbuild.runtimes.executorch.trace import is_trace, read_trace
-from selbuild.write.cpp import string_literal
+from selbuild.executorch.dtypes.plan import DtypePlan, resolve_dtypes
+from selbuild.executorch.dtypes.stored_table import read_op_variants
+from selbuild.executorch.dtypes.trace import is_trace, read_trace
+from selbuild.formats.cpp import string_literal
+from selbuild.model.build import DtypeTable
+from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
 
 
 def header_of(plan):

@@ -25,8 +25,8 @@ from support import FIXTURES, package_dir, run_ok, write
 
 import selbuild
 from selbuild import SelbuildError
+from selbuild.executorch.program import pte
 from selbuild.inputs.detect import read_contents
-from selbuild.runtimes.executorch import pte
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 RANKER = FIXTURES / "models" / "feed_ranker.pte"

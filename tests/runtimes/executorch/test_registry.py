@@ -9,9 +9,9 @@ from support import FIXTURES, operator, package_dir, run_ok, write
 
 from selbuild import Selector
 from selbuild.emit import generate
-from selbuild.runtimes.executorch.prim_header import named_prims, prim_ops_header
-from selbuild.runtimes.executorch.prim_ops import PRIM_OPERATORS
-from selbuild.runtimes.executorch.registry_header import MAX_KERNEL_NUM_PATH
+from selbuild.executorch.kernels.prim_header import named_prims, prim_ops_header
+from selbuild.executorch.kernels.prim_ops import PRIM_OPERATORS
+from selbuild.executorch.kernels.registry_header import MAX_KERNEL_NUM_PATH
 
 SWITCH = "EXECUTORCH_ENABLE_PRIM_OPS_SELECTIVE_BUILD"
 SPECIALISED = """

@@ -6,10 +6,10 @@ import pytest
 from support import FIXTURES, write
 
 from selbuild import Selector
+from selbuild.executorch.dtypes.plan import resolve_dtypes
+from selbuild.executorch.dtypes.stored_table import read_op_variants
+from selbuild.executorch.kernels.checkout import read_runtime_sources
 from selbuild.model.dtype import DType
-from selbuild.runtimes.executorch.checkout import read_runtime_sources
-from selbuild.runtimes.executorch.dtypes import resolve_dtypes
-from selbuild.runtimes.executorch.stored_table import read_op_variants
 
 CPU = "kernels/portable/cpu"
 HELPERS = """\

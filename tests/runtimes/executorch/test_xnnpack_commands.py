@@ -10,7 +10,7 @@ from torchgen.selective_build.selector import SelectiveBuilder
 from xnnpack_graphs import chain
 
 import selbuild
-from selbuild.runtimes.executorch.xnnpack import BACKEND
+from selbuild.executorch.backends.xnnpack import BACKEND
 
 FP32, FP16, INT8, ATTENTION = (
     FIXTURES / "delegated" / f"{name}.pte"

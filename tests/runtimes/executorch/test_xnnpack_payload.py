@@ -11,9 +11,9 @@ from executorch.exir._serialize._program import deserialize_pte_binary
 from support import FIXTURES, package_dir, write
 from xnnpack_graphs import NO_VALUE, Graph, program, random_graph
 
-from selbuild.runtimes.executorch.pte import read_pte
-from selbuild.runtimes.executorch.xnnpack import BACKEND, payload
-from selbuild.runtimes.executorch.xnnpack.selection import dropped_functions
+from selbuild.executorch.backends.xnnpack import BACKEND, payload
+from selbuild.executorch.backends.xnnpack.selection import dropped_functions
+from selbuild.executorch.program.pte import read_pte
 
 SCHEMAS = package_dir("executorch") / "backends/xnnpack/serialization"
 

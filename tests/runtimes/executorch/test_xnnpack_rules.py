@@ -6,8 +6,8 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from selbuild.runtimes.executorch.xnnpack.payload import NODES
-from selbuild.runtimes.executorch.xnnpack.selection import (
+from selbuild.executorch.backends.xnnpack.payload import NODES
+from selbuild.executorch.backends.xnnpack.selection import (
     droppable,
     dropped_functions,
     functions_by_node,

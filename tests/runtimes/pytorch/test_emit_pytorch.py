@@ -11,9 +11,9 @@ from support import COMPILERS, ROOT, operator, package_dir, run_ok, write
 
 from selbuild import Selector
 from selbuild.emit import generate
+from selbuild.formats.cpp import string_literal
 from selbuild.model.dtype import PYTORCH_DTYPES
-from selbuild.runtimes.pytorch.plan import LONGEST_LIST
-from selbuild.write.cpp import string_literal
+from selbuild.pytorch.plan import LONGEST_LIST
 
 TORCH = package_dir("torch")
 FLAGS = ["-std=gnu++20", "-DTEMPLATE_SELECTIVE_BUILD", "-isystem", TORCH / "include"]

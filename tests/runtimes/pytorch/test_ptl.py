@@ -14,10 +14,10 @@ from torch.jit.mobile import _backport_for_mobile, _export_operator_list, _load_
 from torchgen.operator_versions.gen_mobile_upgraders import EXCLUDED_OP_SET
 
 import selbuild
-from selbuild.read import archive, pickles
-from selbuild.runtimes.pytorch import ptl_flatbuffer
-from selbuild.runtimes.pytorch.lite_bytecode import UPGRADERS
-from selbuild.runtimes.pytorch.ptl import is_lite_model, is_pytorch_file, read_ptl
+from selbuild.formats import archive, pickles
+from selbuild.pytorch.program import flatbuffer_format as ptl_flatbuffer
+from selbuild.pytorch.program.bytecode import UPGRADERS
+from selbuild.pytorch.program.ptl import is_lite_model, is_pytorch_file, read_ptl
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*deprecated")
 

@@ -8,7 +8,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torchgen.selective_build.selector import SelectiveBuilder
 
 from selbuild import SelbuildError
-from selbuild.runtimes.pytorch.recording import record
+from selbuild.pytorch.recording import record
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*deprecated")
 

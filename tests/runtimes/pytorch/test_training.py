@@ -18,11 +18,11 @@ from torchgen.selective_build.selector import SelectiveBuilder
 import selbuild
 from selbuild.analyse.training import training_report
 from selbuild.model.selection import Implication, Source
-from selbuild.runtimes.pytorch import derivatives as derivatives_module
-from selbuild.runtimes.pytorch.autograd import HAND_WRITTEN
-from selbuild.runtimes.pytorch.derivatives import read_derivatives
-from selbuild.runtimes.pytorch.formulas import calls_in
-from selbuild.runtimes.pytorch.training import ENGINE_OPERATORS, add_derivative_operators
+from selbuild.pytorch import derivatives as derivatives_module
+from selbuild.pytorch.autograd import HAND_WRITTEN
+from selbuild.pytorch.derivatives import read_derivatives
+from selbuild.pytorch.formulas import calls_in
+from selbuild.pytorch.training import ENGINE_OPERATORS, add_derivative_operators
 
 PACKAGED = package_dir("torchgen") / "packaged"
 DERIVATIVES = PACKAGED / "autograd/derivatives.yaml"

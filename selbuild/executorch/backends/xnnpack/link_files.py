@@ -1,0 +1,134 @@
+"""The files that make a linker leave the dropped functions out.
+
+Every reference to one is sent to a stub, and the linker's garbage collection does the rest. A stub
+must not return: XNNPACK ignores some errors and takes a null config for a missing CPU feature, so
+it would go on to compute wrong results.
+"""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from selbuild.formats.cpp import BANNER
+
+DROPPED = "xnnpack/dropped.txt"
+OPTIONS = "xnnpack/link.rsp"
+STUBS = "xnnpack/stubs.c"
+WEAK_HEADER = "xnnpack/weak.h"
+
+# A shared library exports what it links, and would keep every function for that reason.
+_ARCHIVES = "libXNNPACK.a:libxnnpack-microkernels-prod.a:libkleidiai.a"
+
+# The backend's definitions are C++, so their symbols depend on the standard library: libstdc++,
+# libc++ and the NDK's libc++. With any other they match nothing, and are kept.
+_LIBCXX_MAP = (
+    "NSt{}13unordered_mapIjjNS5_4hashIjEENS5_8equal_toIjEENS5_9allocatorINS5_4pairIKjjEEEEEE"
+    "PKN10fb_xnnpack5XNodeEPKNSJ_"
+)
+_MAPS = (
+    "St13unordered_mapIjjSt4hashIjESt8equal_toIjESaISt4pairIKjjEEEPKN10fb_xnnpack5XNodeEPKNSH_",
+    _LIBCXX_MAP.format("3__1"),
+    _LIBCXX_MAP.format("6__ndk1"),
+)
+_DEFINITION = "_ZN10executorch8backends7xnnpack8delegate{}{}EP12xnn_subgraphRK{}8XNNGraphE"
+
+_STUBS = """\
+// Stands in for the functions in dropped.txt. Compile it with -ffunction-sections -fdata-sections.
+// clang-format off
+#include <stdio.h>
+#include <stdlib.h>
+
+#ifdef __cplusplus
+extern "C" {{
+#endif
+
+#ifdef __ANDROID__
+void android_set_abort_message(const char* message);
+#endif
+
+// A linker is asked for this symbol, so that it takes the file from an archive at any position.
+__attribute__((visibility("hidden"))) extern const char selbuild_xnnpack_stubs;
+const char selbuild_xnnpack_stubs = 0;
+
+__attribute__((noinline, noreturn, unused)) static void selbuild_abort(const char* name) {{
+  char message[160];
+  snprintf(message, sizeof message,
+           "selbuild: XNNPACK function %s was dropped from this build", name);
+  fprintf(stderr, "%s\\n", message);
+  fflush(stderr);
+#ifdef __ANDROID__
+  android_set_abort_message(message);
+#endif
+  abort();
+}}
+
+#define SELBUILD_DEFINE(symbol, name, scope) \\
+  __attribute__((visibility(scope))) void symbol(void); \\
+  void symbol(void) {{ static const char text[] = name; selbuild_abort(text); }}
+
+#if defined(SELBUILD_XNNPACK_PRELOAD)  // For LD_PRELOAD, to try a selection on a shared XNNPACK.
+#define SELBUILD_STUB(symbol, name) SELBUILD_DEFINE(symbol, name, "default")
+#elif defined(__APPLE__)  // Takes the place of the function, which weak.h made weak.
+#define SELBUILD_STUB(symbol, name) SELBUILD_DEFINE(symbol, name, "hidden")
+#else
+#define SELBUILD_STUB(symbol, name) SELBUILD_DEFINE(__wrap_##symbol, name, "hidden")
+#endif
+
+{c_stubs}
+#ifndef __APPLE__  // A pragma cannot make these weak.
+{cxx_stubs}#endif
+
+#ifdef __cplusplus
+}}
+#endif
+"""
+
+_WEAK_HEADER = """\
+// Apple's linker has no --wrap. Compile XNNPACK with -include of this file, and stubs.c wins.
+#if defined(__APPLE__) && !defined(__ASSEMBLER__)
+#pragma clang system_header
+{pragmas}#endif
+"""
+
+
+def link_files(dropped: Collection[str]) -> dict[str, str]:
+    """Always the same four files, since build systems want a fixed list of outputs."""
+    names = sorted(dropped)
+    c = {name: name for name in names if name.startswith("xnn_")}
+    cxx = {
+        _DEFINITION.format(len(name), name, map_): name
+        for name in names
+        if name not in c
+        for map_ in _MAPS
+    }
+    options = ["--gc-sections", f"--exclude-libs={_ARCHIVES}"] if names else []
+    options += (f"--wrap={symbol}" for symbol in c | cxx)
+    pragmas = _lines(f"#pragma weak {name}" for name in c)
+    return {
+        DROPPED: _lines(names),
+        OPTIONS: _lines(options),
+        STUBS: BANNER + _STUBS.format(c_stubs=_stubs(c), cxx_stubs=_stubs(cxx)),
+        WEAK_HEADER: BANNER + _WEAK_HEADER.format(pragmas=pragmas),
+    }
+
+
+def link_advice(directory: Path, count: int) -> list[str]:
+    stubs, options, header = (directory / name for name in (STUBS, OPTIONS, WEAK_HEADER))
+    return [
+        f"To drop {count} functions from XNNPACK, compile it and the stubs with",
+        "  -ffunction-sections -fdata-sections",
+        "and link with",
+        f"  {shlex.join([str(stubs), f'-Wl,@{options}'])}",
+        "On Apple, link the stubs with -Wl,-dead_strip instead, and compile XNNPACK with",
+        f"  {shlex.join(['-include', str(header)])}",
+    ]
+
+
+def _stubs(names: dict[str, str]) -> str:
+    return _lines(f'SELBUILD_STUB({symbol}, "{name}")' for symbol, name in names.items())
+
+
+def _lines(lines: Iterable[str]) -> str:
+    return "".join(f"{line}\n" for line in lines)

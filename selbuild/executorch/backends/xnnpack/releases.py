@@ -1,0 +1,35 @@
+"""The releases that the rules were read from. Any other may reach functions in other ways."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from pathlib import Path
+
+from selbuild.formats.text import read_text
+
+COVERED = "1.0 to 1.5"
+_RELEASE = re.compile(r"1\.[0-5]\.")
+# A checkout between two releases has the version of the second, and may pin any revision. These
+# are digests of the optimizer's source, which changes more than once a week.
+_REVISIONS = {
+    "028c59d7f94e69df",  # XNNPACK 3131afead7, in ExecuTorch 1.0 to 1.2
+    "6976aca5bfe92754",  # 1adaa7c709, in 1.3 and 1.4
+    "b8c9a6d3f7ea25ff",  # 92a7ad501b, in 1.5
+}
+_VERSION = "version.txt"
+_OPTIMIZER = "backends/xnnpack/third-party/XNNPACK/src/subgraph.c"
+
+
+def release_files(checkout: Path | None) -> list[Path]:
+    paths = [checkout / _VERSION, checkout / _OPTIMIZER] if checkout else []
+    return [path for path in paths if path.is_file()]
+
+
+def uncovered(file: Path) -> str | None:
+    """What one of `release_files` shows that the rules do not cover, if anything."""
+    text = " ".join(read_text(file).split())
+    if file.name == _VERSION:
+        return None if _RELEASE.match(text) else f"ExecuTorch {text[:20]}"
+    digest = hashlib.sha256(text.encode()).hexdigest()[:16]
+    return None if digest in _REVISIONS else "this revision of XNNPACK"

@@ -1,0 +1,31 @@
+"""From the nodes of all delegated programs to the functions that none of them can reach."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from functools import cache
+from pathlib import Path
+
+from selbuild.executorch.backends.xnnpack.node import Node
+from selbuild.executorch.backends.xnnpack.payload import NODES
+from selbuild.executorch.backends.xnnpack.rules import conversions_among, definition, reached
+
+
+@cache
+def droppable() -> frozenset[str]:
+    lines = Path(__file__).with_name("functions.txt").read_text("ascii").splitlines()
+    return frozenset([*(line for line in lines if line[0] != "#"), *map(definition, NODES)])
+
+
+def functions_by_node(nodes: Collection[str]) -> dict[str, frozenset[str] | None]:
+    """The droppable functions that each node may reach. None where no rule covers it."""
+    parsed = {text: Node.parse(text) for text in sorted(nodes)}
+    conversions = conversions_among(filter(None, parsed.values()))
+    names = {text: node and reached(node, conversions) for text, node in parsed.items()}
+    return {text: found & droppable() if found else None for text, found in names.items()}
+
+
+def dropped_functions(nodes: Collection[str]) -> frozenset[str]:
+    """Empty unless there are nodes and a rule covers each."""
+    reach = [names for names in functions_by_node(nodes).values() if names is not None]
+    return droppable().difference(*reach) if 0 < len(reach) == len(nodes) else frozenset()

@@ -1,0 +1,1 @@
+"""What a linked ExecuTorch holds, and what each part costs."""

@@ -1,0 +1,89 @@
+"""The parts of an ExecuTorch binary, known by the names of its libraries, files and symbols."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Sequence
+
+from selbuild.binary.footprint import TOOLCHAIN
+from selbuild.binary.toolchain import is_toolchain_file, is_toolchain_symbol
+from selbuild.executorch.backends.xnnpack import BACKEND as XNNPACK
+
+CORE, REGISTRATION, LOG_TEXT, THREADS = "core runtime", "registration", "log text", "thread pool"
+PRIM, PORTABLE, OPTIMIZED = "prim kernels", "portable kernels", "optimized kernels"
+
+_Rules = tuple[re.Pattern[str], Sequence[str]]
+
+
+def _rules(*pairs: tuple[str, str]) -> _Rules:
+    """One pattern with a group for each part; the first that matches counts."""
+    return re.compile("|".join(f"({pattern})" for pattern, _ in pairs)), [part for _, part in pairs]
+
+
+_FILES = _rules(
+    (r"Register(?:CodegenUnboxedKernels|Kernels)", REGISTRATION),
+    (r"(?:register_prim_ops|et_view|et_copy_index)\.", PRIM),
+)
+# By a library's name, without `lib` and its suffix, or by a CMake target's.
+_LIBRARIES = _rules(
+    (r".*(?:xnnpack|XNNPACK|microkernels|kleidiai)", XNNPACK),
+    (r".*(?:threadpool|cpuinfo)", THREADS),
+    (r".*(?:optimized_(?:portable_)?kernels|kernels_optimized)|cpublas|eigen_blas", OPTIMIZED),
+    (r".*(?:portable_kernels|kernels_portable|kernels_util)", PORTABLE),
+    (r".*(?:quantized_kernels|kernels_quantized)", "quantized kernels"),
+    (r"custom_ops$|.*kernels_llm", "llm kernels"),
+    (r"cortex_m_kernels|cmsis-nn", "cortex_m kernels"),
+    (r"vulkan_backend", "VulkanBackend"),
+    (r".*(?:qnn_executorch|backend_qnn)", "QnnBackend"),
+    (r".*(?:openvino_backend|backend_openvino)", "OpenvinoBackend"),
+    (r"executorch_delegate_ethos_u|ethosu_core_driver", "EthosUBackend"),
+    (r"coreml|backend_coreml", "CoreMLBackend"),
+    (r"mpsdelegate|backend_mps", "MPSBackend"),
+    (r"executorch(?:_core|_etdump)?$|extension_|etdump|flatcc|bundled_program", CORE),
+)
+# The start of a mangled name, up to its outermost namespace.
+_IN = r"_Z(?:T[VIS]|GV|Z)*NK?"
+_SYMBOLS = _rules(
+    (rf"(?:__wrap_)?xnn_|kai_|_ZL?\d+xnn_|{_IN}(?:10executorch8backends)?7xnnpack", XNNPACK),
+    (rf"{_IN}10executorch8backends14XnnpackBackend", XNNPACK),
+    (rf"(?:pthreadpool|cpuinfo)_|{_IN}10executorch9extension10threadpool", THREADS),
+    (rf"{_IN}5torch8executor8function(?:.*8prim_ops|\d+et_)", PRIM),
+    (rf"{_IN}(?:5torch8executor8function|10executorch9extension22WrapUnboxed)", REGISTRATION),
+    (rf"{_IN}(?:5torch8executor6native\d+opt_|10executorch7cpublas|5Eigen)", OPTIMIZED),
+    (r"_Z.*?5torch8executor6native\d+(?:(?:de)?quantize|choose_qparams)", "quantized kernels"),
+    (rf"{_IN}8cortex_m|arm_(?:nn|convolve|depthwise|fully|elementwise)", "cortex_m kernels"),
+    (rf"{_IN}5torch8executor|_Z.*?5torch8executor6native", PORTABLE),
+    (
+        rf"{_IN}(?:10executorch(?!8backends)|21executorch_flatbuffer|11flatbuffers|3c10)|et_pal_",
+        CORE,
+    ),
+)
+_ORIGIN = re.compile(r"(?:.*[/\\])?([^/\\(]*)\((.*)\)")
+_CMAKE_TARGET = re.compile(r"CMakeFiles[/\\]([^/\\]+)\.dir[/\\]")
+
+
+def _first(rules: _Rules, name: str) -> str | None:
+    pattern, parts = rules
+    match = pattern.match(name)
+    return parts[match.lastindex - 1] if match and match.lastindex else None
+
+
+@functools.lru_cache(maxsize=4096)
+def split_origin(origin: str) -> tuple[str, str]:
+    """The library or CMake target, if there is one, and the object file; without their folders."""
+    if member := _ORIGIN.fullmatch(origin):
+        return member[1], re.split(r"[/\\]", member[2])[-1]
+    targets = _CMAKE_TARGET.findall(origin)
+    return targets[-1] if targets else "", re.split(r"[/\\]", origin)[-1]
+
+
+@functools.lru_cache(maxsize=4096)
+def part_of_file(library: str, file: str = "") -> str | None:
+    if is_toolchain_file(library or file):
+        return TOOLCHAIN
+    return _first(_FILES, file) or _first(_LIBRARIES, library.removeprefix("lib").partition(".")[0])
+
+
+def part_of_symbol(name: str) -> str | None:
+    return _first(_SYMBOLS, name) or (TOOLCHAIN if is_toolchain_symbol(name) else None)

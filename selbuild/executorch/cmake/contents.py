@@ -1,0 +1,172 @@
+"""What a CMake build holds: its operator libraries, its backends, and its other registrations."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from selbuild.catalog.library import Kernel
+from selbuild.executorch.cmake.description import CORE, Description
+from selbuild.executorch.kernels.code import self_registered, with_includes
+from selbuild.executorch.kernels.library import read_kernel_library
+from selbuild.formats.cpp_outline import without_comments
+from selbuild.formats.text import read_text
+
+PRIM_FILE, REGISTRY_FILE = "register_prim_ops.cpp", "operator_registry.cpp"
+
+# ExecuTorch's backends, each with its target and the end of the option that builds it.
+BACKENDS = {
+    "CoreMLBackend": ("coremldelegate", "COREML"),
+    "CudaBackend": ("aoti_cuda_backend", "CUDA"),
+    "EnnBackend": ("enn_backend", "ENN"),
+    "EthosUBackend": ("executorch_delegate_ethos_u", "ARM_BAREMETAL"),
+    "MetalBackend": ("metal_backend", "METAL"),
+    "MLXBackend": ("mlxdelegate", "MLX"),
+    "MPSBackend": ("mpsdelegate", "MPS"),
+    "NeuropilotBackend": ("neuron_backend", "NEURON"),
+    "NeutronBackend": ("executorch_delegate_neutron", "NXP_NEUTRON"),
+    "OpenvinoBackend": ("openvino_backend", "OPENVINO"),
+    "QnnBackend": ("qnn_executorch_backend", "QNN"),
+    "VgfBackend": ("vgf_backend", "VGF"),
+    "VulkanBackend": ("vulkan_backend", "VULKAN"),
+    "XnnpackBackend": ("xnnpack_backend", "XNNPACK"),
+}
+# Likewise for its kernel libraries.
+LIBRARIES = {
+    "cortex_m": ("cortex_m_ops_lib", "CORTEX_M"),
+    "llm": ("custom_ops", "KERNELS_LLM"),
+    "optimized": ("optimized_native_cpu_ops_lib", "KERNELS_OPTIMIZED"),
+    "portable": ("portable_ops_lib", "PORTABLE_OPS"),
+    "quantized": ("quantized_ops_lib", "KERNELS_QUANTIZED"),
+    "torchao": ("torchao_ops_executorch", "KERNELS_TORCHAO"),
+}
+
+_BACKEND = re.compile(r'\bBackend\b\s*\w*\s*=?\s*[({]\s*"(\w+)"')
+_SELF_REGISTRATION = re.compile(r"\bEXECUTORCH_LIBRARY\s*\(")
+# A call may register any number of kernels, and a macro may be used any number of times.
+_UNCOUNTABLE = re.compile(r"\bregister_kernels?\s*\(|#\s*define\b.*\bEXECUTORCH_LIBRARY\b")
+
+
+class Contents:
+    def __init__(self, description: Description) -> None:
+        self.description = description
+        self.checkout = Path(description.checkout)
+        targets = description.targets
+        generated = [name for name in description.operator_libraries if targets[name].yamls]
+        # Those whose files the build has yet to make.
+        self.unread = [n for n in generated if not all(map(Path.is_file, targets[n].yamls))]
+        # The kernels that each operator library can register.
+        self.offered = {
+            name: {} if name in self.unread else _kernels(targets[name].yamls) for name in generated
+        }
+        self.shipped_libraries = [name for name in generated if name in description.shipped]
+        self.runtime_targets = description.linked([CORE])
+        self.kernel_targets = description.compiled(
+            description.linked(generated) - self.runtime_targets - {"executorch", *generated}
+        )
+
+    def yamls(self, libraries: Iterable[str]) -> list[Path]:
+        targets = self.description.targets
+        return sorted({y for n in libraries if n not in self.unread for y in targets[n].yamls})
+
+    @cached_property
+    def kernel_files(self) -> set[Path]:
+        """The sources behind the operator libraries."""
+        return {
+            path
+            for target in self.kernel_targets.values()
+            for _, path in target.files()
+            if not (self.description.is_in_checkout(path) and "third-party" in path.parts)
+        }
+
+    @cached_property
+    def code(self) -> dict[Path, str]:
+        """The text of every source that could call a kernel, or register something."""
+        return {path: without_comments(read_text(path)) for path in self._files_of(self.users)}
+
+    @cached_property
+    def users(self) -> list[str]:
+        """The targets that are compiled on top of the runtime."""
+        description, base = self.description, {CORE, *self.offered}
+        return [
+            name
+            for name, target in description.compiled(description.targets).items()
+            if name not in self.runtime_targets
+            and not target.is_for_export
+            and (name in self.kernel_targets or description.linked([name]) & base)
+        ]
+
+    @cached_property
+    def shipped_code(self) -> dict[Path, str]:
+        shipped = self.description.shipped.intersection(self.users)
+        return {path: self.code[path] for path in sorted(self._files_of(shipped))}
+
+    @cached_property
+    def registering_files(self) -> set[Path]:
+        return {path for path, text in self.code.items() if "EXECUTORCH_LIBRARY" in text}
+
+    @cached_property
+    def self_registered(self) -> set[str]:
+        """The operators that the app gets whatever is selected."""
+        return {name for text in self.shipped_code.values() for name, _ in self_registered(text)}
+
+    @cached_property
+    def files_to_read(self) -> tuple[Path, ...]:
+        """Every kernel's source, with the headers that it includes and what is compiled with it."""
+        files = set()
+        for name, target in self.description.compiled(self.users).items():
+            own = {path for _, path in target.files()}
+            if name in self.kernel_targets:
+                own &= self.kernel_files
+            elif not own & self.registering_files:
+                continue
+            linked = self.description.compiled(self.description.linked([name])).values()
+            directories = {directory for other in linked for directory in other.includes}
+            # Generated headers come and go with the build, and hold no kernels.
+            binary = self.description.binary_directory
+            if not target.directory.is_relative_to(binary):
+                directories = {path for path in directories if not path.is_relative_to(binary)}
+            files |= with_includes(own, directories, self.checkout)
+        return tuple(sorted(files))
+
+    @cached_property
+    def prebuilt_libraries(self) -> set[str]:
+        """ExecuTorch's kernel libraries that the app links, and this build does not compile."""
+        prebuilt = self.description.prebuilt
+        found = {library for library, (target, _) in LIBRARIES.items() if target in prebuilt}
+        return found | {"portable"} if "optimized" in found else found
+
+    @cached_property
+    def backends(self) -> set[str]:
+        found = {
+            name for name, (target, _) in BACKENDS.items() if target in self.description.shipped
+        }
+        texts = (text for text in self.shipped_code.values() if "register_backend" in text)
+        return found.union(*map(_BACKEND.findall, texts))
+
+    def registrations(self) -> tuple[int, list[Path]]:
+        """How many kernels the app's sources register themselves, and where that cannot be told."""
+        code = {path: text for path, text in self.shipped_code.items() if path.name != PRIM_FILE}
+        count = sum(len(_SELF_REGISTRATION.findall(text)) for text in code.values())
+        return count, [path for path, text in code.items() if _UNCOUNTABLE.search(text)]
+
+    def compilers_of(self, file_name: str) -> Iterator[tuple[str, str, Path]]:
+        """Each target that compiles a file of this name, with the source and its path."""
+        for name, target in self.description.compiled(self.description.targets).items():
+            if any(source.endswith(file_name) for source in target.sources):
+                yield from ((name, s, path) for s, path in target.files() if path.name == file_name)
+
+    def _files_of(self, targets: Iterable[str]) -> set[Path]:
+        return {path for name in targets for _, path in self.description.targets[name].files()}
+
+
+def _kernels(yamls: Iterable[Path]) -> Mapping[str, list[Kernel]]:
+    kernels: dict[str, list[Kernel]] = {}
+    for path in yamls:
+        overridden = set(kernels)
+        for kernel in read_kernel_library(path).kernels:
+            if kernel.operator not in overridden:
+                kernels.setdefault(kernel.operator, []).append(kernel)
+    return kernels

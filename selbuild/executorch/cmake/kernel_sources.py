@@ -1,0 +1,136 @@
+"""Leaves out the kernel sources that no model needs, and gives each of the rest its own table."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from selbuild.diagnostics import listed
+from selbuild.executorch.build import ExecuTorchBuild
+from selbuild.executorch.cmake.contents import Contents
+from selbuild.executorch.cmake.edits import Edits, is_replaceable
+from selbuild.executorch.dtypes import header as dtype_header
+from selbuild.executorch.dtypes.operator_needs import EVERY_DTYPE
+from selbuild.executorch.kernels.checkout import RuntimeSources
+from selbuild.executorch.kernels.code import UNITS, KernelCode
+from selbuild.model.build import DtypeTable
+
+_NAME = re.compile(r"[A-Za-z_]\w*")
+
+
+def with_direct_calls(table: DtypeTable, contents: Contents, sources: RuntimeSources) -> DtypeTable:
+    """Opens the labels of the kernels that the app calls itself, since no model shows how."""
+    own = (path for path in contents.code if not contents.description.is_in_checkout(path))
+    called = _names(contents, (path for path in own if path not in contents.kernel_files))
+    code = sources.code
+    opened = {
+        label
+        for function in called & sources.functions
+        for label in code.facts(function, code.defined_in(function) & contents.kernel_files).labels
+    }
+    return DtypeTable(
+        labels=table.labels | dict.fromkeys(opened & table.labels.keys(), EVERY_DTYPE)
+    )
+
+
+def edit_kernel_sources(
+    edits: Edits, contents: Contents, sources: RuntimeSources, build: ExecuTorchBuild
+) -> None:
+    code, description = sources.code, contents.description
+    # A library that nothing links has no say in the kernels that it shares with a linked one. It
+    # would keep every portable kernel that an optimized one overrides.
+    linked = description.in_binaries & contents.offered.keys()
+    by_all, reasons = _unused(contents, sources, build, contents.offered)
+    by_linked, _ = _unused(contents, sources, build, linked)
+    for reason in reasons:
+        edits.say(reason)
+    behind_linked = description.linked(linked)
+    for name, target in description.compiled(contents.users).items():
+        unused = by_linked if name in behind_linked else by_all
+        eligible = contents.kernel_files if name in contents.kernel_targets else set()
+        units = [(s, path) for s, path in target.files() if path.suffix in UNITS]
+        # ExecuTorch's own switch would bring in its own table, which refuses what it does not list.
+        has_switch = any(
+            word.startswith(dtype_header.DEFINITIONS[0]) for word in target.definitions
+        )
+        left_out = narrowed = 0
+        for source, path in units:
+            is_kernel = (
+                path in eligible or path in contents.registering_files or path in sources.stock
+            )
+            if path in unused:
+                edits.call("_selbuild_leave_out", name, source)
+                left_out += 1
+            elif is_kernel and path in code and is_replaceable(source):
+                labels = code.labels_of(path)
+                rows = {
+                    k: v for k, v in build.dtypes.labels.items() if k in labels and v != EVERY_DTYPE
+                }
+                if rows or has_switch or (build.is_tracing and labels):
+                    preamble = dtype_header.preamble(None if build.is_tracing else rows)
+                    edits.wrap(name, source, path, preamble)
+                    narrowed += bool(rows)
+        if left_out or narrowed:
+            compiled = f"{name} compiles {len(units) - left_out} of {len(units)} files"
+            edits.say(f"{compiled}, {narrowed} of them for fewer dtypes" if narrowed else compiled)
+
+
+def unused_sources(
+    code: KernelCode, units: Iterable[Path], kernels: Collection[str], wanted: Iterable[str]
+) -> set[Path]:
+    """Those of `units` that define some of `kernels`, and nothing that the rest or `wanted` names.
+
+    A source that defines no kernel is a helper, whose use is unclear: it stays.
+    """
+    exports = {unit: code.exports(unit) for unit in units}
+    unused = {unit for unit, names in exports.items() if not names.isdisjoint(kernels)}
+    named, newly_used = set(wanted), exports.keys() - unused
+    while True:
+        named.update(*map(code.mentions, newly_used))
+        newly_used = {unit for unit in unused if exports[unit] & named}
+        if not newly_used:
+            return unused
+        unused -= newly_used
+
+
+def _unused(
+    contents: Contents, sources: RuntimeSources, build: ExecuTorchBuild, libraries: Collection[str]
+) -> tuple[set[Path], list[str]]:
+    """The sources that `libraries` can do without, and why a library needs all of its own."""
+    if contents.description.compile_all:
+        return set(), []
+    description, code = contents.description, sources.code
+    units = {path for path in contents.kernel_files if path.suffix in UNITS}
+    # These are compiled whatever they define.
+    kept = contents.registering_files | (contents.code.keys() - units)
+    for name, target in description.compiled(contents.users).items():
+        is_fixed = name not in contents.kernel_targets
+        kept |= {path for source, path in target.files() if is_fixed or not is_replaceable(source)}
+    wanted: set[str] = set()
+    kernels, reasons = set(sources.functions), []
+    for library, offered in contents.offered.items():
+        functions = {
+            (kernel.operator, (kernel.function or "").rpartition("::")[2])
+            for some in offered.values()
+            for kernel in some
+        }
+        kernels.update(function for _, function in functions)
+        if library not in libraries:
+            continue
+        needed = {function for operator, function in functions if build.has_operator(operator)}
+        wanted |= needed
+        behind = description.compiled(description.linked([library])).values()
+        files = units.intersection(path for target in behind for _, path in target.files())
+        unseen = needed.difference(*map(code.exports, files))
+        if files and (unseen or library in contents.unread):
+            why = f"no source defines {listed(sorted(unseen))}" if unseen else "it is unread"
+            reasons.append(f"every kernel source of {library} is compiled, since {why}")
+            kept |= files
+    wanted |= _names(contents, kept & contents.code.keys())
+    wanted = wanted.union(*(code.mentions(path) for path in kept & units))
+    return unused_sources(code, units - kept, kernels, wanted), reasons
+
+
+def _names(contents: Contents, paths: Iterable[Path]) -> set[str]:
+    return {name for path in paths for name in _NAME.findall(contents.code[path])}

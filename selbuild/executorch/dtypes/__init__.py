@@ -1,0 +1,1 @@
+"""Which dtypes each kernel must keep."""

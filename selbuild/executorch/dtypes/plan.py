@@ -1,0 +1,184 @@
+"""Works out which (label, dtype) pairs an ExecuTorch build must keep.
+
+A label is the string that a kernel gives to `ET_SWITCH_*`. There are three kinds:
+
+- The label of a selected operator keeps what that operator may ask for.
+- The label of any other known operator keeps every dtype that the selection uses. Its own kernel is
+  not linked, so this costs little, and it serves a release in which another kernel borrows it.
+- An unknown label keeps every dtype, unless a trace has recorded it.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from selbuild.catalog.schema import qualified
+from selbuild.diagnostics import Diagnostic
+from selbuild.executorch.dtypes.labels import EARLIER_LABELS, LABELS, LAMBDA_LABEL
+from selbuild.executorch.dtypes.notes import widening_notes
+from selbuild.executorch.dtypes.operator_needs import (
+    EVERY_DTYPE,
+    Calls,
+    OperatorNeeds,
+    computes_scalars,
+)
+from selbuild.executorch.dtypes.rules import ANY_RULE, RULES, Rule, fitted
+from selbuild.executorch.kernels.prim_ops import PRIM_NAMESPACE
+from selbuild.model.build import DtypeTable
+from selbuild.model.dtype import DType
+from selbuild.model.names import operator_name
+from selbuild.model.operator import base_name
+from selbuild.model.selector import Selector
+
+if TYPE_CHECKING:
+    from selbuild.executorch.kernels.checkout import RuntimeSources
+
+
+@dataclass(frozen=True)
+class DtypePlan:
+    """What the header answers, and why."""
+
+    table: DtypeTable
+    # Each selected operator, with a family's known overloads in place of the family.
+    needs: Mapping[str, OperatorNeeds] = field(default_factory=dict)
+    notes: tuple[Diagnostic, ...] = ()
+
+
+def resolve_dtypes(
+    selector: Selector, sources: RuntimeSources | None = None, replaced: Set[str] = frozenset()
+) -> DtypePlan:
+    """`sources`, from the user's checkout, replaces what selbuild knows of kernel labels.
+
+    `replaced` are ExecuTorch's own operators that get their kernels from elsewhere.
+    """
+    catalog = KnownKernels(sources, replaced)
+    selected = selected_calls(selector, catalog)
+    symbolic = computes_scalars(selected)
+    needs = {n: catalog.kernel(n).called(calls, symbolic) for n, calls in sorted(selected.items())}
+    if selector.include_all_operators:
+        return DtypePlan(DtypeTable(), needs)
+
+    traced = selector.traced_labels
+    used = frozenset(dtype for need in needs.values() for dtype in need.dtypes)
+    kept = defaultdict(frozenset, _spare_labels(catalog, needs, used, traced))
+    for need in needs.values():
+        for label, asked in need.by_label(traced).items():
+            kept[label] |= frozenset(asked)
+    if sources is None:
+        # Any kernel of another release may pass `__func__`.
+        kept[LAMBDA_LABEL] |= used
+    widened = widened_labels(selector, catalog.every_label, needs)
+    for label, dtypes in widened.items():
+        if label in kept:
+            kept[label] |= dtypes
+        elif label in traced:
+            # `used` stands in for the models that were not traced.
+            kept[label] = dtypes | used
+    is_open = all(dtypes == EVERY_DTYPE for dtypes in kept.values())
+    return DtypePlan(
+        # These are sound already, and checking each dtype again would double the planning.
+        DtypeTable.model_construct(labels={} if is_open else dict(sorted(kept.items()))),
+        needs,
+        tuple(widening_notes(needs, widened.keys() - traced, traced, kept.keys())),
+    )
+
+
+class KnownKernels:
+    """The operators whose labels are known: from the user's sources first, then built in."""
+
+    def __init__(self, sources: RuntimeSources | None, replaced: Set[str] = frozenset()) -> None:
+        self.facts = sources.kernels if sources else {}
+        self.replaced = replaced
+        self._unseen = replaced - (sources.others if sources else frozenset())
+        self.labels = LABELS | {name: facts.labels for name, facts in self.facts.items()}
+        self.every_label = frozenset().union(*self.labels.values())
+        self.overloads: defaultdict[str, list[str]] = defaultdict(list)
+        for name in self.labels:
+            self.overloads[base_name(name)].append(name)
+
+    def kernel(self, name: str) -> OperatorNeeds:
+        """How the kernel of `name` asks, before any call is known."""
+        if name.startswith(PRIM_NAMESPACE):
+            return OperatorNeeds(is_scalar=True)
+        has_rule = name in LABELS and name not in self.replaced
+        rule = RULES.get(name, Rule()) if has_rule else ANY_RULE
+        labels = self.labels.get(name, frozenset([name.removeprefix("aten::")]))
+        return OperatorNeeds(
+            labels=labels,
+            other_labels=self._possible_labels(name) - labels,
+            rule=fitted(rule, self.facts[name]) if name in self.facts else rule,
+            has_rule=has_rule,
+        )
+
+    def is_seen(self, name: str) -> bool:
+        """Whether the labels of the kernel that will be linked for `name` were read."""
+        return name in self.labels and name not in self._unseen
+
+    def _possible_labels(self, name: str) -> frozenset[str]:
+        """Labels that the operator may ask under in a release or a kernel that was not seen."""
+        own_name = name.partition("::")[2]
+        # Overloads share code, and a custom `my::add.out` is likely to say `add.out`.
+        shared = self.overload_labels(qualified(own_name)) | EARLIER_LABELS.get(name, frozenset())
+        if not self.is_seen(name):
+            return shared | {LAMBDA_LABEL, name.removeprefix("aten::")}
+        if name in self.facts:
+            # Its own name could be put together by a macro, which reading does not show.
+            return self.every_label & {own_name}
+        return self.overload_labels(name) | EARLIER_LABELS.get(name, frozenset())
+
+    def overload_labels(self, name: str) -> frozenset[str]:
+        overloads = self.overloads.get(base_name(name), ())
+        return frozenset().union(*(self.labels[overload] for overload in overloads))
+
+
+def selected_calls(selector: Selector, catalog: KnownKernels) -> dict[str, Calls]:
+    selected: dict[str, Calls] = {}
+    for name in {*selector.operators, *selector.et_kernel_metadata}:
+        entry, calls = selector.operators.get(name), selector.calls(name)
+        members = catalog.overloads.get(name) if entry and entry.is_family else None
+        for member in members or [name]:
+            known = selected.get(member, ())
+            selected[member] = None if calls is None or known is None else known + calls
+    return selected
+
+
+def _spare_labels(
+    catalog: KnownKernels,
+    needs: Mapping[str, OperatorNeeds],
+    used: frozenset[DType],
+    traced: frozenset[str],
+) -> dict[str, frozenset[DType]]:
+    """What to keep under the known labels that no selected operator is known to ask under."""
+    spare = catalog.every_label.difference(*(need.labels for need in needs.values()))
+    if any(not (need.has_rule or catalog.is_seen(name)) for name, need in needs.items()):
+        # An operator whose source was not seen may call any kernel, with any dtype.
+        return {label: used if label in traced else EVERY_DTYPE for label in spare}
+    # An unused overload shares a file with a used one, and g++ links its strings even so.
+    overloads = {label for name in needs for label in catalog.overload_labels(name)}
+    return {label: frozenset() if label in overloads else used for label in spare}
+
+
+def widened_labels(
+    selector: Selector, known_labels: Set[str], needs: Mapping[str, OperatorNeeds]
+) -> dict[str, frozenset[DType]]:
+    """`kernel_metadata` by label. An operator's name there stands for its labels too."""
+    widened: defaultdict[str, frozenset[DType]] = defaultdict(frozenset)
+    for tag, names in selector.kernel_metadata.items():
+        is_label = tag in known_labels or (
+            tag in selector.traced_labels and qualified(tag) not in needs
+        )
+        for label in (not is_label and _labels_meant(tag, needs)) or [tag]:
+            widened[label] |= EVERY_DTYPE.intersection(map(DType.parse, names))
+    return widened
+
+
+def _labels_meant(spelling: str, needs: Mapping[str, OperatorNeeds]) -> frozenset[str]:
+    """Of the selected operator of that name. People also write `addmm` or `add.Tensor` for it."""
+    name = operator_name(spelling) or qualified(spelling)
+    if name in needs:
+        return needs[name].labels
+    family = (need for other, need in needs.items() if base_name(other) == base_name(name))
+    return frozenset().union(*(need.labels | need.other_labels & {spelling} for need in family))

@@ -1,0 +1,192 @@
+"""The dtypes that one call of an ExecuTorch kernel may switch on.
+
+Every kernel may switch on the dtype of any of its tensors. Those listed here also work one out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import combinations, product
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
+
+from selbuild.catalog.schema import qualified
+from selbuild.model.call import Argument, Call
+from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
+from selbuild.model.judgement import Reason
+from selbuild.model.kernel_key import KernelKey, TensorType
+from selbuild.model.names import DtypeSet
+from selbuild.promotion import PROMOTABLE, Operand, PromotionKind, can_cast, elementwise_dtypes
+
+if TYPE_CHECKING:
+    from selbuild.executorch.kernels.code import KernelFacts
+
+
+_KINDS = PromotionKind.__members__
+_NamedKind = Annotated[
+    PromotionKind,
+    BeforeValidator(lambda value: _KINDS.get(value, value) if isinstance(value, str) else value),
+    PlainSerializer(lambda kind: kind.name),
+    WithJsonSchema({"enum": list(_KINDS)}),
+]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What a kernel does beyond switching on its tensors."""
+
+    # The positions of the arguments that it promotes together.
+    operands: tuple[int, ...] = ()
+    # Whether some of those are scalars.
+    scalar_operands: bool = False
+    kinds: tuple[_NamedKind, ...] = (PromotionKind.DEFAULT,)
+    # It computes in Double whatever does not promote to Float.
+    float_or_double: bool = False
+    # Operands of unlike dtypes, one of them floating, meet in Float, even a Double.
+    unlike_in_float: bool = False
+    # It switches on a scalar argument's own dtype: Bool, Long or Double.
+    asks_scalars: bool = False
+    # The dtypes that may hide behind the first tensor of its list argument.
+    tensor_list: DtypeSet = frozenset()
+    # Its list is converted to the dtype of its output.
+    casts_list: bool = False
+    # It may ask for these whatever its arguments are.
+    always: DtypeSet = frozenset()
+    # Its operands are not known by position, so any of its arguments may promote together.
+    any_operands: bool = False
+
+
+_INT_TO_FLOAT = (PromotionKind.INT_TO_FLOAT,)
+_EITHER_KIND = (PromotionKind.DEFAULT, PromotionKind.INT_TO_FLOAT)
+_BINARY = Rule((0, 1))
+_WITH_SCALAR = Rule((0, 1), scalar_operands=True)
+_INDICES = frozenset({DType.Long, DType.Int, DType.Bool, DType.Byte})
+
+_OPERATORS_BY_RULE = {
+    _BINARY: """add.out sub.out mul.out floor_divide.out maximum.out minimum.out
+        remainder.Tensor_out bitwise_and.Tensor_out bitwise_or.Tensor_out bitwise_xor.Tensor_out
+        bitwise_left_shift.Tensor_out bitwise_right_shift.Tensor_out""",
+    _WITH_SCALAR: """add.Scalar_out sub.Scalar_out rsub.Scalar_out mul.Scalar_out
+        remainder.Scalar_out bitwise_and.Scalar_out bitwise_or.Scalar_out bitwise_xor.Scalar_out
+        bitwise_left_shift.Tensor_Scalar_out bitwise_right_shift.Tensor_Scalar_out
+        eq.Scalar_out ne.Scalar_out ge.Scalar_out gt.Scalar_out lt.Scalar_out""",
+    replace(_BINARY, unlike_in_float=True): """eq.Tensor_out ne.Tensor_out ge.Tensor_out
+        gt.Tensor_out le.Tensor_out lt.Tensor_out""",
+    replace(_BINARY, kinds=_INT_TO_FLOAT): "atan2.out div.out",
+    # Without a rounding mode these are true division.
+    replace(_BINARY, kinds=_EITHER_KIND): "div.out_mode",
+    replace(_WITH_SCALAR, kinds=_EITHER_KIND): "div.Scalar_mode_out",
+    # The optimized kernels of these two switch on their scalar; the portable ones do not.
+    replace(_WITH_SCALAR, kinds=_INT_TO_FLOAT, asks_scalars=True): "div.Scalar_out",
+    replace(_WITH_SCALAR, asks_scalars=True): "le.Scalar_out",
+    replace(_BINARY, float_or_double=True): "fmod.Tensor_out pow.Tensor_Tensor_out",
+    replace(_WITH_SCALAR, float_or_double=True): """fmod.Scalar_out pow.Scalar_out
+        pow.Tensor_Scalar_out""",
+    Rule((0,), kinds=_INT_TO_FLOAT): "glu.out sigmoid.out",
+    Rule((0, 1, 2), scalar_operands=True): "clamp.out",
+    Rule((0, 1, 2)): "clamp.Tensor_out",
+    Rule((1, 2)): "where.self_out",
+    Rule(asks_scalars=True): "masked_fill.Scalar_out",
+    Rule(casts_list=True): "cat.out stack.out",
+    Rule(tensor_list=_INDICES): "index.Tensor_out index_put.out index_put_",
+}
+RULES = {
+    qualified(name): rule for rule, names in _OPERATORS_BY_RULE.items() for name in names.split()
+}
+# An estimate for a kernel that selbuild has not seen.
+ANY_RULE = Rule(scalar_operands=True, kinds=_EITHER_KIND, any_operands=True)
+
+_SCALAR_TYPES: dict[str, Operand] = {"bool": bool, "int": int, "float": float}
+_SCALAR_DTYPES: dict[Operand, DType] = {bool: DType.Bool, int: DType.Long, float: DType.Double}
+_MOST_OPERANDS = 3
+
+
+def fitted(rule: Rule, facts: KernelFacts) -> Rule:
+    """`rule`, corrected by what the user's own sources show."""
+    if facts.promotes and not rule.operands:
+        rule = replace(ANY_RULE, tensor_list=rule.tensor_list, casts_list=rule.casts_list)
+    explained = set()
+    if rule.unlike_in_float or PromotionKind.INT_TO_FLOAT in rule.kinds:
+        explained.add(DType.Float)
+    if rule.float_or_double:
+        explained.add(DType.Double)
+    return replace(rule, asks_scalars=facts.asks_scalars, always=facts.chosen - explained)
+
+
+def asked_dtypes(
+    rule: Rule, call: Call | KernelKey, *, symbolic: bool
+) -> Iterator[tuple[DType, Reason]]:
+    """With `symbolic`, an `int` argument may hold any scalar when the program runs."""
+    yield from ((dtype, Reason.TENSOR) for dtype in call.dtypes)
+    yield from ((dtype, Reason.KERNEL) for dtype in rule.always)
+    if isinstance(call, KernelKey):
+        yield from _asked_of_key(rule, call)
+        return
+    choices = [_choices(argument, symbolic) for argument in call.arguments]
+    everything = {operand for choice in choices for operand in choice}
+    if rule.any_operands:
+        groups = _groups(everything)
+    else:
+        operands = (choice for at, choice in enumerate(choices) if choice and at in rule.operands)
+        groups = product(*operands)
+    for group in groups:
+        yield from _computed(rule, group)
+    if rule.asks_scalars:
+        yield from ((_SCALAR_DTYPES[s], Reason.KERNEL) for s in everything & _SCALAR_DTYPES.keys())
+
+
+def _choices(argument: Argument, symbolic: bool) -> tuple[Operand, ...]:
+    # The kernels take no account of a tensor's rank, so none is a ZeroDim here.
+    if isinstance(argument, TensorType):
+        return (argument.dtype,)
+    if isinstance(argument, tuple):
+        return tuple(tensor.dtype for tensor in argument)
+    if argument == "int" and symbolic:
+        return tuple(_SCALAR_DTYPES)
+    return (_SCALAR_TYPES[argument],) if argument in _SCALAR_TYPES else ()
+
+
+def _asked_of_key(rule: Rule, key: KernelKey) -> Iterator[tuple[DType, Reason]]:
+    """A key lists the outputs last, and says nothing of scalars or absent tensors."""
+    inputs = 1 if rule.scalar_operands else max(rule.operands, default=-1) + 1
+    tensors: set[Operand] = {t.dtype for t in key.tensors[: None if rule.any_operands else inputs]}
+    for group in _groups(tensors):
+        yield from _computed(rule, group)
+    hidden = set(rule.tensor_list)
+    if rule.scalar_operands:
+        for group in _groups(tensors | _SCALAR_DTYPES.keys()):
+            hidden.update(dtype for dtype, _ in _computed(rule, group))
+    if rule.asks_scalars:
+        hidden.update(_SCALAR_DTYPES.values())
+    if rule.casts_list:
+        hidden.update(d for d in EXECUTORCH_DTYPES for out in key.dtypes if _converts(d, out))
+    yield from ((dtype, Reason.INCOMPLETE_KEY) for dtype in hidden)
+
+
+def _converts(dtype: DType, out: DType) -> bool:
+    return dtype in PROMOTABLE and (out not in PROMOTABLE or can_cast(dtype, out))
+
+
+def _groups(operands: set[Operand]) -> Iterator[tuple[Operand, ...]]:
+    for size in range(1, _MOST_OPERANDS + 1):
+        yield from combinations(operands, size)
+
+
+def _computed(rule: Rule, operands: tuple[Operand, ...]) -> Iterator[tuple[DType, Reason]]:
+    tensors = {operand for operand in operands if isinstance(operand, DType)}
+    if not tensors:
+        return
+    if not tensors <= PROMOTABLE:
+        # The runtime promotes a storage format with a scalar as it would a Bool.
+        yield from _computed(rule, tuple(DType.Bool if o in tensors else o for o in operands))
+        return
+    for kind in rule.kinds:
+        compute, result = elementwise_dtypes(*operands, kind=kind)
+        yield result, Reason.PROMOTION
+        yield compute, Reason.PROMOTION
+        if rule.float_or_double and compute is not DType.Float:
+            yield DType.Double, Reason.KERNEL
+        if rule.unlike_in_float and len(tensors) > 1 and compute is DType.Double:
+            yield DType.Float, Reason.KERNEL

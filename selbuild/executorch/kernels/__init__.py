@@ -1,0 +1,1 @@
+"""Kernel libraries, their sources and their registry."""

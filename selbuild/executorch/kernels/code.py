@@ -1,0 +1,204 @@
+"""What the C++ of some kernels says: the labels that they ask under, and what calls what.
+
+A kernel's labels are those of its function and of everything that the function names, however
+indirectly. Names are matched without their namespaces, which errs towards too much.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import or_
+from os.path import normpath
+from pathlib import Path
+from typing import Any
+
+from selbuild.executorch.dtypes.labels import LAMBDA_LABEL
+from selbuild.formats.cpp_outline import STRING, Definition, outline
+from selbuild.formats.text import read_text
+from selbuild.model.dtype import DType
+
+HEADERS, UNITS = {".h", ".hpp"}, {".cpp", ".cc", ".cxx", ".mm"}
+
+_NAME = re.compile(r"[A-Za-z_]\w*")
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"]([^>"\n]+\.h(?:pp)?)[>"]', re.MULTILINE)
+_CALLED = re.compile(r"\b(\w+)\s*[(<]")
+# A switch's arguments up to its body, or the arguments of the macro that declares a label.
+_ASKING = re.compile(
+    rf"ET_(?:SWITCH_\w+|DEFINE_OPERATOR_NAME)\s*\(((?:{STRING}|\[(?![&=\]])|[^\"\[;])*)"
+)
+# A label on its way to a switch: any word put in a variable, or one like `add.out` anywhere.
+_HANDED_ON = re.compile(rf'(?:[^=!]=|\{{)\s*"([\w:.]+)"\s*[;}}]|"([\w:]+\.\w+)"|{STRING}')
+_REGISTERED = re.compile(r'\bEXECUTORCH_LIBRARY\s*\(\s*(\w+)\s*,\s*"([\w.]+)"\s*,\s*([\w:]+)')
+_PROMOTING = re.compile(r"(?:promoteTypes|promote_type_with_scalar|get_compute_type)\s*\(")
+_SCALAR_DTYPE = re.compile(r"\b(\w+)\s*=\s*[\w:]*get_scalar_dtype\s*\(")
+_CHOSEN_DTYPE = re.compile(r"(?:[^=!<>]=|\?|\s:|\breturn)\s*[\w:]*ScalarType::(\w+)\s*[;:]")
+
+
+@dataclass(frozen=True)
+class KernelFacts:
+    """What the sources say about one operator, over every kernel library that implements it."""
+
+    labels: frozenset[str] = frozenset()
+    # It works out a dtype from those of its operands.
+    promotes: bool = False
+    # It switches on the dtype of a scalar argument.
+    asks_scalars: bool = False
+    # Dtypes that its code picks by name, as in `compute_type = ScalarType::Double`.
+    chosen: frozenset[DType] = frozenset()
+
+    def __or__(self, other: KernelFacts) -> KernelFacts:
+        return KernelFacts(
+            self.labels | other.labels,
+            self.promotes or other.promotes,
+            self.asks_scalars or other.asks_scalars,
+            self.chosen | other.chosen,
+        )
+
+
+class _Piece:
+    """One definition, and the file that it is in."""
+
+    def __init__(self, definition: Definition, path: Path) -> None:
+        self.text, self.path = definition.text, path
+        self.is_shared = path.suffix in HEADERS
+        self.exports = definition.exports
+
+    @cached_property
+    def code(self) -> str:
+        return re.sub(STRING, "", self.text)
+
+    @cached_property
+    def names(self) -> set[str]:
+        """Every name that it mentions."""
+        return set(_NAME.findall(self.code))
+
+    def _find(self, needle: str, pattern: re.Pattern[str]) -> list[Any]:
+        """The matches, all of which hold `needle`. Looking for that first is much faster."""
+        return pattern.findall(self.text) if needle in self.text else []
+
+    @cached_property
+    def facts(self) -> KernelFacts:
+        asking = " ".join(_ASKING.findall(self.text))
+        asked_names = set(_NAME.findall(asking))
+        labels = {literal[1:-1] for literal in re.findall(STRING, asking)}
+        labels.update(assigned or dotted for assigned, dotted in self._find('"', _HANDED_ON))
+        if not asked_names.isdisjoint({"__func__", "__FUNCTION__"}):
+            labels.add(LAMBDA_LABEL)
+        chosen = set(self._find("ScalarType::", _CHOSEN_DTYPE)) & DType.__members__.keys()
+        scalars = self._find("get_scalar_dtype", _SCALAR_DTYPE)
+        return KernelFacts(
+            # A label with an escape in it stays unknown, which keeps every dtype.
+            labels=frozenset(label for label in labels if label and "\\" not in label),
+            promotes=bool(_PROMOTING.search(self.text)),
+            asks_scalars="ET_SWITCH_SCALAR_OBJ" in self.text
+            or not asked_names.isdisjoint(["get_scalar_dtype", *scalars]),
+            chosen=frozenset(DType[name] for name in chosen),
+        )
+
+
+class KernelCode:
+    """Every definition in the kernel sources, by name."""
+
+    # Helpers whose dtypes the rules already know, and a label for builds without the header.
+    _LEAVES = frozenset(
+        {
+            *("get_scalar_dtype", "promote_type_with_scalar", "get_compute_type"),
+            *("specialized_output_scalar_type", "kGenericElementwiseOpName"),
+        }
+    )
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._named: dict[str, list[_Piece]] = {}
+        self._pieces: dict[Path, list[_Piece]] = {}
+        self._used: dict[_Piece, list[tuple[str, _Piece]]] = {}
+        # Each operator that `EXECUTORCH_LIBRARY` registers, with its function.
+        self.registered: dict[Path, list[tuple[str, str]]] = {}
+        for path in paths:
+            self.registered[path], self._pieces[path] = [], []
+            for definition in outline(read_text(path)):
+                piece = _Piece(definition, path)
+                self._pieces[path].append(piece)
+                for name in definition.names:
+                    self._named.setdefault(name, []).append(piece)
+                self.registered[path] += self_registered(piece.text)
+
+    def __contains__(self, path: Path) -> bool:
+        return path in self._pieces
+
+    def defined_in(self, function: str) -> set[Path]:
+        return {piece.path for piece in self._named.get(function, ())}
+
+    def facts(self, function: str, files: Collection[Path]) -> KernelFacts:
+        """Of the function that has this name in `files`, and of all that it names."""
+        return _facts(self._reached(p for p in self._named[function] if p.path in files))
+
+    def labels_of(self, unit: Path) -> frozenset[str]:
+        """What the code of one source may ask under, with what it takes from headers."""
+        pieces = self._reached(self._pieces[unit], within=unit)
+        written = {text[1:-1] for p in self._pieces[unit] for text in re.findall(STRING, p.text)}
+        return _facts(pieces).labels | written
+
+    def exports(self, unit: Path) -> set[str]:
+        return {name for piece in self._pieces[unit] for name in piece.exports}
+
+    def mentions(self, unit: Path) -> set[str]:
+        """The names in one source, and in what it takes from headers."""
+        pieces = self._reached(self._pieces[unit], within=unit, leaves=frozenset())
+        return {name for piece in pieces for name in piece.names}
+
+    def _reached(
+        self, start: Iterable[_Piece], within: Path | None = None, leaves: frozenset[str] = _LEAVES
+    ) -> set[_Piece]:
+        pending = list(start)
+        reached = set(pending)
+        while pending:
+            for name, used in self._used_by(pending.pop()):
+                is_seen = within in (None, used.path) or used.is_shared
+                if used not in reached and is_seen and name not in leaves:
+                    reached.add(used)
+                    pending.append(used)
+        return reached
+
+    def _used_by(self, piece: _Piece) -> list[tuple[str, _Piece]]:
+        if piece not in self._used:
+            called = set(_CALLED.findall(piece.code))
+            self._used[piece] = [
+                (name, other)
+                for name in piece.names
+                for other in self._named.get(name, ())
+                # Another file's constant is private to it, but its function may not be.
+                if other.path == piece.path or other.is_shared or name in called
+            ]
+        return self._used[piece]
+
+
+def self_registered(code: str) -> list[tuple[str, str]]:
+    """Each operator that `EXECUTORCH_LIBRARY` registers in `code`, with its function."""
+    found = _REGISTERED.findall(code) if "EXECUTORCH_LIBRARY" in code else []
+    return [(f"{namespace}::{name}", function) for namespace, name, function in found]
+
+
+def with_includes(files: Iterable[Path], directories: Iterable[Path], checkout: Path) -> set[Path]:
+    """`files`, and the headers that they include however indirectly, but for the runtime's own."""
+    # The runtime's headers define the macros that ask, and PyTorch's never ask.
+    skipped = ("executorch/runtime/", "ATen/", "c10/", "torch/")
+    directories = sorted({*directories, checkout.parent})
+    found, pending = set(), list(files)
+    while pending:
+        path = pending.pop()
+        if path in found:
+            continue
+        found.add(path)
+        for name in _INCLUDE.findall(read_text(path)):
+            places = (Path(normpath(place / name)) for place in (path.parent, *directories))
+            header = None if name.startswith(skipped) else next(filter(Path.is_file, places), None)
+            if header and not (header.is_relative_to(checkout) and "third-party" in header.parts):
+                pending.append(header)
+    return found
+
+
+def _facts(pieces: Iterable[_Piece]) -> KernelFacts:
+    return reduce(or_, {piece.facts for piece in pieces}, KernelFacts())

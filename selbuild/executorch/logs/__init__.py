@@ -1,0 +1,1 @@
+"""What ExecuTorch logs, and why."""

@@ -1,0 +1,229 @@
+"""Why ExecuTorch logged a failure, and what mends it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from selbuild.diagnostics import quoted
+from selbuild.executorch.build import ExecuTorchBuild
+from selbuild.executorch.kernels.libraries import PORTABLE, STOCK_LIBRARIES, kernels_of, library_of
+from selbuild.executorch.kernels.prim_ops import is_prim
+from selbuild.executorch.logs import error_codes as codes
+from selbuild.model import explanations as words
+from selbuild.model.failure import Case, Clarity, Explanation, Failure
+from selbuild.model.kernel_key import DEFAULT_KEY
+from selbuild.model.operator import namespace_of
+from selbuild.model.selector import Selector
+from selbuild.runtime import Context
+
+_LINK_BACKEND = f"link the backend's library {words.WHOLE}"
+_LINK_RUNTIME = (
+    f"link the runtime's own library, executorch, {words.WHOLE}; executorch_core has no prim "
+    "operators, and a runtime older than the model may lack this one"
+)
+_ADD_MODEL = "add the model that was being loaded to the inputs; then emit and link again"
+_DAMAGED = {
+    "not-a-program": "the file that the app loaded is not a .pte program",
+    "cut-short": "the model's file is cut short or damaged",
+}
+
+
+def explain(failure: Failure, case: Case, context: Context) -> Iterator[Explanation]:
+    build = case.build if isinstance(case.build, ExecuTorchBuild) else None
+    name = failure.subject
+    match failure.kind:
+        case "operator":
+            yield replace(_operator(name, build, context), causes=words.OPERATOR_GAPS)
+        case "dtype":
+            # Float may be what Half was promoted to, and Half would be refused next.
+            kernels = build.kernels.items() if build else ()
+            askers = [op for op, need in kernels if name in (need.labels or need.other_labels)]
+            yield words.refused_dtype(failure, build, _in_any_dtype(*askers))
+        case "unhandled-dtype":
+            yield words.unhandled_dtype(failure)
+        case "backend":
+            yield _unlinked_backend(name)
+        case "backend-unavailable":
+            message = f"{name} is linked, but cannot run on this device"
+            fix = (
+                "check the device's drivers and system version, or fall back to a model for the CPU"
+            )
+            yield Explanation("backend-failed", name, message, fix)
+        case "backend-failed" | "kernel-failed":
+            yield _failed_inside(failure)
+        case "function":
+            yield _dropped_function(name, build)
+        case "duplicate":
+            yield _duplicate(name, context)
+        case "registry-full":
+            yield _full_registry(build, *failure.numbers)
+        case "method":
+            message = f"the model has no method {quoted(name)}"
+            yield Explanation("bad-model", name, message, "call a method that was exported")
+        case "not-a-program" | "cut-short":
+            yield Explanation("bad-model", "", _DAMAGED[failure.kind], words.COMPARE_FILE)
+        case _:
+            yield from _bare_code(failure, case, build, context)
+
+
+def _in_any_dtype(*names: str) -> Selector:
+    """A log does not say in which dtypes an operator would have run."""
+    return Selector(
+        operators={name: words.entry(name)[name] for name in names},
+        et_kernel_metadata={name: [DEFAULT_KEY] for name in names},
+    )
+
+
+def _operator(name: str, build: ExecuTorchBuild | None, context: Context) -> Explanation:
+    if lack := _without_kernel(name, build, context):
+        return lack
+    library, given = library_of(name), context.catalog.kernels(name)
+    if build and not build.has_operator(name):
+        fix = words.SELECT
+        if library not in (None, PORTABLE, *build.libraries):
+            fix += f", and link the {library} library {words.WHOLE}"
+        remedy = _in_any_dtype(name)
+        return Explanation("operator-missing", name, f"{name} is not selected", fix, remedy)
+    if given and all(kernel.key is not None for kernel in given):
+        message = f"{name} is selected, but has only specialised kernels"
+        fix = "run 'selbuild check MODEL --kernels ...'"
+        return Explanation("no-fitting-kernel", name, message, fix)
+    fix = _LINK_RUNTIME if is_prim(name) else words.LINK
+    if library not in (None, PORTABLE):
+        fix = f"link the {library} library {words.WHOLE}, built from this selection"
+    message = f"{name} is selected, yet not registered"
+    return Explanation("not-linked", name, message, fix, unregistered="operator")
+
+
+def _without_kernel(
+    name: str, build: ExecuTorchBuild | None, context: Context
+) -> Explanation | None:
+    catalog, library = context.catalog, library_of(name)
+    if catalog.kernels(name):
+        return None
+    exists = kernels_of(context).exists(name)
+    # A library of the user's own operators says nothing of ExecuTorch's.
+    is_covered = namespace_of(name) in map(namespace_of, catalog.implemented)
+    fix = "export the model without it, or write a kernel"
+    if catalog.libraries and not is_prim(name) and (is_covered or not exists):
+        where = "no given library"
+        if exists and library in STOCK_LIBRARIES:
+            fix = f"add ExecuTorch's {library} library to the build, and the model to the inputs"
+    elif exists is False or (build and name in build.without_kernel):
+        where = "no library of this ExecuTorch"
+    elif exists is None and namespace_of(name) == "aten":
+        where = "no library that selbuild knows"
+        fix += "; if one of yours has it, pass that with --kernels or --runtime-src"
+    else:
+        return None
+    message = f"{name} is in {where}, so selecting it will not help"
+    return Explanation("no-kernel", name, message, fix)
+
+
+def _unlinked_backend(name: str, remark: str = "") -> Explanation:
+    message = f"{name} is not linked into the app{remark}"
+    return Explanation(
+        "not-linked", name, message, _LINK_BACKEND, None, "backend", ["backend-missing"]
+    )
+
+
+def _because(failure: Failure) -> str:
+    return f"; before that it logged {quoted(failure.detail)}" if failure.detail else ""
+
+
+def _failed_inside(failure: Failure) -> Explanation:
+    status = failure.status or 0
+    name, known = failure.subject, codes.ERROR_CODES.get(status)
+    outcome = f"failed with error {codes.spelled(status)}{_because(failure)}"
+    if failure.kind == "kernel-failed":
+        fix = "check the shapes, dtypes and dim orders of the model's inputs; no selection mends it"
+        return Explanation("kernel-failed", name, f"{name} is linked, but {outcome}", fix)
+    fix = "read the backend's own messages above this line"
+    if known and status not in (codes.INTERNAL, codes.NOT_FOUND):
+        fix = known.next_step
+    return Explanation(
+        "backend-failed", name, f"{name or 'a backend'} is linked, but {outcome}", fix
+    )
+
+
+def _dropped_function(name: str, build: ExecuTorchBuild | None) -> Explanation:
+    if build and name not in build.xnnpack_dropped:
+        message = f"{name} is kept by this selection, yet the binary dropped it"
+        fix = "link again, with this selection's files from xnnpack/"
+        return Explanation("stale-binary", name, message, fix)
+    message = f"{name} was dropped from XNNPACK, and a model called it"
+    return Explanation("node-missing", name, message, _ADD_MODEL, causes=["node-missing"])
+
+
+def _duplicate(name: str, context: Context) -> Explanation:
+    if is_prim(name):
+        message = f"{name} is registered twice, so the runtime itself is linked twice"
+        fix = "link the executorch library into one binary only; give the others executorch_core"
+        return Explanation("duplicate-kernel", name, message, fix)
+    libraries = sorted({kernel.library for kernel in context.catalog.kernels(name)})
+    both = f", by {' and by '.join(libraries)}" if len(libraries) > 1 else ""
+    return Explanation(
+        "duplicate-kernel", name, f"{name} is registered twice{both}", words.LINK_ONCE
+    )
+
+
+def _full_registry(
+    build: ExecuTorchBuild | None, limit: int, registered: int, arriving: int
+) -> Explanation:
+    # Early releases leave the last slot empty.
+    wanted, size = max(registered + arriving, limit + 1), build.registry_size if build else None
+    message = f"the registry has {limit:,} slots, and needs at least {wanted:,}"
+    if size == limit:
+        fix = (
+            f"raise emit's --extra-kernels by at least {wanted - limit}, "
+            "or stop linking a library that was not built from this selection"
+        )
+        return Explanation("registry-too-small", "", message, fix)
+    if size is not None and size >= wanted:
+        message += f"; this selection gives it {size:,}"
+        return Explanation("stale-binary", "", message, words.CLEAN_BUILD)
+    fix = (
+        f"link fewer libraries, or build ExecuTorch with -DMAX_KERNEL_NUM={wanted} or more; "
+        "libraries that had yet to register need slots too"
+    )
+    return Explanation("registry-full", "", message, fix)
+
+
+def _bare_code(
+    failure: Failure, case: Case, build: ExecuTorchBuild | None, context: Context
+) -> Iterator[Explanation]:
+    status = failure.status or 0
+    error, known = f"error {codes.spelled(status)}", codes.ERROR_CODES.get(status)
+    meaning = known.meaning if known else "selbuild does not know this code"
+    code, fix = "error-code", known.next_step if known else codes.ENABLE_LOGGING
+    if status == codes.NOT_FOUND and case.models:
+        backends = {name for model in case.models for name in model.selector.delegates}
+        unknown = backends - context.links - (build.backends if build else frozenset())
+        for name in sorted(unknown or backends):
+            yield _unlinked_backend(name, f", to judge by {error}")
+        if backends:
+            return
+        meaning = "something was not found, and it is no backend, since these models use none"
+        fix = f"check that this is the model that failed, and that its .ptd file is loaded; {fix}"
+    elif status == codes.OPERATOR_MISSING and case.models:
+        # This stands only if no gap takes its place.
+        code, meaning = (
+            "not-linked",
+            "the build has the models' operators, yet one is not registered",
+        )
+        fix = f"link the kernel libraries and the runtime {words.WHOLE}, and build again"
+    elif status in (codes.OPERATOR_MISSING, codes.NOT_FOUND):
+        fix = f"{words.PASS_MODEL}; or {fix}"
+    code = {codes.REGISTRY_FULL: "registry-full", codes.ALREADY_REGISTERED: "duplicate-kernel"}.get(
+        status, code
+    )
+    doubt = ", if it is ExecuTorch's" if failure.clarity == Clarity.GUESS else ""
+    yield Explanation(
+        code,
+        f"{status:#x}",
+        f"{error}{doubt}: {meaning}{_because(failure)}",
+        fix,
+        causes=words.OPERATOR_GAPS if status == codes.OPERATOR_MISSING else (),
+        symptom=f"hence error {status:#x}",
+    )

@@ -1,0 +1,1 @@
+"""Text, YAML, flatbuffers, zips, pickles and C++, and the one writer of files."""

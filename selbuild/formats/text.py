@@ -1,0 +1,146 @@
+"""Files to bytes, and bytes to text in whatever encoding an editor or a shell saved them."""
+
+from __future__ import annotations
+
+import json
+import mmap
+import os
+import re
+import stat
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from selbuild.diagnostics import Location, SelbuildError, error, failure
+from selbuild.formats import limits
+
+Buffer = bytes | mmap.mmap
+StrPath = str | os.PathLike[str]
+
+STDIN = "-"
+LFS_POINTER = "version https://git-lfs"
+# A pipe cannot be mapped, so a model that arrives through one is held in memory.
+_PIPE_BYTES = 512 * 2**20
+_CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7})(?: |$)", re.MULTILINE)
+
+
+def as_paths(paths: StrPath | Iterable[StrPath]) -> tuple[StrPath, ...]:
+    """Lets a caller pass one path where several are allowed."""
+    return (paths,) if isinstance(paths, str | os.PathLike) else tuple(paths)
+
+
+def display_path(path: StrPath) -> str:
+    return "<stdin>" if path == STDIN else os.fspath(path)
+
+
+@contextmanager
+def open_buffer(path: StrPath) -> Iterator[Buffer]:
+    """The bytes of a file, or of `-`. Large files are mapped, so unread parts cost nothing."""
+    try:
+        if path == STDIN:
+            data = _buffer(sys.stdin.buffer, display_path(path)) if sys.stdin else b""
+        else:
+            with Path(path).open("rb") as file:
+                data = _buffer(file, display_path(path))
+    except (OSError, ValueError) as problem:
+        raise unreadable(path, problem) from None
+    try:
+        yield data
+    finally:
+        if isinstance(data, mmap.mmap):
+            data.close()
+
+
+def _buffer(file: BinaryIO, path: str) -> Buffer:
+    try:
+        status = os.fstat(file.fileno())
+    except OSError:  # A stream in memory.
+        return file.read()
+    if stat.S_ISREG(status.st_mode):
+        if status.st_size < 2**20:
+            return file.read()
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    data = file.read(_PIPE_BYTES + 1)
+    if len(data) > _PIPE_BYTES:
+        raise limits.exceeded("bytes from a pipe", _PIPE_BYTES, Location(path))
+    return data
+
+
+def unreadable(path: StrPath, problem: Exception) -> SelbuildError:
+    reason = getattr(problem, "strerror", None) or problem
+    return failure("unreadable", f"cannot read it: {reason}", display_path(path))
+
+
+def read_text(path: StrPath) -> str:
+    with open_buffer(path) as data:
+        return decode(data, display_path(path))
+
+
+def as_text(data: bytes) -> str:
+    """Bytes that are not Unicode, such as a comment in a legacy encoding, become U+FFFD."""
+    return data.decode(json.detect_encoding(data), "replace")
+
+
+def decode(data: Buffer, path: str, limit: int | None = None) -> str:
+    """The text of a file, `tidied`. Raises SelbuildError for a binary or a huge one."""
+    if is_binary(data):
+        message = "this is neither text nor a model that selbuild reads"
+        hint = "pass a .pte, .bpte or .ptl model, a selector or an operator list"
+        raise failure("unknown-format", message, path, hint)
+    if len(data) > (limit := limit or limits.TEXT_BYTES):
+        raise limits.exceeded("bytes of text", limit, Location(path))
+    return tidied(as_text(data[:]))
+
+
+def log_text(data: Buffer) -> str:
+    """The text of a device's log. A serial console sends stray NULs, most of all at a reset."""
+    return tidied(as_text(data[:].replace(b"\0", b"").lstrip(b"\xff\xfe")))
+
+
+def is_binary(data: Buffer) -> bool:
+    return "\0" in as_text(data[:4096]).strip("\0")
+
+
+def tidied(text: str) -> str:
+    """With `\\n` line ends, and without what joined files and web pages leave behind."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+    return text.replace("\ufeff", "").replace("\u200b", "").replace("\xa0", " ")
+
+
+def reject_broken_text(text: str, path: str) -> None:
+    """Names the usual accidents that leave something else in a file's place."""
+    if not text.strip():
+        raise failure(
+            "empty-file",
+            "the file is empty",
+            path,
+            "check the step that writes it; a selector that selects nothing says 'operators: {}'",
+        )
+    if text.count("\n") > limits.LINES:
+        raise limits.exceeded("lines", limits.LINES, Location(path))
+    if text.startswith(LFS_POINTER):
+        raise failure(
+            "lfs-pointer",
+            "this is a Git LFS pointer, not the file itself",
+            path,
+            "run 'git lfs pull', and enable LFS in the CI checkout",
+        )
+    reject_merge_conflict(text, path)
+
+
+def reject_merge_conflict(text: str, path: str) -> None:
+    if ("<<<<<<<" in text or ">>>>>>>" in text) and (marker := _CONFLICT_MARKER.search(text)):
+        raise SelbuildError(
+            error(
+                "merge-conflict",
+                "the file holds merge-conflict markers",
+                location_at(text, marker.start(), path),
+                "resolve the conflict, or generate the file again",
+            )
+        )
+
+
+def location_at(text: str, offset: int, path: str) -> Location:
+    return Location(path, text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset))

@@ -1,0 +1,88 @@
+"""The operators that a model's roots call, and those that they call in turn."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from selbuild.formats.dependency_graph import BASE, ROOT
+from selbuild.model.operator import Operator, base_name
+from selbuild.model.selection import DependencyGraph, Implication, Source
+
+
+def combine_graphs(graphs: Iterable[DependencyGraph]) -> DependencyGraph:
+    combined: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
+    for graph in graphs:
+        for caller, callees in graph.items():
+            combined[caller] |= callees
+    return dict(combined)
+
+
+def add_dependencies(source: Source, graph: DependencyGraph) -> Source:
+    """`source` with all that its roots reach, as operators that are not roots."""
+    if source.selector.include_all_operators:
+        return source
+    starts = [
+        operator
+        for name, operator in sorted(source.selector.operators.items())
+        if operator.is_root_operator or name in source.implied
+    ]
+    trained = [operator.name for operator in starts if operator.is_used_for_training]
+    markers = [BASE, ROOT] if trained else [BASE]
+    reached = _reach([*(operator.name for operator in starts), *markers], graph)
+    for_training = _reach([*trained, *markers], graph) if trained else {}
+    return with_implied(
+        source,
+        {name: Implication(caller, "dependency") for name, caller in reached.items()},
+        # A graph has base names, so any overload may be the one that is called.
+        [
+            Operator(name=name, is_root_operator=False, is_used_for_training=name in for_training)
+            for name in reached
+        ],
+    )
+
+
+def with_implied(
+    source: Source, reasons: Mapping[str, Implication], additions: Iterable[Operator]
+) -> Source:
+    """`source` with more operators. One that it already names keeps that as its reason."""
+    before = source.selector
+    operators = dict(before.operators)
+    implied = {name: why for name, why in reasons.items() if not before.entries_for(name)}
+    grown = bool(implied)
+    for added in additions:
+        # An overload's own entry hides its family's, so it must not say less.
+        entries = (added, *before.entries_for(added.name))
+        own = operators.get(added.name, added)
+        grown |= added.is_family and not own.is_family
+        operators[added.name] = own.model_copy(
+            update={
+                "is_root_operator": any(entry.is_root_operator for entry in entries),
+                "is_used_for_training": any(entry.is_used_for_training for entry in entries),
+                "include_all_overloads": own.include_all_overloads or added.include_all_overloads,
+            }
+        )
+    # A trace does not say which dtypes the kernels of operators that it lacks will be given.
+    keeps_dtypes = before.include_all_non_op_selectives or grown
+    selector = before.model_copy(
+        update={"operators": operators, "include_all_non_op_selectives": keeps_dtypes}
+    )
+    return replace(source, selector=selector, implied={**implied, **source.implied})
+
+
+def _reach(starts: list[str], graph: DependencyGraph) -> dict[str, str]:
+    """Each operator that is called, with its caller on a shortest chain from `starts`."""
+    callers: dict[str, str] = {}
+    visited: set[str] = set()
+    queue = deque(starts)
+    while queue:
+        caller = queue.popleft()
+        if base_name(caller) in visited:
+            continue
+        visited.add(base_name(caller))
+        for callee in sorted(graph.get(base_name(caller), ())):
+            if callee not in callers and callee not in (BASE, ROOT):
+                callers[callee] = caller
+                queue.append(callee)
+    return callers

@@ -1,0 +1,112 @@
+"""Whether a PyTorch Mobile build runs a model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+
+from selbuild.model.dtype import DType
+from selbuild.model.gaps import every_operator_gap, lacking_gap, missing
+from selbuild.model.judgement import REBUILD, Gap, Need, Opening, Problem, Reason, Unjudged
+from selbuild.model.operator import Operator
+from selbuild.model.selection import Source
+from selbuild.pytorch.build import PyTorchBuild
+from selbuild.pytorch.plan import classes_of, is_untraced
+from selbuild.runtime import Context
+
+_RESTRICT = "pass each model's traced selector instead"
+_OPEN = "include_all_non_op_selectives"
+_WHY_OPEN = {
+    "list": "a list of names has no dtypes",
+    "ptl": "a .ptl model has no dtypes",
+    "model info": "the model info has no trace",
+}
+
+
+def judge(
+    build: PyTorchBuild, sources: Iterable[Source], context: Context
+) -> Iterator[Gap | Unjudged]:
+    is_whole = build.selector.include_all_operators and build.operators is None
+    lacking_of = cache(partial(_lacking, build))
+    classes = cache(partial(classes_of, catalog=context.catalog))
+    for source in sources:
+        selector = source.selector
+        if selector.include_all_operators and not is_whole:
+            yield every_operator_gap(source)
+        for entry, names in context.operators(source):
+            found = lacking_of(entry, names)
+            if found and not context.catalog.is_instruction(entry.name):
+                yield lacking_gap(found[0], source, entry, names, found[1])
+            elif build.custom_classes is not None:
+                for name in sorted(
+                    set[str]().union(*map(classes, names)) - selector.custom_classes
+                ):
+                    if not build.has_class(name):
+                        message = f"{name} is not in the build, and {entry.name} takes one"
+                        yield missing("class-missing", name, message, source, entry.name)
+        entries = selector.operators.values()
+        if source.shape in _WHY_OPEN and all(e.is_root_operator for e in entries) and not is_whole:
+            yield Unjudged(
+                "what the operators call in turn, with no trace or dependency graph, in",
+                source.name,
+            )
+        yield from _others(build, source)
+
+
+def _lacking(
+    build: PyTorchBuild, entry: Operator, names: tuple[str, ...]
+) -> tuple[str, list[str]] | None:
+    """The first way in which the build falls short of `entry`, and for which of its names."""
+    tests: list[tuple[str, bool, Callable[[str], bool]]] = [
+        ("operator-missing", True, partial(build.has_operator, root=False)),
+        ("not-root", entry.is_root_operator, build.has_operator),
+        (
+            "not-for-training",
+            entry.is_used_for_training,
+            build.selector.is_operator_selected_for_training,
+        ),
+    ]
+    for code, is_wanted, has in tests:
+        if is_wanted and (lacking := [name for name in names if not has(name)]):
+            return code, lacking
+    return None
+
+
+def _others(build: PyTorchBuild, source: Source) -> Iterator[Gap]:
+    selector = source.selector
+    kept_whole = {
+        "dtypes": build.dtypes.keeps_everything,
+        "custom classes": build.custom_classes is None,
+        "build features": build.build_features is None,
+    }
+    dropped = [kind for kind, is_whole in kept_whole.items() if not is_whole]
+    if dropped and is_untraced(selector):
+        message = f"the build keeps only some {', '.join(dropped)}, and these inputs may need any"
+        problem = Problem("error", "unrestricted", _OPEN, message, f"{_RESTRICT}; or {REBUILD}")
+        yield Gap(problem, source, parts=frozenset(dropped))
+    for tag, dtypes in selector.kernel_metadata.items():
+        for dtype in dtypes:
+            if not build.dtypes.allows(tag, DType[dtype]):
+                yield missing("dtype-missing", tag, f"{tag} needs {dtype}", source)
+    for code, names, has in (
+        ("class-missing", selector.custom_classes, build.has_class),
+        ("feature-missing", selector.build_features, build.has_feature),
+    ):
+        yield from (
+            missing(code, n, f"{n} is not in the build", source) for n in names if not has(n)
+        )
+
+
+def dtype_needs(source: Source) -> Iterator[Need]:
+    selector = source.selector
+    if selector.include_all_operators:
+        what, why = "every operator, dtype, class and feature", "include_all_operators is set"
+        yield Need(_OPEN, None, opening=Opening(what, why, _RESTRICT))
+    elif is_untraced(selector):
+        why = _WHY_OPEN.get(source.shape, f"{_OPEN} is set")
+        why = (
+            why if selector.include_all_non_op_selectives else "the selector has no kernel_metadata"
+        )
+        yield Need(_OPEN, None, opening=Opening("every dtype, class and feature", why, _RESTRICT))
+    for tag, names in selector.kernel_metadata.items():
+        yield Need(tag, tag, {DType[name]: Reason.TENSOR for name in names})

@@ -1,0 +1,1 @@
+"""What PyTorch throws, and why."""

@@ -1,0 +1,143 @@
+"""Why PyTorch threw an error, and what mends it."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from selbuild.model import explanations as words
+from selbuild.model.failure import Case, Explanation, Failure
+from selbuild.model.operator import base_name, namespace_of
+from selbuild.model.selector import Selector
+from selbuild.pytorch.build import PyTorchBuild
+from selbuild.runtime import Context
+
+# The dispatch keys that a call on CPU tensors passes through.
+_ON_CPU = re.compile(r"\w*CPU|BackendSelect|Undefined|ADInplaceOrView|Autograd(Other)?|Variable")
+_MOBILE_GPUS = ("vulkan", "metal")
+# The packages around PyTorch. They are compiled apart from it, and never see a selection.
+_PACKAGE = re.compile(r"torch_?(vision|audio|text|ao|codec|scatter|sparse|cluster|spline_conv)\w*")
+_LINK_TORCH = f"link PyTorch's own libraries {words.WHOLE}"
+_BAD_MODELS = {
+    "not-lite": (
+        "the model was saved for full TorchScript, and the app has the lite interpreter",
+        "save it with _save_for_lite_interpreter",
+    ),
+    "not-a-model": ("the model's file is damaged, or is of another kind", words.COMPARE_FILE),
+    "version": (
+        "the runtime cannot read this version of the model's format",
+        "save the model with the release of PyTorch that the app links",
+    ),
+}
+
+
+def explain(failure: Failure, case: Case, context: Context) -> Explanation:
+    build = case.build if isinstance(case.build, PyTorchBuild) else None
+    name = failure.subject
+    match failure.kind:
+        case "dtype":
+            return words.refused_dtype(failure, build, Selector())
+        case "unhandled-dtype":
+            return words.unhandled_dtype(failure)
+        case "class":
+            if build and build.has_class(name):
+                message = f"{name} is selected, yet not registered"
+                return Explanation("not-linked", name, message, words.LINK)
+            remedy = Selector(custom_classes=frozenset([name.rpartition(".")[2]]))
+            return _unselected("class-missing", name, remedy)
+        case "feature":
+            if build and build.has_feature(name):
+                message = f"{name} is selected, yet the binary refused it"
+                return Explanation("stale-binary", name, message, words.CLEAN_BUILD)
+            return _unselected("feature-missing", name, Selector(build_features=frozenset([name])))
+        case "duplicate":
+            message = f"{name} is registered twice"
+            return Explanation("duplicate-kernel", name, message, words.LINK_ONCE)
+        case "device" if name == "cpu":
+            return _dropped_by_linker()
+        case "device":
+            return _other_device("", name.upper())
+        case "family" if failure.detail:
+            return _dropped_by_linker()
+        case "kernel" | "other-kernels" if not _ON_CPU.fullmatch(failure.detail):
+            return _other_device(name, failure.detail)
+        case "other-kernels":
+            message = f"{name} is in the build, but has no kernel for {failure.detail} tensors"
+            fix = "quantize or dequantize its inputs in the model, or make them dense"
+            return Explanation("no-fitting-kernel", name, message, fix)
+        case "engine":
+            message = "the model is quantized, and the runtime has no engine for that"
+            fix = "build PyTorch with USE_PYTORCH_QNNPACK, and set the engine to QNNPACK"
+            return Explanation("not-linked", "", message, fix)
+        case "operators":
+            message = "some operators are missing, and the log does not hold their names"
+            causes, symptom = words.OPERATOR_GAPS, "hence this line"
+            fix = _LINK_TORCH if case.models else words.PASS_MODEL
+            return Explanation("unknown-failure", "", message, fix, causes=causes, symptom=symptom)
+        case kind if kind in _BAD_MODELS:
+            return Explanation("bad-model", "", *_BAD_MODELS[kind])
+        case _:
+            return replace(_operator(failure, build, context), causes=words.OPERATOR_GAPS)
+
+
+def _unselected(code: str, name: str, remedy: Selector) -> Explanation:
+    return Explanation(code, name, f"{name} is not selected", words.SELECT, remedy, causes=[code])
+
+
+def _dropped_by_linker() -> Explanation:
+    message = "PyTorch registered nothing as it started, so the linker dropped that code"
+    return Explanation("not-linked", "", message, _LINK_TORCH)
+
+
+def _other_device(name: str, device: str) -> Explanation:
+    if device.lower() in _MOBILE_GPUS:
+        message = (
+            f"{name or 'the model'} needs the {device} backend, which lacks it or is not built"
+        )
+        fix = f"build PyTorch with USE_{device.upper()}, or optimize the model for the CPU"
+        return Explanation("backend-failed", name, message, fix)
+    message = f"the model holds {device} tensors, which a mobile runtime cannot run"
+    fix = "move the model and its example inputs to the CPU, and trace and save it again"
+    return Explanation("bad-model", name, message, fix)
+
+
+def _operator(failure: Failure, build: PyTorchBuild | None, context: Context) -> Explanation:
+    name, kind, namespace = failure.subject, failure.kind, namespace_of(failure.subject)
+    is_foreign = not context.catalog.is_authoritative(name) and namespace != "aten"
+    own_library = f"link the {namespace} library {words.WHOLE}"
+    if _PACKAGE.fullmatch(namespace):
+        message = f"{name} comes from {namespace}, a library of its own, which is not linked"
+        return Explanation(
+            "not-linked", name, message, f"{own_library}, or load it before the model"
+        )
+    is_root = kind in ("operator", "family")
+    if build and not _is_selected(build, name, kind):
+        remedy = Selector(
+            operators=words.entry(name, root=is_root, all_overloads=kind == "family"),
+            # A log does not say which kernels a missing operator would have run.
+            include_all_non_op_selectives=not build.dtypes.keeps_everything,
+        )
+        found = _unselected("operator-missing", name, remedy)
+        if build.has_operator(name, root=False):
+            message = f"{name} is selected only for other operators to call"
+            return replace(found, code="not-root", message=message)
+        if is_foreign:
+            message = f"{name} is not selected, and comes from a library of its own"
+            fix = f"{own_library}; if that is compiled with the selection's header, {words.SELECT}"
+            return replace(found, message=message, fix=fix)
+        return found
+    if kind == "kernel":
+        message = f"{name} is selected, yet has no kernel for the {failure.detail} backend"
+        return Explanation("not-linked", name, message, f"if it has one at all, {words.LINK}")
+    message = f"{name} is selected, yet not registered"
+    fix = own_library if is_foreign else f"{words.LINK}; it may also be older than the model"
+    return Explanation(
+        "not-linked", name, message, fix, None, "operator" if kind != "family" else None
+    )
+
+
+def _is_selected(build: PyTorchBuild, name: str, kind: str) -> bool:
+    if build.has_operator(name, root=kind in ("operator", "family")):
+        return True
+    names = (*build.selector.operators, *(build.operators or ())) if kind == "family" else ()
+    return any(base_name(other) == name and build.has_operator(other) for other in names)

@@ -1,0 +1,99 @@
+"""PyTorch Mobile, as the rest of selbuild sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING
+
+from selbuild.catalog.operators import Catalog
+from selbuild.catalog.overloads import Meaning, Naming
+from selbuild.model.build import Build, Kind, Target
+from selbuild.model.operator import Operator
+from selbuild.model.selection import Source
+from selbuild.model.selector import Selector
+from selbuild.pytorch.build import PyTorchBuild
+from selbuild.pytorch.header import MOBILE_OPS_PATH
+from selbuild.pytorch.plan import plan
+from selbuild.runtime import Context, Evidence, Plan, Runtime
+
+if TYPE_CHECKING:
+    from selbuild.formats.log import Log
+    from selbuild.model.failure import Case, Explanation, Failure
+
+
+class _Overloads:
+    """The allowlist matches names exactly, so a family needs its overloads written out."""
+
+    variants = "overloads"
+    remedy = "write exact names, with 'include_all_overloads: false'"
+
+    def stands_for(self, operator: Operator, is_called: bool, catalog: Catalog) -> Meaning:
+        if not operator.is_family:
+            return Meaning()
+        names = catalog.overloads(operator.name)
+        return Meaning(names, bool(names) and catalog.is_authoritative(operator.name))
+
+    def is_real(self, name: str, catalog: Catalog) -> bool:
+        return catalog.exists(name)
+
+    def offered(self, catalog: Catalog) -> Iterable[str]:
+        return filter(catalog.schema, catalog.names)
+
+    def is_written_as(self, name: str, pattern: str, catalog: Catalog) -> bool:
+        return False
+
+
+class _PyTorch:
+    name: Target = "pytorch"
+    title = "PyTorch"
+    model_shape = "ptl"
+    # PyTorch includes it as <ATen/selected_mobile_ops.h>.
+    headers: tuple[str, ...] = (MOBILE_OPS_PATH,)
+    build_type: type[Build] = PyTorchBuild
+    naming: Naming = _Overloads()
+    has_operator_flags = True
+    keeps_dtypes_by_operator = False
+    stock_links: Mapping[Kind, frozenset[str]] = MappingProxyType({})
+
+    def evidence(self, sources: Sequence[Source], catalog: Catalog) -> Evidence:
+        return max(map(_evidence, sources), default=Evidence.NONE)
+
+    def plan(self, selector: Selector, context: Context) -> Plan:
+        return plan(selector, context)
+
+    def read_headers(self, selector: Selector, headers: Mapping[str, Path]) -> Build:
+        from selbuild.pytorch.stored import read_headers
+
+        return read_headers(selector, headers.get(MOBILE_OPS_PATH))
+
+    def judge_libraries(self, sources: Iterable[Source], context: Context) -> None:
+        return None
+
+    def libraries(self, operators: Iterable[str], context: Context) -> set[str]:
+        return set()
+
+    def failures(self, log: Log) -> Iterator[Failure]:
+        from selbuild.pytorch.logs.messages import failures
+
+        return failures(log)
+
+    def explain(self, failure: Failure, case: Case, context: Context) -> Iterator[Explanation]:
+        from selbuild.pytorch.logs.causes import explain
+
+        yield explain(failure, case, context)
+
+
+def _evidence(source: Source) -> Evidence:
+    selector = source.selector
+    if source.is_for_executorch:
+        return Evidence.NONE
+    is_traced = selector.operators and selector.kernel_metadata
+    if source.shape == "ptl" or is_traced or selector.custom_classes or selector.build_features:
+        return Evidence.CERTAIN
+    # With no operators it may be written to widen ExecuTorch's labels.
+    return Evidence.HINT if selector.kernel_metadata else Evidence.NONE
+
+
+RUNTIME: Runtime = _PyTorch()

@@ -1,0 +1,84 @@
+"""The build of a directory that has no lock: an older selbuild's, or PyTorch's own."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from selbuild.formats.cpp_header import (
+    STRING,
+    code_of,
+    dtype_function,
+    foreign,
+    macros_in,
+    read_header,
+    tested_dtypes,
+    unescaped,
+)
+from selbuild.model.build import DtypeTable
+from selbuild.model.dtype import DType
+from selbuild.model.selector import Selector
+from selbuild.pytorch.build import PyTorchBuild
+from selbuild.pytorch.header import checksum
+from selbuild.pytorch.plan import dtype_table
+
+_TAG_CASE = re.compile(
+    rf"(?:else )?if \((?:tag == {STRING}|kernel_tag_sv\.compare ?\({STRING}\) == 0)\) "
+    r"\{ return ([^;{}]*); \}"
+)
+_CHECKSUM = re.compile(r"selbuild_detail::checksum\(C10_STRINGIZE\((\w+)\)\)==([0-9]+)")
+_TAG_DEFAULT = re.compile(r"(?:[^;]*string_view[^;]*; *)?return (true|false);.*")
+
+
+def read_headers(selector: Selector, header: Path | None) -> PyTorchBuild:
+    if header is None:
+        return _as_pytorch_makes_it(selector)
+    code = code_of(read_header(header))
+    macros = _unformatted(macros_in(code), code)
+    return PyTorchBuild(
+        target="pytorch",
+        selector=selector,
+        dtypes=_tag_table(code, str(header)),
+        operators=_allowlist(macros.get("TORCH_OPERATOR_WHITELIST")),
+        custom_classes=_allowlist(macros.get("TORCH_CUSTOM_CLASS_ALLOWLIST")),
+        build_features=_allowlist(macros.get("TORCH_BUILD_FEATURE_ALLOWLIST")),
+    )
+
+
+def _as_pytorch_makes_it(selector: Selector) -> PyTorchBuild:
+    """Its own header lists the roots as they are written, and nothing that they imply."""
+    keeps_all = selector.include_all_operators or selector.include_all_non_op_selectives
+    roots = frozenset(name for name, entry in selector.operators.items() if entry.is_root_operator)
+    return PyTorchBuild(
+        target="pytorch",
+        selector=selector,
+        dtypes=DtypeTable() if keeps_all else dtype_table(selector),
+        operators=None if selector.include_all_operators else roots,
+        custom_classes=None if keeps_all else selector.custom_classes,
+        build_features=None if keeps_all else selector.build_features,
+    )
+
+
+def _unformatted(macros: dict[str, str], code: str) -> dict[str, str]:
+    """Takes a formatter's spaces out of each list whose checksum proves that it had none."""
+    for name, expected in _CHECKSUM.findall("".join(code.split())):
+        joined = macros.get(name, "").replace(" ", "").replace('""', "")
+        if name in macros and str(checksum(joined)) == expected:
+            macros[name] = joined
+    return macros
+
+
+def _allowlist(value: str | None) -> frozenset[str] | None:
+    # As in the runtime, a space after a semicolon belongs to the next name.
+    return None if value is None else frozenset(value.split(";")) - {"", '"'}
+
+
+def _tag_table(code: str, path: str) -> DtypeTable:
+    body = dtype_function(code, path)
+    default = _TAG_DEFAULT.fullmatch(_TAG_CASE.sub("", body).strip()[:1000])
+    if default is None:
+        raise foreign(path)
+    labels: dict[str, frozenset[DType]] = {}
+    for ours, theirs, tests in _TAG_CASE.findall(body):
+        labels.setdefault(unescaped(ours or theirs), tested_dtypes(tests, path))
+    return DtypeTable(labels=labels, keeps_others=default[1] == "true")

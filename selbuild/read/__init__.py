@@ -1,1 +1,0 @@
-"""One module per input shape, each turning a file into values."""

@@ -1,0 +1,164 @@
+"""What the rest of selbuild may ask of a runtime, and which runtime a run is for."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, get_args
+
+from selbuild.catalog.operators import Catalog
+from selbuild.catalog.overloads import Naming, expand_overloads
+from selbuild.diagnostics import Diagnostic, SelbuildError, error
+from selbuild.model.build import Build, Kind, Target
+from selbuild.model.judgement import Gap, Unjudged
+from selbuild.model.operator import Operator
+from selbuild.model.selection import Selection, Source, model_names
+from selbuild.model.selector import Selector
+
+if TYPE_CHECKING:
+    from selbuild.formats.log import Log
+    from selbuild.model.failure import Case, Explanation, Failure
+
+TARGETS: tuple[Target, ...] = get_args(Target)
+
+
+class Evidence(IntEnum):
+    """How strongly some inputs point to a runtime."""
+
+    NONE = 0
+    HINT = 1
+    CERTAIN = 2
+
+
+@dataclass(frozen=True)
+class Plan:
+    build: Build
+    # What was kept beyond the selection, and why.
+    diagnostics: tuple[Diagnostic, ...] = ()
+    # The files that were read for it.
+    read: tuple[Path, ...] = ()
+
+
+class Runtime(Protocol):
+    """All else that differs between runtimes is a method of their `Build`."""
+
+    name: Target
+    title: str
+    # The shape of its models among the inputs.
+    model_shape: str
+    # The headers that its build reads, by their paths in an emitted directory.
+    headers: tuple[str, ...]
+    build_type: type[Build]
+    naming: Naming
+    # Whether its build tells roots from callees, and training from inference.
+    has_operator_flags: bool
+    # Whether dtypes are kept by operator, and not by a kernel tag that many operators share.
+    keeps_dtypes_by_operator: bool
+    # The kernel libraries and backends that come with it.
+    stock_links: Mapping[Kind, frozenset[str]]
+
+    def evidence(self, sources: Sequence[Source], catalog: Catalog) -> Evidence: ...
+
+    def plan(self, selector: Selector, context: Context) -> Plan:
+        """The smallest build for `selector`, which is merged."""
+
+    def read_headers(self, selector: Selector, headers: Mapping[str, Path]) -> Build:
+        """The build of a directory that has no lock, from those of `headers` that it has."""
+
+    def judge_libraries(
+        self, sources: Iterable[Source], context: Context
+    ) -> Iterator[Gap | Unjudged] | None:
+        """As `Build.judge`, for the given kernel libraries; None if they only give names."""
+
+    def libraries(self, operators: Iterable[str], context: Context) -> set[str]:
+        """The kernel libraries that hold `operators`, if an app links those one by one."""
+
+    def failures(self, log: Log) -> Iterator[Failure]:
+        """Those of its messages that `log` holds."""
+
+    def explain(self, failure: Failure, case: Case, context: Context) -> Iterator[Explanation]:
+        """The cause of one of its `failures`, or each that is possible."""
+
+
+def runtime_named(target: str) -> Runtime:
+    if target not in TARGETS:
+        raise ValueError(f"unknown target {target!r}; the targets are {' and '.join(TARGETS)}")
+    runtime: Runtime = import_module(f"selbuild.{target}.runtime").RUNTIME
+    return runtime
+
+
+def choose_runtime(
+    target: str | None,
+    sources: Sequence[Source],
+    catalog: Catalog,
+    built_for: Collection[Target] = (),
+    *,
+    may_guess: bool = True,
+) -> Runtime:
+    """The one that the user names, or that emitted builds are for, or that the inputs point to."""
+    if target is not None:
+        return runtime_named(target)
+    if len(set(built_for)) > 1:
+        titles = " and ".join(runtime_named(name).title for name in TARGETS)
+        hint = "take one runtime at a time, and say which with --target"
+        raise SelbuildError(
+            error("other-runtime", f"these builds are for both {titles}", help=hint)
+        )
+    if built_for:
+        return runtime_named(min(built_for))
+    evidence = {name: runtime_named(name).evidence(sources, catalog) for name in TARGETS}
+    if not may_guess and list(evidence.values()).count(Evidence.CERTAIN) != 1:
+        hint = " or ".join(f"--target {name}" for name in TARGETS)
+        message = "the inputs do not settle which runtime they are for"
+        raise SelbuildError(error("usage", message, help=f"pass {hint}"))
+    # The later runtime wins a tie, unless nothing points to either.
+    best = max(reversed(TARGETS), key=evidence.__getitem__)
+    return runtime_named(best if evidence[best] else TARGETS[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """What one run knows besides its inputs. It is made once, and passed on."""
+
+    runtime: Runtime
+    catalog: Catalog
+    # The runtime's sources.
+    checkout: Path | None = None
+    # The kernel libraries and backends that the user says the app links.
+    links: frozenset[str] = frozenset()
+    # Options of `emit`.
+    trace: bool = False
+    extra_kernels: int | None = None
+    # The sources of the kernels outside the checkout's own libraries, where a build lists them.
+    kernel_files: tuple[Path, ...] | None = None
+    _names: dict[tuple[str, bool, bool], tuple[str, ...]] = field(default_factory=dict, repr=False)
+
+    def plan(self, selection: Selection) -> Plan:
+        """The build that `emit` makes of `selection`."""
+        plan = self.runtime.plan(selection.selector, self)
+        models = model_names(selection.sources)
+        return replace(plan, build=plan.build.model_copy(update={"models": models}))
+
+    def exact(self, selector: Selector) -> tuple[Selector, list[Diagnostic]]:
+        """A merged selector with the names that the runtime will look up."""
+        return expand_overloads(selector, self.catalog, self.runtime.naming)
+
+    def operators(self, source: Source) -> Iterator[tuple[Operator, tuple[str, ...]]]:
+        """Each entry of `source`, with the names that the runtime must have for it."""
+        selector = source.selector
+        for name, entry in selector.operators.items():
+            is_called = name in selector.et_kernel_metadata and bool(selector.calls(name))
+            # Models share most of their operators, so each question is answered once.
+            question = (name, entry.is_family, is_called)
+            if question not in self._names:
+                self._names[question] = self._exact_names(entry, is_called)
+            yield entry, self._names[question]
+
+    def _exact_names(self, entry: Operator, is_called: bool) -> tuple[str, ...]:
+        naming = self.runtime.naming
+        others = set(naming.stands_for(entry, is_called, self.catalog).names) - {entry.name}
+        is_needed = not others or naming.is_real(entry.name, self.catalog)
+        return tuple(sorted({*others, entry.name} if is_needed else others))

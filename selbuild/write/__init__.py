@@ -1,1 +1,0 @@
-"""Text that both runtimes' files share, and the one writer that puts files on disk."""
