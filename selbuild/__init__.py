@@ -9,15 +9,14 @@ from typing import TYPE_CHECKING
 from selbuild.diagnostics import Diagnostic, SelbuildError
 
 if TYPE_CHECKING:
-    from selbuild.analyse.check import check
     from selbuild.analyse.diagnose import diagnose
     from selbuild.analyse.diff import diff
     from selbuild.analyse.summary import summarize
     from selbuild.analyse.supported import supported_operators
     from selbuild.analyse.training import training_report
     from selbuild.analyse.why import why
+    from selbuild.api import check, generate
     from selbuild.catalog.custom_operators import infer_schemas
-    from selbuild.emit import generate
     from selbuild.formats.selector_file import dumps
     from selbuild.inputs.selection import load, read_selection
     from selbuild.model.dtype import DType
@@ -56,11 +55,11 @@ _HOMES = {
     "Operator": "model.operator",
     "Selection": "model.selection",
     "Selector": "model.selector",
-    "check": "analyse.check",
+    "check": "api",
     "diagnose": "analyse.diagnose",
     "diff": "analyse.diff",
     "dumps": "formats.selector_file",
-    "generate": "emit",
+    "generate": "api",
     "infer_schemas": "catalog.custom_operators",
     "load": "inputs.selection",
     "merge": "model.union",

@@ -14,32 +14,32 @@ from typing import Any, Literal
 
 from pydantic import Field, create_model
 
-from selbuild.diagnostics import failure
+from selbuild.diagnostics import failure, listed
 from selbuild.formats.document import read_document
 from selbuild.formats.text import read_text
 from selbuild.model.build import LOCK_PATH, Build
 from selbuild.model.dtype import DType
 from selbuild.runtime import TARGETS, runtime_named
 
-_VERSION = 1
+_VERSION = 2
 _LONGEST_FLAT = 70
-_LONG_SECTIONS = ("kernels", "dtypes", "selector", "xnnpack_dropped")
+_LONG_SECTIONS = ("kernels", "dtypes", "selector", "dropped")
 
 
 @cache
 def lock_model(target: str) -> type[Build]:
-    build_type = runtime_named(target).build_type
+    build_type: type[Build] = runtime_named(target).build_type
     return create_model(
         build_type.__name__,
         __base__=build_type,
         __doc__=build_type.__doc__,
-        version=(Literal[1], Field(description="The version of this format.")),
+        version=(Literal[2], Field(description="The version of this format.")),
         digests=(dict[str, str], Field(description="Of each emitted file, and of this one.")),
     )
 
 
 def lock_text(build: Build, files: Mapping[str, str]) -> str:
-    """`files` are those that `build` renders."""
+    """`files` are those that were rendered from `build`."""
     fields = build.model_dump(mode="json", exclude_defaults=True)
     data = {
         "version": _VERSION,
@@ -50,21 +50,36 @@ def lock_text(build: Build, files: Mapping[str, str]) -> str:
     return _laid_out(data, "") + "\n"
 
 
-def read_lock(path: Path) -> tuple[Build, list[str]]:
-    """The build, and the names of the files that changed since, the lock's own among them."""
+def read_lock(path: Path) -> Build:
+    """Raises SelbuildError if it, or an emitted file beside it, has changed since."""
     document = read_document(path)
     data = document.data
     if not isinstance(data, dict) or data.get("target") not in TARGETS:
         message = "this is not a lock that selbuild can read"
         raise failure("unknown-format", message, document.path, "emit again, or upgrade selbuild")
-    build = document.validated(lock_model(data["target"]), data)
-    digests = dict(data["digests"])
-    changed = [path.name] if digests.pop(LOCK_PATH, None) != _own_digest(data) else []
+    build = document.validated(lock_model(data["target"]), _migrated(data))
+    digests, hint = dict(data["digests"]), "emit again; change the inputs, and not what emit wrote"
+    if digests.pop(LOCK_PATH, None) != _own_digest(data):
+        raise failure("stale-lock", "it was changed after it was written", document.path, hint)
     # A copy under another name stands alone, whatever lies beside it.
-    for name, digest in digests.items() if path.name == LOCK_PATH and not changed else ():
-        if (path.parent / name).is_file() and _digest(read_text(path.parent / name)) != digest:
-            changed.append(name)
-    return build, changed
+    beside = {name: path.parent / name for name in digests if path.name == LOCK_PATH}
+    if changed := [
+        name
+        for name, file in beside.items()
+        if file.is_file() and _digest(read_text(file)) != digests[name]
+    ]:
+        raise failure("stale-lock", f"it disagrees with {listed(changed)}", document.path, hint)
+    return build
+
+
+def _migrated(data: dict[str, Any]) -> dict[str, Any]:
+    if data.get("version") != 1:
+        return data
+    data = data | {"version": _VERSION}
+    # Version 1 could drop from one backend only.
+    if dropped := data.pop("xnnpack_dropped", None):
+        data["dropped"] = {"XnnpackBackend": dropped}
+    return data
 
 
 def _digest(text: str) -> str:

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import IntEnum
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, get_args
+from typing import TYPE_CHECKING, Any, Protocol, get_args
+
+from typing_extensions import TypeVar
 
 from selbuild.catalog.operators import Catalog
 from selbuild.catalog.overloads import Naming, expand_overloads
 from selbuild.diagnostics import Diagnostic, SelbuildError, error
-from selbuild.model.build import Build, Kind, Target
-from selbuild.model.judgement import Gap, Unjudged
+from selbuild.model.build import Build, Held, Kind, Target
+from selbuild.model.dtype import DType
+from selbuild.model.finding import Answer
+from selbuild.model.need import Need, Opening
 from selbuild.model.operator import Operator
-from selbuild.model.selection import Selection, Source, model_names
+from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
 
 if TYPE_CHECKING:
@@ -42,8 +46,11 @@ class Plan:
     read: tuple[Path, ...] = ()
 
 
-class Runtime(Protocol):
-    """All else that differs between runtimes is a method of their `Build`."""
+B = TypeVar("B", bound=Build, default=Any)
+
+
+class Runtime(Protocol[B]):
+    """All that differs between runtimes. `B` is its kind of build."""
 
     name: Target
     title: str
@@ -51,7 +58,7 @@ class Runtime(Protocol):
     model_shape: str
     # The headers that its build reads, by their paths in an emitted directory.
     headers: tuple[str, ...]
-    build_type: type[Build]
+    build_type: type[B]
     naming: Naming
     # Whether its build tells roots from callees, and training from inference.
     has_operator_flags: bool
@@ -62,19 +69,54 @@ class Runtime(Protocol):
 
     def evidence(self, sources: Sequence[Source], catalog: Catalog) -> Evidence: ...
 
-    def plan(self, selector: Selector, context: Context) -> Plan:
-        """The smallest build for `selector`, which is merged."""
+    def settled(self, context: Context, sources: Sequence[Source]) -> Context:
+        """`context` with its release spelled one way. Raises SelbuildError for a wrong option."""
+        return context
 
-    def read_headers(self, selector: Selector, headers: Mapping[str, Path]) -> Build:
+    def plan(self, selection: Selection, context: Context) -> Plan:
+        """The smallest build for `selection`."""
+
+    def render(self, build: B) -> dict[str, str]:
+        """The text of each file that the runtime's build reads, by its path in the directory."""
+
+    def advice(self, build: B, directory: Path) -> list[str]:
+        """Lines that tell the user how to make their build use the files in `directory`."""
+
+    def read_headers(self, selector: Selector, headers: Mapping[str, Path]) -> B:
         """The build of a directory that has no lock, from those of `headers` that it has."""
 
+    def judge(
+        self, held: Held, sources: Iterable[Source], context: Context, beside: Sequence[B] = ()
+    ) -> Iterator[Answer]:
+        """All that `sources` need and `held` lacks, and what cannot be told.
+
+        `beside` are the builds that were given with it. One may prove to be a binary's own.
+        """
+
     def judge_libraries(
-        self, sources: Iterable[Source], context: Context
-    ) -> Iterator[Gap | Unjudged] | None:
-        """As `Build.judge`, for the given kernel libraries; None if they only give names."""
+        self, sources: Sequence[Source], context: Context
+    ) -> Iterator[Answer] | None:
+        """As `judge`, for the given kernel libraries; None if they only give names."""
+        return None
+
+    def needs(self, build: B, source: Source, context: Context) -> Iterator[Need]:
+        """The dtypes that `source` needs, by the rules of `build`."""
+
+    def kept_dtypes(self, build: B, operator: str, context: Context) -> tuple[DType, ...] | None:
+        """Those that `operator` can run in; None if the build drops none by operator."""
+        return None
+
+    def nodes_named(self, name: str, source: Source, context: Context) -> Iterable[tuple[str, str]]:
+        """Each backend and node of `source` that `name`, such as an operator's, stands for."""
+        return ()
+
+    def whole_backends(self, build: B, source: Source, context: Context) -> Iterable[Opening]:
+        """Why `source` leaves nothing to drop from a backend of `build`."""
+        return ()
 
     def libraries(self, operators: Iterable[str], context: Context) -> set[str]:
         """The kernel libraries that hold `operators`, if an app links those one by one."""
+        return set()
 
     def failures(self, log: Log) -> Iterator[Failure]:
         """Those of its messages that `log` holds."""
@@ -127,6 +169,8 @@ class Context:
     catalog: Catalog
     # The runtime's sources.
     checkout: Path | None = None
+    # Such as `1.5`: the one that the user names, or the checkout's.
+    release: str | None = None
     # The kernel libraries and backends that the user says the app links.
     links: frozenset[str] = frozenset()
     # Options of `emit`.
@@ -138,9 +182,10 @@ class Context:
 
     def plan(self, selection: Selection) -> Plan:
         """The build that `emit` makes of `selection`."""
-        plan = self.runtime.plan(selection.selector, self)
-        models = model_names(selection.sources)
-        return replace(plan, build=plan.build.model_copy(update={"models": models}))
+        return self.runtime.plan(selection, self)
+
+    def needs(self, build: Build, source: Source) -> Iterator[Need]:
+        return self.runtime.needs(build, source, self)
 
     def exact(self, selector: Selector) -> tuple[Selector, list[Diagnostic]]:
         """A merged selector with the names that the runtime will look up."""

@@ -2,27 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from selbuild.analyse.findings import Finding, Findings
-from selbuild.analyse.policy import Budget, PolicyFile, check_policy, read_policy
+from selbuild.analyse.findings import Findings
+from selbuild.analyse.policy import Budget, PolicyFile, check_policy
 from selbuild.catalog.overloads import unknown_names, written_names
-from selbuild.diagnostics import Diagnostic, Location, Severity, all_problems, warning
-from selbuild.formats.text import StrPath, as_paths
-from selbuild.inputs.builds import BuildInput, BuildLike, built_for, read_builds, sources_of
-from selbuild.inputs.context import Options, make_context
-from selbuild.inputs.selection import as_selection
-from selbuild.model.build import Build, Target
-from selbuild.model.judgement import Gap, Problem, Unjudged
+from selbuild.diagnostics import Diagnostic, Location, Severity, warning
+from selbuild.inputs.builds import BuildInput
+from selbuild.model.build import Build, Held, Target
+from selbuild.model.finding import Finding, Unjudged
 from selbuild.model.operator import namespace_of
 from selbuild.model.selection import Selection, Source, model_names
-from selbuild.model.selector import Selector
 from selbuild.runtime import TARGETS, Context, Evidence, runtime_named
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 
 @dataclass(frozen=True)
@@ -57,35 +49,19 @@ class CheckReport:
 
 
 def check(
-    selection: Selection | Selector,
-    *,
-    against: BuildLike | Iterable[BuildLike] | None = None,
-    policy: StrPath | Iterable[StrPath] | None = None,
-    exclude: StrPath | Iterable[StrPath] = (),
-    **options: Unpack[Options],
+    selection: Selection,
+    shipped: Sequence[BuildInput],
+    policies: Sequence[PolicyFile],
+    context: Context,
 ) -> CheckReport:
-    """The report behind `selbuild check`; the keywords are its options.
-
-    `exclude` is for the folders of models in `against`.
-    Raises SelbuildError if one of the files cannot be read.
-    """
-    selection = as_selection(selection)
     sources = selection.sources
-    shipped: list[BuildInput] = []
-    policies: list[PolicyFile] = []
-    with all_problems() as step:
-        with step():
-            given = () if against is None else against
-            shipped = read_builds(given, options.get("target"), as_paths(exclude))
-        for path in as_paths(() if policy is None else policy):
-            with step():
-                policies.append(read_policy(path))
-        with step():
-            context = make_context([*sources, *sources_of(shipped)], built_for(shipped), **options)
-
     findings = Findings()
+    # Where builds are given, they say which backends are linked.
+    linked = (
+        replace(context, links=context.links | selection.selector.delegates) if shipped else context
+    )
     in_libraries = (
-        context.runtime.judge_libraries(sources, context) if context.catalog.libraries else None
+        context.runtime.judge_libraries(sources, linked) if context.catalog.libraries else None
     )
     names_only = not (shipped or policies) and in_libraries is None
     diagnostics = list(_check_names(selection, context, findings, names_only))
@@ -93,17 +69,13 @@ def check(
         diagnostics += _check_overloads(selection, context, findings)
     own = [source for source in sources if not _foreign_model(source, context)]
     builds = [entry.build(context) for entry in shipped]
-    selections = [build for build, _ in builds if not build.is_binary]
+    selections = [build for build, _ in builds if isinstance(build, Build)]
     for entry, (build, warnings) in zip(shipped, builds, strict=True):
         diagnostics += (*warnings, *_doubts(entry, own, context))
         findings.extend(filter(None, (_foreign_model(s, context) for s in sources)), entry.name)
-        findings.extend(build.beside(selections).judge(own, context), entry.name)
+        findings.extend(context.runtime.judge(build, own, context, selections), entry.name)
         findings.extend(Unjudged("what else lies among the builds:", path) for path in entry.beside)
-    if in_libraries is not None:
-        findings.extend(in_libraries)
-        if not shipped:
-            backends = selection.selector.delegates - context.links
-            findings.extend(Unjudged("whether the app links", name) for name in backends)
+    findings.extend(in_libraries or ())
     budgets: list[Budget] = []
     if policies:
         build = context.plan(selection).build
@@ -131,7 +103,7 @@ def check(
     )
 
 
-def _links(build: Build, context: Context) -> tuple[str, ...]:
+def _links(build: Held, context: Context) -> tuple[str, ...]:
     own = [name for names in build.links.values() for name in sorted(names)]
     declared = sorted(context.links) if build.links and not build.is_binary else ()
     return tuple(dict.fromkeys([*own, *declared]))
@@ -144,11 +116,7 @@ def _check_names(
     severity: Severity = "error" if names_only else "warning"
     catalog = context.catalog
     unknown, others = unknown_names(selection, catalog)
-    for found in unknown:
-        message = f"{found.name} is not in the catalog"
-        findings.add(
-            Problem(severity, "unknown-operator", found.name, message, found.help), found.source
-        )
+    findings.extend(replace(found, severity=severity) for found in unknown)
     yield from others
     if not names_only:
         return
@@ -173,7 +141,7 @@ def _check_overloads(
     return context.exact(selector)[1]
 
 
-def _foreign_model(source: Source, context: Context) -> Gap | None:
+def _foreign_model(source: Source, context: Context) -> Finding | None:
     """A model in the other runtime's format never loads, whatever its operators are."""
     if source.may_be_typed or source.shape == context.runtime.model_shape:
         return None
@@ -183,7 +151,7 @@ def _foreign_model(source: Source, context: Context) -> Gap | None:
                 f"this is a model for {other.title}, and the build is for {context.runtime.title}"
             )
             fix = f"check it against your {other.title} build"
-            return Gap(Problem("error", "other-runtime", other.title, message, fix), source)
+            return Finding("other-runtime", other.title, message, fix, source)
     return None
 
 

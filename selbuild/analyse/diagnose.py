@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
-from selbuild.analyse.findings import Finding
 from selbuild.analyse.inquiry import Inquiry, Verdict
 from selbuild.diagnostics import Diagnostic, Location, all_problems, warning
 from selbuild.formats import limits
@@ -18,7 +17,9 @@ from selbuild.inputs.builds import BuildInput, BuildLike, built_for, read_builds
 from selbuild.inputs.context import Options, make_context
 from selbuild.inputs.selection import as_selection
 from selbuild.model.build import Target
+from selbuild.model.codes import FAULTS
 from selbuild.model.failure import Clarity, Failure
+from selbuild.model.finding import Finding
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
 from selbuild.model.union import merge
@@ -27,39 +28,10 @@ from selbuild.runtime import TARGETS, Context, Evidence, Runtime, runtime_named
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-Fault = Literal["selection", "link", "kernel", "unknown"]
-
-# In the order of a report. Any other code is that of a gap in the selection.
-_FAULTS: Mapping[str, Fault] = {
-    "operator-missing": "selection",
-    "not-root": "selection",
-    "dtype-missing": "selection",
-    "not-linked": "link",
-    "lost-at-link": "link",
-    "not-registered": "link",
-    "backend-missing": "link",
-    "library-missing": "link",
-    "stale-binary": "link",
-    "duplicate-kernel": "link",
-    "registry-full": "link",
-    "no-kernel": "kernel",
-    "no-fitting-kernel": "kernel",
-    "kernel-failed": "kernel",
-    "backend-failed": "unknown",
-    "bad-model": "unknown",
-    "not-in-binary": "unknown",
-    "error-code": "unknown",
-    "other-runtime": "unknown",
-    "unknown-failure": "unknown",
-}
 # Distinct failures; a device repeats the same few.
 _MOST_FAILURES = 10_000
 # Of the lines that only look like failures, the first are the likeliest causes.
 _MOST_UNKNOWN = 5
-
-
-def fault_of(finding: Finding) -> Fault:
-    return _FAULTS.get(finding.code, "selection")
 
 
 @dataclass(frozen=True)
@@ -82,7 +54,7 @@ class Diagnosis:
 
     @property
     def selection_is_at_fault(self) -> bool:
-        return "selection" in map(fault_of, self.findings)
+        return any(finding.fault == "selection" for finding in self.findings)
 
 
 def diagnose(
@@ -174,11 +146,11 @@ def _findings(verdicts: Sequence[Verdict], log: Log) -> tuple[Finding, ...]:
     for verdict in verdicts:
         said, failure = verdict.explanation, verdict.failure
         new = Finding(
-            "warning" if failure.clarity == Clarity.NOISE else "error",
             said.code,
             said.subject,
             said.message,
             said.fix,
+            severity="warning" if failure.clarity == Clarity.NOISE else "error",
             locations=(verdict.place or places[failure.offset],),
         )
         known = findings.get(key := (said.code, said.message, said.fix), new)
@@ -187,9 +159,4 @@ def _findings(verdicts: Sequence[Verdict], log: Log) -> tuple[Finding, ...]:
             models=tuple(sorted({*known.models, *verdict.models})),
             builds=tuple(dict.fromkeys([*known.builds, *verdict.builds])),
         )
-    rank = {code: number for number, code in enumerate(_FAULTS)}
-    return tuple(
-        sorted(
-            findings.values(), key=lambda f: (rank.get(f.code, rank["dtype-missing"] + 0.5), f.code)
-        )
-    )
+    return tuple(sorted(findings.values(), key=lambda found: list(FAULTS).index(found.code)))

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, get_args
 
-from selbuild.analyse.findings import Finding, Findings
+from selbuild.analyse.findings import Findings
 from selbuild.diagnostics import Diagnostic, all_problems
 from selbuild.formats.text import StrPath, as_paths
 from selbuild.inputs.builds import BuildInput, BuildLike, built_for, read_build, sources_of
 from selbuild.inputs.context import Options, make_context
-from selbuild.model.build import WHOLE_KINDS, Build, Inventory, Kind, Target
-from selbuild.model.judgement import REBUILD, Gap, Unjudged
+from selbuild.model.build import WHOLE_KINDS, Held, Inventory, Kind, Target
+from selbuild.model.finding import Answer, Finding, Unjudged
 from selbuild.model.selection import Source
 from selbuild.runtime import Context
 
@@ -88,32 +88,27 @@ def diff(
     )
 
 
-def _losses(
-    old: Build, new: Build, sources: Sequence[Source], context: Context
-) -> Iterator[Gap | Unjudged]:
+def _losses(old: Held, new: Held, sources: Sequence[Source], context: Context) -> Iterator[Answer]:
     """What `new` answers for `sources`, less what `old` lacked or left open already."""
-    answers = list(old.judge(sources, context))
-    gaps = [answer for answer in answers if isinstance(answer, Gap)]
+    answers = list(context.runtime.judge(old, sources, context))
+    gaps = [answer for answer in answers if isinstance(answer, Finding)]
     doubts = {answer for answer in answers if isinstance(answer, Unjudged)}
     lacked = {thing for gap in gaps for thing in _things(gap)}
-    absent = {gap.problem.subject for gap in gaps if gap.problem.code == "operator-missing"}
-    for answer in new.judge(sources, context):
+    absent = {gap.subject for gap in gaps if gap.code == "operator-missing"}
+    for answer in context.runtime.judge(new, sources, context):
         if isinstance(answer, Unjudged):
             yield from {answer} - doubts
             continue
-        problem = answer.problem
-        is_moot = (
-            problem.code != "operator-missing" and (answer.mention or problem.subject) in absent
-        )
+        is_moot = answer.code != "operator-missing" and answer.asked_as in absent
         if not is_moot and not lacked.issuperset(_things(answer)):
-            yield replace(answer, problem=replace(problem, fix=problem.fix.replace(REBUILD, _FIX)))
+            yield replace(answer, fix=_FIX) if answer.fault == "selection" else answer
 
 
-def _things(gap: Gap) -> Iterable[tuple[str, str, str]]:
-    return ((gap.problem.code, gap.problem.subject, p) for p in gap.parts or [gap.problem.message])
+def _things(gap: Finding) -> Iterable[tuple[str, str, str]]:
+    return ((gap.code, gap.subject, part) for part in gap.parts or [gap.message])
 
 
-def _changes(old: Build, new: Build) -> Iterator[Change]:
+def _changes(old: Held, new: Held) -> Iterator[Change]:
     before, after = old.inventory(), new.inventory()
     if old.is_binary != new.is_binary:
         before, after = _as_in_a_binary(before), _as_in_a_binary(after)

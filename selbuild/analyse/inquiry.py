@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from selbuild.diagnostics import Location, listed
-from selbuild.model.build import Build, Kind
+from selbuild.model.build import Build, Held, Kind
 from selbuild.model.explanations import LINK, SELECT, entry
 from selbuild.model.failure import Case, Clarity, Explanation, Failure
-from selbuild.model.judgement import REBUILD, Gap, Problem
+from selbuild.model.finding import Finding
 from selbuild.model.selection import Source
 from selbuild.model.selector import Selector
 from selbuild.model.union import merge_sources
@@ -35,10 +35,12 @@ class Verdict:
 
 class Inquiry:
     def __init__(
-        self, builds: Mapping[str, Build], models: Sequence[Source], context: Context
+        self, builds: Mapping[str, Held], models: Sequence[Source], context: Context
     ) -> None:
         self._models, self._context = models, context
-        self._selections = {name: build for name, build in builds.items() if not build.is_binary}
+        self._selections = {
+            name: build for name, build in builds.items() if isinstance(build, Build)
+        }
         self._binaries = {name: build for name, build in builds.items() if build.is_binary}
 
     def verdicts(self, failures: Sequence[tuple[Runtime, Failure]]) -> list[Verdict]:
@@ -59,23 +61,23 @@ class Inquiry:
         case = Case(build, self._models)
         # A run stops at its first failure, so the other gaps of a model that has it come too.
         culprits: dict[str, Failure] = {}
-        said: set[Problem] = set()
+        said: set[Finding] = set()
         for failure in failures:
             for found in self._explain(failure, case):
                 causes = [(gap, told) for gap, told in gaps if _is_cause(gap, failure, found)]
                 for gap, _ in causes:
-                    culprits.setdefault(gap.source.path, failure)
+                    culprits.setdefault(_path(gap), failure)
                 if not (found.symptom and causes):
                     same = [g for g, told in causes if found.subject in _spellings(told.subject)]
-                    said.update(gap.problem for gap in same)
+                    said.update(gap for gap in same)
                     models = self._users(found.subject, build, [gap for gap, _ in causes])
                     yield Verdict(failure, self._with_binaries(found, build), models)
                     continue
                 for gap, told in causes:
-                    said.add(gap.problem)
+                    said.add(gap)
                     yield Verdict(failure, _remarked(told, found.symptom), _owners(gap))
         for gap, told in gaps:
-            if (path := gap.source.path) in culprits and gap.problem not in said:
+            if (path := _path(gap)) in culprits and gap not in said:
                 later = _remarked(told, "would fail next")
                 yield Verdict(culprits[path], later, _owners(gap), place=Location(path))
 
@@ -87,23 +89,22 @@ class Inquiry:
         symptom = "a possible cause of this line" if failure.clarity == Clarity.ALARM else ""
         yield Explanation("unknown-failure", "", failure.detail, fix, symptom=symptom)
 
-    def _gaps(self, build: Build | None) -> list[tuple[Gap, Explanation]]:
+    def _gaps(self, build: Build | None) -> list[tuple[Finding, Explanation]]:
         """What the models lack in the selection, and what else they lack in the binaries."""
-        found: list[tuple[Gap, Explanation]] = []
+        found: list[tuple[Finding, Explanation]] = []
         remedies = {model.path: merge_sources([model]) for model in self._models}
         for gap in self._judged(build, self._models) if build else ():
-            problem = gap.problem
-            told = Explanation(problem.code, problem.subject, problem.message, problem.fix)
-            if problem.fix == REBUILD:
-                told = replace(told, fix=SELECT, remedy=remedies[gap.source.path])
+            told = Explanation(gap.code, gap.subject, gap.message, gap.fix)
+            if gap.fault == "selection":
+                told = replace(told, fix=SELECT, remedy=remedies[_path(gap)])
             found.append((gap, told))
         known = {told.subject for _, told in found}
         for binary in self._binaries.values():
-            for gap in self._judged(binary.beside([build] if build else []), self._models):
-                name, code = gap.problem.subject, gap.problem.code
+            for gap in self._judged(binary, self._models, [build] if build else []):
+                name, code = gap.subject, gap.code
                 if name in known:
                     continue
-                told = Explanation(code, name, gap.problem.message, gap.problem.fix)
+                told = Explanation(code, name, gap.message, gap.fix)
                 if code == "operator-missing" and build is None:
                     lost = Explanation(
                         "not-linked", name, told.message, LINK, unregistered="operator"
@@ -112,9 +113,11 @@ class Inquiry:
                 found.append((gap, told))
         return found
 
-    def _judged(self, build: Build, models: Sequence[Source]) -> Iterator[Gap]:
-        answers = build.judge(models, self._context) if models else ()
-        return (answer for answer in answers if isinstance(answer, Gap))
+    def _judged(
+        self, held: Held, models: Sequence[Source], beside: Sequence[Build] = ()
+    ) -> Iterator[Finding]:
+        answers = self._context.runtime.judge(held, models, self._context, beside) if models else ()
+        return (answer for answer in answers if isinstance(answer, Finding))
 
     def _with_binaries(self, found: Explanation, build: Build | None) -> Explanation:
         """Tells what was lost at the link from what is there and was never registered."""
@@ -144,7 +147,7 @@ class Inquiry:
         message = f"{name} is selected, but {absent}: it was lost at the link"
         return replace(found, code="lost-at-link", message=message)
 
-    def _users(self, name: str, build: Build | None, causes: Sequence[Gap]) -> tuple[str, ...]:
+    def _users(self, name: str, build: Build | None, causes: Sequence[Finding]) -> tuple[str, ...]:
         """The given models that need `name`, or else the build's."""
         users = {model for gap in causes for model in _owners(gap)}
         for source in self._models:
@@ -154,18 +157,18 @@ class Inquiry:
         return tuple(users or (selected and selected.debug_info) or ())
 
 
-def _has(binary: Build, kind: Kind, name: str) -> bool:
+def _has(binary: Held, kind: Kind, name: str) -> bool:
     return binary.has_operator(name) if kind == "operator" else name in binary.links.get(kind, ())
 
 
-def _is_cause(gap: Gap, failure: Failure, found: Explanation) -> bool:
+def _is_cause(gap: Finding, failure: Failure, found: Explanation) -> bool:
     if failure.clarity == Clarity.ALARM:
         return True
-    if gap.problem.code not in found.causes:
+    if gap.code not in found.causes:
         return False
     # A label or an error code is not a name under which a model asks for anything.
     is_comparable = not found.symptom and (found.unregistered or "::" in found.subject or gap.parts)
-    return not is_comparable or found.subject in (gap.problem.subject, gap.mention, *gap.parts)
+    return not is_comparable or found.subject in (gap.subject, gap.mention, *gap.parts)
 
 
 def _spellings(name: str) -> tuple[str, str]:
@@ -177,8 +180,12 @@ def _remarked(told: Explanation, remark: str) -> Explanation:
     return replace(told, message=f"{told.message} ({remark})")
 
 
-def _owners(gap: Gap) -> tuple[str, ...]:
-    return gap.source.models_of(gap.mention or gap.problem.subject)
+def _owners(gap: Finding) -> tuple[str, ...]:
+    return gap.source.models_of(gap.asked_as) if gap.source else ()
+
+
+def _path(gap: Finding) -> str:
+    return gap.source.path if gap.source else ""
 
 
 def _other_runtime(failure: Failure, runtime: Runtime) -> Explanation:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import translate
 from functools import cache
 
@@ -16,7 +16,7 @@ from selbuild.formats.document import Document, read_document
 from selbuild.formats.text import StrPath
 from selbuild.model.build import Build
 from selbuild.model.dtype import DType, dtype_names
-from selbuild.model.judgement import Problem, Unjudged
+from selbuild.model.finding import Finding, Unjudged
 from selbuild.model.names import is_operator_name
 from selbuild.model.operator import Operator, base_name, namespace_of
 from selbuild.model.policy import Policy
@@ -123,7 +123,7 @@ class _Judge:
 
         def breach(
             pattern: str, name: str, is_family: bool, names: tuple[str, ...]
-        ) -> Problem | None:
+        ) -> Finding | None:
             rule, by = rules[pattern], "" if pattern == name else f" by '{pattern}'"
             if (
                 rule.match(name)
@@ -131,17 +131,17 @@ class _Judge:
                 or naming.is_written_as(name, pattern, catalog)
             ):
                 fix = "export the model without it, or change the policy"
-                return Problem("error", "denied-operator", name, f"{name} is denied{by}", fix)
+                return Finding("denied-operator", name, f"{name} is denied{by}", fix)
             brought = [other for other in names if rule.match(other)]
             # The catalog may not know all of a family's overloads.
             if brought or (is_family and rule.match(f"{name}.{pattern.partition('.')[2]}")):
                 message = f"{name} brings in {listed(brought) or 'overloads'}, denied{by}"
                 hint = "name the overloads that the model calls, or change the policy"
-                return Problem("error", "denied-operator", name, message, hint)
+                return Finding("denied-operator", name, message, hint)
             return None
 
         @cache
-        def denied(name: str, is_family: bool, names: tuple[str, ...]) -> Problem | None:
+        def denied(name: str, is_family: bool, names: tuple[str, ...]) -> Finding | None:
             found = {p: problem for p in rules if (problem := breach(p, name, is_family, names))}
             unused.difference_update(found)
             return next(iter(found.values()), None)
@@ -150,23 +150,21 @@ class _Judge:
             if source.selector.include_all_operators:
                 flag, hint = "include_all_operators", "list the operators that this model calls"
                 message = f"{flag} brings in the denied operators"
-                self.findings.add(Problem("error", "denied-operator", flag, message, hint), source)
+                self.findings.add(Finding("denied-operator", flag, message, hint, source))
             for entry, names in self.context.operators(source):
                 if problem := denied(entry.name, entry.is_family, names):
-                    self.findings.add(problem, source)
+                    self.findings.add(replace(problem, source=source))
         return unused
 
     def deny_dtypes(self, denied: set[DType]) -> None:
         for source in self.sources:
             self._deny_delegated(denied, source)
-            for need in self.build.needs(source, self.context):
+            for need in self.context.needs(self.build, source):
                 if need.opening:
                     who = f"{need.mention} keeps" if need.kernel else "these inputs keep"
                     message = f"{who} every dtype, and so {listed(dtype_names(denied))}"
-                    problem = Problem(
-                        "error", "denied-dtype", need.mention, message, need.opening.fix
-                    )
-                    self.findings.add(problem, source)
+                    fix = need.opening.fix
+                    self.findings.add(Finding("denied-dtype", need.mention, message, fix, source))
                     if need.kernel is None:
                         break
                     continue
@@ -175,16 +173,15 @@ class _Judge:
                     message = (
                         f"{name} needs {dtype.name}{need.dtypes[dtype].remark}, which is denied"
                     )
-                    problem = Problem("error", "denied-dtype", name, message, _OTHER_DTYPES)
-                    self.findings.add(problem, source, need.mention)
+                    self.findings.add(
+                        Finding("denied-dtype", name, message, _OTHER_DTYPES, source, need.mention)
+                    )
 
     def _deny_delegated(self, denied: set[DType], source: Source) -> None:
         for name in dtype_names(denied):
-            for backend, node in self.build.nodes_named(name, source):
+            for backend, node in self.context.runtime.nodes_named(name, source, self.context):
                 message = f"{node} runs in {backend} with {name}, which is denied"
-                self.findings.add(
-                    Problem("error", "denied-dtype", node, message, _OTHER_DTYPES), source
-                )
+                self.findings.add(Finding("denied-dtype", node, message, _OTHER_DTYPES, source))
         selector = source.selector
         unread = (name for name in selector.delegates if UNLISTED_NODES in selector.nodes(name))
         self.findings.extend(Unjudged("the policy's dtypes inside", name) for name in unread)
@@ -198,9 +195,7 @@ class _Judge:
                 if item is None:
                     is_bounded = False
                     message = f"these inputs keep every {noun}, and the budget is {limit:,}"
-                    self.findings.add(
-                        Problem("error", "over-budget", name, message, _RESTRICT), source
-                    )
+                    self.findings.add(Finding("over-budget", name, message, _RESTRICT, source))
                 else:
                     users[item].update(source.models_of(mention))
         if len(users) > limit:
@@ -212,8 +207,10 @@ class _Judge:
             fix = "raise the budget, or slim the models"
             if ranked:
                 fix += f"; alone, {listed(f'{model} adds {alone[model]:,}' for model in ranked)}"
-            models = ranked or set().union(*users.values())
-            self.findings.add_at(Problem("error", "over-budget", name, message, fix), place, models)
+            models = tuple(ranked or sorted(set().union(*users.values())))
+            self.findings.add(
+                Finding("over-budget", name, message, fix, models=models, locations=(place,))
+            )
         return Budget(name, limit, len(users) if is_bounded else None)
 
     def _counted(self, budget: str, source: Source) -> Iterator[tuple[str, Hashable]]:
@@ -224,7 +221,7 @@ class _Judge:
             for entry, names in self.context.operators(source):
                 yield from ((entry.name, name) for name in names)
             return
-        for need in self.build.needs(source, self.context):
+        for need in self.context.needs(self.build, source):
             if need.kernel is None:
                 yield "", None
                 continue

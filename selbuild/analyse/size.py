@@ -150,7 +150,7 @@ def _partial(
     """The models that alone need a case inside shared code, which a binary does not set apart."""
     askers: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
     for source in sources:
-        for need in build.needs(source, context):
+        for need in context.needs(build, source):
             if need.kernel in shared and need.is_selective:
                 for dtype in need.dtypes:
                     askers[f"{dtype.name} in {need.kernel}", ""].update(

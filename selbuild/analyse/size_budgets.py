@@ -8,7 +8,7 @@ from selbuild.analyse.findings import Findings
 from selbuild.analyse.policy import Budget, PolicyFile
 from selbuild.analyse.size import Sizes
 from selbuild.diagnostics import Diagnostic, counted, did_you_mean, listed, quoted, warning
-from selbuild.model.judgement import Problem, Unjudged
+from selbuild.model.finding import Finding, Unjudged
 
 
 def check_bytes(
@@ -20,7 +20,7 @@ def check_bytes(
     def over(at: tuple[str, ...], what: str, used: int, limit: int, fix: str, *models: str) -> None:
         message = f"{what} {counted(used, 'byte')}, {used - limit:,} over the budget of {limit:,}"
         place = document.locate(("budgets", *at), key=True)
-        findings.add_at(Problem("error", "over-budget", at[0], message, fix), place, models)
+        findings.add(Finding("over-budget", at[0], message, fix, models=models, locations=(place,)))
 
     if budgets.bytes is not None:
         if sizes.total > budgets.bytes:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from selbuild.analyse.findings import Finding, Findings
+from selbuild.analyse.findings import Findings
 from selbuild.analyse.policy import Budget, PolicyFile, read_policy
 from selbuild.analyse.size import Sizes, sizes
 from selbuild.analyse.size_budgets import check_bytes
@@ -18,7 +18,7 @@ from selbuild.binary.packages import Binary
 from selbuild.diagnostics import Diagnostic, Location, listed, note, warning
 from selbuild.inputs.binaries import TARGET, footprint, named_binaries
 from selbuild.inputs.context import Options, make_context
-from selbuild.model.judgement import Unjudged
+from selbuild.model.finding import Finding, Unjudged
 from selbuild.model.selection import Selection
 from selbuild.runtime import Context
 

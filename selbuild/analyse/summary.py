@@ -161,7 +161,7 @@ def _kernel_dtypes(selector: Selector) -> dict[str, set[DType]]:
 
 
 def _kernels(selector: Selector, build: Build, context: Context) -> Iterator[KernelUse]:
-    needs = build.needs(as_source(selector), context)
+    needs = context.needs(build, as_source(selector))
     asked = {
         need.kernel: need.dtypes.keys() for need in needs if need.is_selective and not need.opening
     }
@@ -215,9 +215,9 @@ def _unrestricted(
 ) -> Iterator[Unrestricted]:
     culprits: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
     for source in sources:
-        for opening in build.whole_backends(source, context):
+        for opening in context.runtime.whole_backends(build, source, context):
             culprits[opening.what, opening.why].add(source.name)
-        for need in build.needs(source, context):
+        for need in context.needs(build, source):
             if need.opening:
                 culprits[need.opening.what, need.opening.why].add(source.name)
             if need.kernel is None:  # That one says it all.

@@ -13,7 +13,7 @@ from selbuild.catalog.schema import Schema
 from selbuild.diagnostics import Diagnostic
 from selbuild.inputs.context import Options, make_context
 from selbuild.inputs.selection import as_selection
-from selbuild.model.build import Build, Target
+from selbuild.model.build import Build, DtypeTable, Held, Target
 from selbuild.model.dtype import DType, in_code_order
 from selbuild.model.operator import namespace_of
 from selbuild.model.selection import Selection
@@ -78,9 +78,10 @@ def supported_operators(
 
 
 def supported_by(
-    build: Build, context: Context, diagnostics: tuple[Diagnostic, ...] = ()
+    held: Held, context: Context, diagnostics: tuple[Diagnostic, ...] = ()
 ) -> SupportedOperators:
-    catalog, runtime, selector = context.catalog, context.runtime, build.selector
+    catalog, runtime, selector = context.catalog, context.runtime, held.selector
+    build = held if isinstance(held, Build) else None
     names = set(selector.operators)
     if selector.include_all_operators:
         names.update(runtime.naming.offered(catalog))
@@ -89,26 +90,27 @@ def supported_by(
     for name in sorted(names - internal):
         if _is_callable(name, selector, context):
             entry = selector.operators.get(name)
-            dtypes = build.kept_dtypes(name, context)
+            dtypes = runtime.kept_dtypes(build, name, context) if build else None
             is_family = entry is not None and entry.is_family
             operator = SupportedOperator(name, catalog.schema(name), dtypes, is_family)
             sections[_section(operator, catalog)].append(operator)
     order = [*_FIRST_SECTIONS, *sorted(sections.keys() - set(_FIRST_SECTIONS))]
-    by_tag = not (runtime.keeps_dtypes_by_operator or build.dtypes.keeps_everything)
+    table = build.dtypes if build else DtypeTable()
+    by_tag = not (runtime.keeps_dtypes_by_operator or table.keeps_everything)
     return SupportedOperators(
         runtime.name,
         {title: tuple(sections[title]) for title in order if title in sections},
         diagnostics,
         selector.include_all_operators,
         tuple(sorted(internal)),
-        {tag: in_code_order(kept) for tag, kept in build.dtypes.labels.items()} if by_tag else None,
+        {tag: in_code_order(kept) for tag, kept in table.labels.items()} if by_tag else None,
         frozenset() if runtime.keeps_dtypes_by_operator else selector.custom_classes,
-        build.links.get("library", frozenset()),
+        held.links.get("library", frozenset()),
         {
             name: tuple(sorted(selector.delegate_nodes.get(name, ())))
-            for name in sorted(build.links.get("backend", ()))
+            for name in sorted(held.links.get("backend", ()))
         },
-        build.is_binary,
+        held.is_binary,
     )
 
 

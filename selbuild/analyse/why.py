@@ -14,8 +14,8 @@ from selbuild.inputs.context import Options, make_context
 from selbuild.inputs.selection import as_selection
 from selbuild.model.build import Build, Target
 from selbuild.model.dtype import DType
-from selbuild.model.judgement import Reason
 from selbuild.model.names import malformed_name, operator_name
+from selbuild.model.need import Reason
 from selbuild.model.operator import Operator, base_name, namespace_of
 from selbuild.model.selection import Selection, Source, as_source
 from selbuild.model.selector import Selector
@@ -78,8 +78,8 @@ class WhyReport:
 def why(operator: str, selection: Selection | Selector, **options: Unpack[Options]) -> WhyReport:
     """The report behind `selbuild why`. A name with no overload stands for all of them.
 
-    `operator` may also be a dtype, a backend, a kernel library, a kind of delegated node or one of
-    XNNPACK's functions. Raises SelbuildError if it is no spelling of any.
+    `operator` may also be a dtype, a backend, a kernel library, a kind of delegated node or a part
+    of a backend. Raises SelbuildError if it is no spelling of any.
     """
     selection = as_selection(selection)
     context = make_context(selection.sources, **options)
@@ -100,8 +100,8 @@ def why(operator: str, selection: Selection | Selector, **options: Unpack[Option
             models[replace(use, models=())].update(use.models)
     uses = [replace(use, models=tuple(sorted(names))) for use, names in models.items()]
     uses.sort(key=lambda use: (use.operator, len(use.chain), use.models, repr(use)))
-    nodes = _nodes(query, selection.selector, build)
-    if not (uses or nodes) and (nodes := _nodes(operator.strip(), selection.selector, build)):
+    nodes = _nodes(query, selection.selector, context)
+    if not (uses or nodes) and (nodes := _nodes(operator.strip(), selection.selector, context)):
         query = operator.strip()
     near: list[str] = []
     if not (uses or nodes) and kind != "dtype":
@@ -112,8 +112,8 @@ def why(operator: str, selection: Selection | Selector, **options: Unpack[Option
     return WhyReport(query, build.target, tuple(uses), tuple(near), kind, nodes)
 
 
-def _nodes(name: str, merged: Selector, build: Build) -> tuple[NodeUse, ...]:
-    named = set(build.nodes_named(name, as_source(merged)))
+def _nodes(name: str, merged: Selector, context: Context) -> tuple[NodeUse, ...]:
+    named = set(context.runtime.nodes_named(name, as_source(merged), context))
     return tuple(use for use in node_uses(merged) if (use.backend, use.node) in named)
 
 
@@ -156,7 +156,7 @@ def _query(spelling: str, selector: Selector) -> str:
 
 
 def _dtype_uses(dtype: DType, source: Source, build: Build, context: Context) -> Iterator[Use]:
-    for need in build.needs(source, context):
+    for need in context.needs(build, source):
         reason = need.dtypes.get(dtype, Reason.UNRESTRICTED if need.kernel is None else None)
         if reason is not None:
             name = need.kernel or "every kernel"
@@ -225,7 +225,7 @@ def _dtypes(
 ) -> tuple[tuple[str, str], ...] | None:
     if not context.runtime.keeps_dtypes_by_operator:
         return None
-    found = [need for need in build.needs(source, context) if name in (need.mention, need.kernel)]
+    found = [need for need in context.needs(build, source) if name in (need.mention, need.kernel)]
     need = min(found, key=lambda need: need.kernel != name, default=None)
     if need is None or need.opening:
         return None

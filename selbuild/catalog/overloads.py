@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 from selbuild.catalog.operators import Catalog
 from selbuild.diagnostics import Diagnostic, counted, listed, note, warning
 from selbuild.formats.mentions import Mentions
+from selbuild.model.finding import Finding
 from selbuild.model.operator import Operator, namespace_of
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
@@ -122,16 +122,6 @@ def _unmatched(names: list[str]) -> Diagnostic:
     )
 
 
-@dataclass(frozen=True)
-class UnknownName:
-    """A name that should be in the catalog and is not."""
-
-    name: str
-    source: Source
-    # What it may have meant, or else what to do.
-    help: str
-
-
 def unknown_operators(selection: Selection, catalog: Catalog) -> list[Diagnostic]:
     """A located warning for each unknown name."""
     unknown, others = unknown_names(selection, catalog)
@@ -140,14 +130,17 @@ def unknown_operators(selection: Selection, catalog: Catalog) -> list[Diagnostic
     if "aten" in map(namespace_of, typed) and not catalog.has_aten:
         message = "there is no catalog of ATen, so a misspelled name in aten:: would go unnoticed"
         others.append(note("no-catalog", message, help="pass native_functions.yaml with --aten"))
-    return [*(_located(found, mentions) for found in unknown), *others]
+    located = (
+        warning(found.code, found.message, mentions.locate(found.source, found.subject), found.fix)
+        for found in unknown
+        if found.source
+    )
+    return [*located, *others]
 
 
-def unknown_names(
-    selection: Selection, catalog: Catalog
-) -> tuple[list[UnknownName], list[Diagnostic]]:
+def unknown_names(selection: Selection, catalog: Catalog) -> tuple[list[Finding], list[Diagnostic]]:
     """The first unknown names that models call, and what there is to say of the others."""
-    unknown: list[UnknownName] = []
+    unknown: list[Finding] = []
     unlisted: set[str] = set()
     callees: set[str] = set()
     for source in selection.sources:
@@ -162,7 +155,12 @@ def unknown_names(
             if operator and not operator.is_root_operator:
                 callees.add(name)
             elif len(unknown) < _MOST_UNKNOWN_NAMES:
-                unknown.append(UnknownName(name, source, near_name_help(name, catalog)))
+                message = f"the catalog has no operator '{name}'"
+                unknown.append(
+                    Finding(
+                        "unknown-operator", name, message, near_name_help(name, catalog), source
+                    )
+                )
             else:
                 unlisted.add(name)
     return unknown, list(_other_names(unlisted, callees))
@@ -213,9 +211,3 @@ def near_name_help(name: str, catalog: Catalog) -> str:
     if near := catalog.near_names(name):
         return f"did you mean {' or '.join(map(repr, near))}?"
     return "if it does exist, pass the file that defines it with --aten or --kernels"
-
-
-def _located(found: UnknownName, mentions: Mentions) -> Diagnostic:
-    place = mentions.locate(found.source, found.name)
-    message = f"the catalog has no operator '{found.name}'"
-    return warning("unknown-operator", message, place, found.help)

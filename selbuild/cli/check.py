@@ -52,7 +52,7 @@ def command(
 
     With no option, it checks the operators' names against the catalog.
     """
-    from selbuild.analyse.check import check
+    from selbuild.api import check
     from selbuild.diagnostics import all_problems
     from selbuild.inputs.builds import stored_selectors
     from selbuild.model.selection import Selection

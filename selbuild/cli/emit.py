@@ -59,7 +59,7 @@ def command(
     quiet: bool,
 ) -> None:
     """Write the files that make a runtime's build leave out the rest."""
-    from selbuild.emit import generate, generate_for_cmake
+    from selbuild.api import generate, generate_for_cmake
     from selbuild.formats.depfile import depfile_text
     from selbuild.formats.writer import under, write_files
     from selbuild.inputs.overwrite import protect_inputs

@@ -9,8 +9,8 @@ from selbuild.cli import options
 from selbuild.cli.output import Output
 
 if TYPE_CHECKING:
-    from selbuild.analyse.findings import Finding
     from selbuild.diagnostics import Diagnostic
+    from selbuild.model.finding import Finding
 
 findings_format = options.format_option("text", "json", "markdown", "github")
 

@@ -213,6 +213,11 @@ _SHARED = {
         type=ANY_PATH,
         help="Your ExecuTorch checkout, to go by the rules of its kernels.",
     ),
+    "release": click.option(
+        "--release",
+        metavar="X.Y",
+        help="The release of ExecuTorch that the app is built with. A checkout implies it.",
+    ),
     "links": click.option(
         "--links",
         metavar="NAME",

@@ -4,23 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
-from selbuild.diagnostics import Diagnostic, counted, listed, note, quoted, warning
-from selbuild.executorch.backends.xnnpack import BACKEND as XNNPACK
+from selbuild.diagnostics import Diagnostic, counted, listed, note, warning
+from selbuild.executorch.backends import selectable
+from selbuild.executorch.backends.selection import planned
 from selbuild.executorch.build import ExecuTorchBuild
+from selbuild.executorch.digest import sealed
+from selbuild.executorch.dtypes.labels import COVERED_RELEASES
 from selbuild.executorch.dtypes.plan import resolve_dtypes
-from selbuild.executorch.kernels.libraries import PORTABLE, is_backend, kernels_of
+from selbuild.executorch.kernels.libraries import is_backend, kernels_of
 from selbuild.executorch.kernels.prim_header import needed_prims
 from selbuild.executorch.kernels.registry import registry_size
+from selbuild.executorch.kernels.stock import PORTABLE
+from selbuild.executorch.release.version import VERSION_FILE, numbers
 from selbuild.model.build import DtypeTable
 from selbuild.model.kernel_key import DEFAULT_KEY
-from selbuild.model.selection import as_source
+from selbuild.model.selection import Selection, as_source, model_names
 from selbuild.model.selector import Selector
 from selbuild.runtime import Context, Plan
 
 
-def plan(merged: Selector, context: Context) -> Plan:
+def plan(selection: Selection, context: Context) -> Plan:
+    merged = selection.selector
     exact, diagnostics = context.exact(merged)
     selector, kernels = registered_selector(exact), kernels_of(context)
     dtypes = resolve_dtypes(selector, kernels.sources, kernels.replaced)
@@ -28,11 +33,14 @@ def plan(merged: Selector, context: Context) -> Plan:
     found = {name: kernels.exists(name) for name in selector.operators}
     backends = selector.delegates.union(filter(is_backend, context.links))
     libraries = kernels.libraries(selector.operators) | (context.links - backends)
-    xnnpack = _xnnpack(merged, context)
+    inside = selectable(merged.delegates)
+    cuts = {backend.name: planned(backend, as_source(merged), context) for backend in inside}
     build = ExecuTorchBuild(
         target="executorch",
+        release=context.release,
+        models=model_names(selection.sources),
         selector=selector,
-        dtypes=DtypeTable() if context.trace else dtypes.table,
+        dtypes=dtypes.table if _has_rules(context) and not context.trace else DtypeTable(),
         kernels=dict(dtypes.needs),
         is_fitted=kernels.sources is not None,
         is_tracing=context.trace,
@@ -44,37 +52,27 @@ def plan(merged: Selector, context: Context) -> Plan:
         backends=backends,
         without_kernel=frozenset(name for name, exists in found.items() if exists is False),
         unconfirmed=frozenset(name for name, exists in found.items() if exists is None),
-        xnnpack_dropped=xnnpack.dropped,
+        dropped={name: dropped for name, (dropped, _) in cuts.items() if dropped},
+        read_from="inputs",
     )
-    diagnostics += () if context.trace else dtypes.notes
-    diagnostics += (*registry.diagnostics, *_remarks(build, merged, context), *xnnpack.notes)
-    read = (*(kernels.sources.files if kernels.sources else ()), *registry.files, *xnnpack.files)
-    return Plan(build, tuple(diagnostics), read)
+    if not _has_rules(context):
+        message = f"kept every dtype, because there are no rules for ExecuTorch {context.release}"
+        diagnostics.append(note("unknown-release", message, help="pass it with --runtime-src"))
+    elif not context.trace:
+        diagnostics += dtypes.notes
+    diagnostics += (*registry.diagnostics, *_remarks(build, merged, context))
+    diagnostics += (said for _, notes in cuts.values() for said in notes)
+    read = [*(kernels.sources.files if kernels.sources else ()), *registry.files]
+    read += (file for backend in inside for file in backend.files_read(context))
+    read += filter(Path.is_file, [context.checkout / VERSION_FILE] if context.checkout else ())
+    return Plan(sealed(build), tuple(diagnostics), tuple(read))
 
 
-class _Xnnpack(NamedTuple):
-    dropped: frozenset[str] = frozenset()
-    notes: tuple[Diagnostic, ...] = ()
-    files: tuple[Path, ...] = ()
-
-
-def _xnnpack(merged: Selector, context: Context) -> _Xnnpack:
-    if XNNPACK not in merged.delegates:
-        return _Xnnpack()
-    from selbuild.executorch.backends.xnnpack.coverage import openings
-    from selbuild.executorch.backends.xnnpack.releases import COVERED, release_files
-    from selbuild.executorch.backends.xnnpack.selection import dropped_functions
-
-    files = tuple(release_files(context.checkout))
-    if reasons := list(openings(merged, context.checkout)):
-        notes = (
-            note("xnnpack-whole", f"kept {reason.what}, because {reason.why}", help=reason.fix)
-            for reason in reasons
-        )
-        return _Xnnpack(notes=tuple(notes), files=files)
-    message = f"what is dropped from XNNPACK is right for ExecuTorch {COVERED} only"
-    unchecked = note("xnnpack-release", message, help="pass --runtime-src to have yours checked")
-    return _Xnnpack(dropped_functions(merged.nodes(XNNPACK)), () if files else (unchecked,), files)
+def _has_rules(context: Context) -> bool:
+    first, last = map(numbers, COVERED_RELEASES)
+    return bool(
+        context.checkout or not context.release or first <= numbers(context.release) <= last
+    )
 
 
 def registered_selector(selector: Selector) -> Selector:
@@ -107,25 +105,9 @@ def _remarks(build: ExecuTorchBuild, merged: Selector, context: Context) -> Iter
     if build.prim_operators is None and not merged.include_all_operators:
         message = "kept every prim operator, because names alone do not show which export adds"
         yield note("all-prim-operators", message, help="pass the .pte files to keep fewer")
-    yield from _misspelled_links(context)
     if build.libraries - {PORTABLE}:
         message = f"the app must link these kernel libraries: {', '.join(sorted(build.libraries))}"
         yield note("libraries", message)
     if build.backends:
         message = f"the app must also link these backends: {', '.join(sorted(build.backends))}"
         yield note("delegates", message)
-
-
-def _misspelled_links(context: Context) -> Iterator[Diagnostic]:
-    """Any name may be a vendor's, so only one that is nearly ExecuTorch's own is doubted."""
-    stock = {_stem(name): name for names in context.runtime.stock_links.values() for name in names}
-    for name in sorted(context.links.difference(stock.values())):
-        from difflib import get_close_matches
-
-        for near in get_close_matches(_stem(name), stock, n=1, cutoff=0.8):
-            message = f"ExecuTorch has no backend or kernel library {quoted(name)}"
-            yield warning("unknown-link", message, help=f"did you mean '{stock[near]}'?")
-
-
-def _stem(name: str) -> str:
-    return name.lower().replace("backend", "").strip("_")

@@ -3,19 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from selbuild.catalog.operators import Catalog
 from selbuild.catalog.overloads import Naming
-from selbuild.executorch.build import HEADERS, ExecuTorchBuild
-from selbuild.executorch.kernels.libraries import STOCK_LIBRARIES, kernels_of
+from selbuild.diagnostics import SelbuildError, error, quoted
+from selbuild.executorch.backends import BACKENDS, selectable
+from selbuild.executorch.backends.selection import nodes_named, openings
+from selbuild.executorch.build import ExecuTorchBuild
+from selbuild.executorch.kernels.libraries import kernels_of
 from selbuild.executorch.kernels.naming import OutVariants
 from selbuild.executorch.kernels.prim_ops import PRIM_OPERATORS
+from selbuild.executorch.kernels.stock import LIBRARIES
+from selbuild.executorch.needs import dtype_needs, kept_dtypes
 from selbuild.executorch.plan import plan
-from selbuild.model.build import Build, Kind, Target
-from selbuild.model.judgement import Gap, Unjudged
-from selbuild.model.selection import Source
+from selbuild.executorch.release.version import settled_release
+from selbuild.executorch.render import HEADERS, advice, render
+from selbuild.model.build import Held, Kind, Target
+from selbuild.model.dtype import DType
+from selbuild.model.finding import Answer
+from selbuild.model.need import Need, Opening
+from selbuild.model.operator import namespace_of
+from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
 from selbuild.runtime import Context, Evidence, Plan, Runtime
 
@@ -23,19 +34,18 @@ if TYPE_CHECKING:
     from selbuild.formats.log import Log
     from selbuild.model.failure import Case, Explanation, Failure
 
-_BACKENDS = ("CoreML", "EthosU", "MPS", "Qnn", "Vulkan", "Xnnpack")
 _STOCK_LINKS: Mapping[Kind, frozenset[str]] = {
-    "library": frozenset(STOCK_LIBRARIES),
-    "backend": frozenset(f"{name}Backend" for name in _BACKENDS),
+    "library": frozenset(LIBRARIES),
+    "backend": frozenset(BACKENDS),
 }
 
 
-class _ExecuTorch:
+class _ExecuTorch(Runtime[ExecuTorchBuild]):
     name: Target = "executorch"
     title = "ExecuTorch"
     model_shape = "pte"
     headers: tuple[str, ...] = HEADERS
-    build_type: type[Build] = ExecuTorchBuild
+    build_type = ExecuTorchBuild
     naming: Naming = OutVariants()
     has_operator_flags = False
     keeps_dtypes_by_operator = True
@@ -49,20 +59,66 @@ class _ExecuTorch:
         telling = sum(name in PRIM_OPERATORS or "out" in name.partition(".")[2] for name in names)
         return Evidence.HINT if 2 * telling > len(names) or catalog.libraries else Evidence.NONE
 
-    def plan(self, selector: Selector, context: Context) -> Plan:
-        return plan(selector, context)
+    def settled(self, context: Context, sources: Sequence[Source]) -> Context:
+        _refuse_misspelled(context.links, sources)
+        return replace(context, release=settled_release(context.release, context.checkout))
 
-    def read_headers(self, selector: Selector, headers: Mapping[str, Path]) -> Build:
+    def plan(self, selection: Selection, context: Context) -> Plan:
+        return plan(selection, context)
+
+    def render(self, build: ExecuTorchBuild) -> dict[str, str]:
+        return render(build)
+
+    def advice(self, build: ExecuTorchBuild, directory: Path) -> list[str]:
+        return advice(build, directory)
+
+    def read_headers(self, selector: Selector, headers: Mapping[str, Path]) -> ExecuTorchBuild:
         from selbuild.executorch.stored import read_headers
 
         return read_headers(selector, headers)
 
-    def judge_libraries(
-        self, sources: Iterable[Source], context: Context
-    ) -> Iterator[Gap | Unjudged]:
-        from selbuild.executorch.library_check import judge_libraries
+    def judge(
+        self,
+        held: Held,
+        sources: Iterable[Source],
+        context: Context,
+        beside: Sequence[ExecuTorchBuild] = (),
+    ) -> Iterator[Answer]:
+        from selbuild.executorch.held.selection import Selected
+        from selbuild.executorch.judge import judge
 
-        return judge_libraries(sources, context)
+        if isinstance(held, ExecuTorchBuild):
+            return judge(Selected(held, context), sources, context)
+        from selbuild.executorch.binary.contents import ExecuTorchBinary
+        from selbuild.executorch.held.binary import Linked
+
+        assert isinstance(held, ExecuTorchBinary)
+        return judge(Linked(held, beside, context), sources, context)
+
+    def judge_libraries(self, sources: Sequence[Source], context: Context) -> Iterator[Answer]:
+        from selbuild.executorch.held.libraries import GivenLibraries
+        from selbuild.executorch.judge import judge
+
+        return judge(GivenLibraries(sources, context), sources, context)
+
+    def needs(self, build: ExecuTorchBuild, source: Source, context: Context) -> Iterator[Need]:
+        return dtype_needs(build, source, context)
+
+    def kept_dtypes(
+        self, build: ExecuTorchBuild, operator: str, context: Context
+    ) -> tuple[DType, ...] | None:
+        return kept_dtypes(build, operator, context)
+
+    def nodes_named(self, name: str, source: Source, context: Context) -> Iterator[tuple[str, str]]:
+        for backend in selectable(source.selector.delegates):
+            nodes = nodes_named(backend, name, source.selector.nodes(backend.name), context)
+            yield from ((backend.name, node) for node in nodes)
+
+    def whole_backends(
+        self, build: ExecuTorchBuild, source: Source, context: Context
+    ) -> Iterator[Opening]:
+        for backend in selectable(build.selector.delegates):
+            yield from openings(backend, source, context)
 
     def libraries(self, operators: Iterable[str], context: Context) -> set[str]:
         return kernels_of(context).libraries(operators)
@@ -76,6 +132,24 @@ class _ExecuTorch:
         from selbuild.executorch.logs.causes import explain
 
         return explain(failure, case, context)
+
+
+def _refuse_misspelled(links: frozenset[str], sources: Sequence[Source]) -> None:
+    """Any name may be a vendor's, so only one that no input has, and is near, is refused."""
+    stock = {name.lower(): name for name in (*LIBRARIES, *BACKENDS)}
+    stock |= {name.lower().removesuffix("backend"): name for name in BACKENDS}
+    for name in sorted(links.difference(stock.values())):
+        from difflib import get_close_matches
+
+        selectors = (source.selector for source in sources)
+        if any(name in (*s.delegates, *map(namespace_of, s.operators)) for s in selectors):
+            continue
+        # All backends end alike, which must not make two names look near.
+        cutoff = 0.9 if "backend" in name.lower() else 0.8
+        for near in get_close_matches(name.lower(), stock, 1, cutoff):
+            message = f"ExecuTorch has no backend or kernel library {quoted(name)}"
+            hint = f"did you mean '{stock[near]}'?"
+            raise SelbuildError(error("unknown-link", message, help=hint))
 
 
 RUNTIME: Runtime = _ExecuTorch()

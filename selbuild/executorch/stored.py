@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
-from selbuild.executorch.backends.xnnpack.link_files import DROPPED
+from selbuild.executorch.backends import selectable
 from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.dtypes.header import OP_VARIANTS_PATH
 from selbuild.executorch.dtypes.operator_needs import Calls, OperatorNeeds, computes_scalars
@@ -16,10 +16,10 @@ from selbuild.executorch.dtypes.plan import resolve_dtypes
 from selbuild.executorch.dtypes.rules import fitted
 from selbuild.executorch.dtypes.stored_table import labels_by_operator, read_op_variants
 from selbuild.executorch.kernels.code import KernelFacts
-from selbuild.executorch.kernels.libraries import PORTABLE, library_of
 from selbuild.executorch.kernels.prim_header import KEEPS_ALL, PRIM_OPS_PATH, prim_macro
 from selbuild.executorch.kernels.prim_ops import PRIM_OPERATORS
 from selbuild.executorch.kernels.registry_header import MAX_KERNEL_NUM_PATH, SIZE_MACRO
+from selbuild.executorch.kernels.stock import PORTABLE, library_of
 from selbuild.formats.cpp_header import code_of, macros_in, read_header
 from selbuild.model.build import DtypeTable
 from selbuild.model.selector import Selector
@@ -50,6 +50,7 @@ def read_headers(selector: Selector, headers: Mapping[str, Path]) -> ExecuTorchB
         *map(library_of, selector.operators),
         PORTABLE if selector.include_all_operators else None,
     }
+    dropped = {b.name: texts.get(b.dropped_file, "").split() for b in selectable()}
     return ExecuTorchBuild(
         target="executorch",
         selector=selector,
@@ -60,7 +61,7 @@ def read_headers(selector: Selector, headers: Mapping[str, Path]) -> ExecuTorchB
         registry_size=int(size) if re.fullmatch("[0-9]{1,9}", size) else None,
         libraries=frozenset(filter(None, libraries)),
         backends=selector.delegates,
-        xnnpack_dropped=frozenset(texts.get(DROPPED, "").split()),
+        dropped={name: frozenset(parts) for name, parts in dropped.items() if parts},
         read_from="headers" if headers else "selector",
     )
 

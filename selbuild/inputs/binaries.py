@@ -11,14 +11,16 @@ from selbuild.binary.footprint import Footprint
 from selbuild.binary.link_map import LinkMap
 from selbuild.binary.packages import Binary, read_binaries
 from selbuild.diagnostics import SelbuildError, failure, listed, quoted
-from selbuild.executorch.binary.build import ExecuTorchBinary
+from selbuild.executorch.backends import selectable
+from selbuild.executorch.backends.selection import unreached
+from selbuild.executorch.binary.contents import ExecuTorchBinary
 from selbuild.executorch.binary.footprint import measure
 from selbuild.executorch.binary.registrations import WORDS
-from selbuild.executorch.build import ExecuTorchBuild
-from selbuild.executorch.kernels.libraries import PORTABLE, kernels_of
-from selbuild.model.build import Build, Target
+from selbuild.executorch.kernels.libraries import kernels_of
+from selbuild.executorch.kernels.stock import PORTABLE
+from selbuild.model.build import Build, Held, Target
 from selbuild.model.operator import namespace_of
-from selbuild.model.selection import Source
+from selbuild.model.selection import Source, as_source
 from selbuild.runtime import Context
 
 # The one runtime whose registrations are read.
@@ -36,7 +38,7 @@ def named_binaries(value: str, *, whole: bool = True) -> list[Binary]:
     return chosen
 
 
-def binary_builds(value: str, target: Target | None, has_inputs: bool) -> list[tuple[str, Build]]:
+def binary_builds(value: str, target: Target | None, has_inputs: bool) -> list[tuple[str, Held]]:
     """With their names. A folder that `has_inputs` is a binary only if it holds a runtime."""
     if has_inputs and target not in (None, TARGET):
         return []
@@ -44,7 +46,7 @@ def binary_builds(value: str, target: Target | None, has_inputs: bool) -> list[t
         message = f"only binaries of {TARGET} can be read, and not those of {target}"
         raise failure("other-runtime", message, value, "pass the directory that emit wrote")
     try:
-        builds = [ExecuTorchBinary.read(binary) for binary in named_binaries(value, whole=False)]
+        builds = [ExecuTorchBinary(binary) for binary in named_binaries(value, whole=False)]
     except SelbuildError:
         if has_inputs:  # Reading it as inputs reports what it skips.
             return []
@@ -68,5 +70,8 @@ def footprint(
 
     programs = (s for s in sources if s.shape == "pte" and Path(s.path).is_file())
     files = {source.name: Path(source.path) for source in programs}
-    droppable = planned.xnnpack_dropped if isinstance(planned, ExecuTorchBuild) else ()
+    merged = as_source(planned.selector)
+    droppable = {
+        b.name: unreached(b, merged, context) for b in selectable(merged.selector.delegates)
+    }
     return measure(binary, link_map, files, library_of, droppable)

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from selbuild.binary import detect
-from selbuild.diagnostics import Diagnostic, Location, all_problems, failure, listed, warning
+from selbuild.diagnostics import Diagnostic, all_problems, failure, listed
 from selbuild.formats.text import StrPath, display_path
 from selbuild.inputs.selection import as_selection, load, read_selection
 from selbuild.inputs.suffixes import MODEL_SUFFIXES
 from selbuild.lock import read_lock
-from selbuild.model.build import LOCK_PATH, SELECTOR_PATH, Build, Target
+from selbuild.model.build import LOCK_PATH, SELECTOR_PATH, Held, Target
 from selbuild.model.selection import Selection, Source, model_names
 from selbuild.model.selector import Selector
 from selbuild.runtime import TARGETS, Context, runtime_named
@@ -32,7 +32,7 @@ class BuildInput:
     # The models that it was made for.
     selection: Selection
     # None where it depends on the runtime.
-    stored: Build | None = None
+    stored: Held | None = None
     # It is a selector that goes to a runtime's own tools as it stands, with no `emit` between.
     is_bare: bool = False
     # The files in its folder of builds that may be builds too, and were not taken for one.
@@ -40,7 +40,7 @@ class BuildInput:
     # The argument that it was read from, if that is a binary.
     binary: str | None = None
 
-    def build(self, context: Context) -> tuple[Build, list[Diagnostic]]:
+    def build(self, context: Context) -> tuple[Held, list[Diagnostic]]:
         """The build, and the warnings from reading or planning it."""
         found = self.selection.diagnostics
         if self.stored:
@@ -210,32 +210,22 @@ def _read_directory(
         raise failure(
             "other-runtime", "it holds headers for both runtimes", name, "say which with --target"
         )
-    locked, changed = read_lock(lock) if lock.exists() else (None, [])
+    locked = read_lock(lock) if lock.exists() else None
     offered = [*headers, *([locked.target] if locked else [])]
     if target and offered and target not in offered:
         message = f"it was emitted for {offered[0]}, not for {target}"
         raise failure("other-runtime", message, name, "leave out --target")
     target = target or (offered[0] if offered else None)
     path = lock.with_name(SELECTOR_PATH)
-    if locked and locked.target == target and not changed:
+    if locked and locked.target == target:
         return BuildInput(name, _models(locked.selector, path if headers else lock), locked)
-    diagnostics = []
-    if locked:
-        problem = f"it disagrees with {listed(changed or ['the headers beside it'])}"
-        if changed == [lock.name]:
-            problem = "it was changed after it was written"
-        hint = "emit again; change the inputs, and not the emitted files"
-        if target not in headers:
-            raise failure("stale-lock", problem, str(lock), hint)
-        message = f"{problem}, so the headers were judged and not the lock"
-        diagnostics.append(warning("stale-lock", message, Location(str(lock)), hint))
     # As it stands: the generators read this file, not its merge.
     selection = _models(load(path), path)
     if target is None or not headers:
         return BuildInput(name, selection, is_bare=True)
     stored = runtime_named(target).read_headers(selection.selector, headers[target])
     stored = stored.model_copy(update={"models": model_names(selection.sources)})
-    return BuildInput(name, replace(selection, diagnostics=tuple(diagnostics)), stored)
+    return BuildInput(name, selection, stored)
 
 
 def _models(selector: Selector, path: Path) -> Selection:

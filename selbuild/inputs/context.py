@@ -28,6 +28,7 @@ class SharedOptions(TypedDict, total=False):
     aten: StrPath | None
     kernels: Iterable[StrPath]
     runtime_src: StrPath | None
+    release: str | None
     links: Iterable[str]
 
 
@@ -43,20 +44,23 @@ def make_context(
     aten: StrPath | None = None,
     kernels: Iterable[StrPath] = (),
     runtime_src: StrPath | None = None,
+    release: str | None = None,
     links: Iterable[str] = (),
     may_guess: bool = True,
 ) -> Context:
     """`built_for` are the runtimes of the emitted builds at hand. Raises SelbuildError."""
     checkout = None if runtime_src is None else Path(runtime_src)
     catalog = load_catalog(aten, kernels, checkout)
-    return Context(
+    context = Context(
         choose_runtime(target, sources, catalog, built_for, may_guess=may_guess),
         catalog,
         checkout=checkout,
+        release=None if release is None else str(release),
         links=frozenset(
             word for names in as_list(links) for word in names.replace(",", " ").split()
         ),
     )
+    return context.runtime.settled(context, sources)
 
 
 def load_catalog(

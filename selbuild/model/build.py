@@ -1,11 +1,10 @@
-"""What a runtime holds. Headers are rendered from it, and every verdict is a question put to it."""
+"""What was selected for a runtime. Headers are rendered from it, and the lock is its JSON."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from collections.abc import Mapping
+from typing import Annotated, ClassVar, Literal, Protocol
 
 from pydantic import Field, PlainSerializer
 
@@ -13,11 +12,6 @@ from selbuild.model.dtype import DType
 from selbuild.model.frozen import Frozen
 from selbuild.model.names import DtypeSet
 from selbuild.model.selector import Selector
-
-if TYPE_CHECKING:
-    from selbuild.model.judgement import Gap, Need, Opening, Unjudged
-    from selbuild.model.selection import Source
-    from selbuild.runtime import Context
 
 Target = Literal["pytorch", "executorch"]
 
@@ -55,9 +49,8 @@ class DtypeTable(Frozen):
 
 
 class Build(Frozen):
-    """Each runtime has a subclass, which adds what its headers hold and answers the questions."""
+    """Each runtime has a subclass, which adds what its headers hold."""
 
-    # Whether it was read from what the linker made, and is no selection.
     is_binary: ClassVar[bool] = False
 
     target: Target
@@ -68,46 +61,33 @@ class Build(Frozen):
     dtypes: DtypeTable = Field(default_factory=DtypeTable)
 
     @abstractmethod
-    def render(self) -> dict[str, str]:
-        """The text of each file that the runtime's build reads, by its path in the directory."""
-
-    @abstractmethod
-    def advice(self, directory: Path) -> list[str]:
-        """Lines that tell the user how to make their build use the files in `directory`."""
-
-    @abstractmethod
     def has_operator(self, name: str, *, root: bool = True) -> bool:
         """Whether a model can call `name`; or, if not `root`, whether another operator can."""
-
-    @abstractmethod
-    def judge(self, sources: Iterable[Source], context: Context) -> Iterator[Gap | Unjudged]:
-        """All that `sources` need and this build lacks, and what cannot be told."""
-
-    @abstractmethod
-    def needs(self, source: Source, context: Context) -> Iterator[Need]:
-        """The dtypes that `source` needs, by this build's rules."""
 
     @abstractmethod
     def inventory(self) -> Inventory:
         """All that it holds, for comparing it with another build."""
 
-    def kept_dtypes(self, operator: str, context: Context) -> tuple[DType, ...] | None:
-        """Those that `operator` can run in; None if the build drops none by operator."""
-        return None
-
-    def beside(self, selections: Sequence[Build]) -> Build:
-        """A binary answers differently once it knows what it may have been built from."""
-        return self
-
-    def nodes_named(self, name: str, source: Source) -> Iterable[tuple[str, str]]:
-        """Each backend and node of `source` that `name`, such as an operator's, stands for."""
-        return ()
-
-    def whole_backends(self, source: Source, context: Context) -> Iterable[Opening]:
-        """Why `source` leaves nothing to drop from a backend that can be selected in."""
-        return ()
-
     @property
     def links(self) -> Mapping[Kind, frozenset[str]]:
         """The kernel libraries and backends that the app must link."""
         return {}
+
+
+class Held(Protocol):
+    """What a runtime holds, as a `Build` or a binary shows it. See `Build` for the members."""
+
+    is_binary: ClassVar[bool]
+
+    @property
+    def target(self) -> Target: ...
+
+    @property
+    def selector(self) -> Selector: ...
+
+    @property
+    def links(self) -> Mapping[Kind, frozenset[str]]: ...
+
+    def has_operator(self, name: str) -> bool: ...
+
+    def inventory(self) -> Inventory: ...

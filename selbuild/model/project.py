@@ -27,6 +27,7 @@ class Project(Frozen):
     kernels: Names = Field(default=(), description="Kernel libraries, by name or by file.")
     links: Names = Field(default=(), description="Backends and libraries that the app links.")
     runtime_src: Name | None = Field(default=None, description="Your ExecuTorch checkout.")
+    release: Name | None = Field(default=None, description="The ExecuTorch release, such as 1.5.")
     aten: Name | None = Field(default=None, description="ATen's native_functions.yaml, or none.")
     derivatives: Name | None = Field(default=None, description="A derivatives.yaml, or installed.")
     extra_kernels: Count | None = Field(

@@ -49,6 +49,13 @@ class Source:
         recorded = selector.et_kernel_metadata or selector.delegates or selector.traced_labels
         return self.shape in ("pte", "trace") or bool(recorded)
 
+    @property
+    def may_hide_delegates(self) -> bool:
+        """Other tools write an empty selector for a model that is wholly delegated."""
+        selector = self.selector
+        is_blank = selector.is_empty and not selector.delegates
+        return self.may_be_typed and (selector.may_hide_delegates or is_blank)
+
     def models_of(self, name: str) -> tuple[str, ...]:
         """Who needs an operator or a node: the models that a merge recorded, or else this input."""
         return self.selector.recorded_models(name) or (self.name,)

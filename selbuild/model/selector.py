@@ -77,6 +77,8 @@ class Selector(Frozen):
     )
     # The labels of `kernel_metadata` that a trace recorded, unlike those widened by hand.
     traced_labels: SkipJsonSchema[frozenset[str]] = frozenset()
+    # What a merge knew of `may_hide_delegates`, where its operators would say otherwise.
+    hides_delegates: SkipJsonSchema[bool | None] = None
 
     @model_validator(mode="before")
     @classmethod
@@ -86,7 +88,7 @@ class Selector(Frozen):
     @model_validator(mode="after")
     def _unpack_own_entries(self) -> Selector:
         if self.debug_info or self.delegate_nodes:
-            self.__dict__.update(selector_format.unpacked(self))
+            self.__dict__.update(selector_format.unpacked(vars(self)))
         return self
 
     @staticmethod
@@ -198,6 +200,14 @@ class Selector(Frozen):
             return {}
         return self.delegate_nodes.get(backend) or {UNLISTED_NODES: ()}
 
+    @property
+    def may_hide_delegates(self) -> bool:
+        """Whether it stands for a model that was not read, so that its nodes are not known."""
+        if self.hides_delegates is not None:
+            return self.hides_delegates
+        known = (self.calls(name) or [None] for name in self.operators)
+        return not all(isinstance(call, Call) for calls in known for call in calls)
+
     def recorded_models(self, name: str) -> tuple[str, ...]:
         """The models that a merge recorded for an operator or a node."""
         if entry := self.operators.get(name):
@@ -226,7 +236,7 @@ class Selector(Frozen):
             "custom_classes": sorted(self.custom_classes),
             "build_features": sorted(self.build_features),
         }
-        extras = selector_format.own_entries(self)
+        extras = selector_format.own_entries(vars(self))
         if extras or self.debug_info is not None:
             data["debug_info"] = sorted(self.debug_info or ()) + extras
         return data

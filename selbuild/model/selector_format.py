@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
@@ -15,48 +16,52 @@ from selbuild.model.kernel_key import KernelKey
 from selbuild.model.names import NAME_PATTERN, Exact, is_operator_name, operator_name
 from selbuild.model.operator import Operator, shared_operator
 
-if TYPE_CHECKING:
-    from selbuild.model.selector import Selector
-
 # An early model_tracer's name for include_all_non_op_selectives.
 OLD_FLAG = "include_all_kernel_dtypes"
 _FLAG = "include_all_non_op_selectives"
 
 # torchgen rejects any key that it does not know, so these fields travel in the top-level
 # `debug_info`, as entries of the form `selbuild/1 KIND TEXT`.
-OWN_FIELDS = frozenset({"et_calls", "delegates", "delegate_nodes", "traced_labels"})
+OWN_FIELDS = frozenset(
+    {"et_calls", "delegates", "delegate_nodes", "traced_labels", "hides_delegates"}
+)
 _MARK = "selbuild/1"
 _FOR_MODEL = " for "
+_HIDES = {"unknown": True, "listed": False}
 
 
-def own_entries(selector: Selector) -> list[str]:
-    entries = [f"traced {label}" for label in sorted(selector.traced_labels)]
-    entries += (f"delegate {delegate}" for delegate in sorted(selector.delegates))
-    for backend, nodes in sorted(selector.delegate_nodes.items()):
+def own_entries(fields: Mapping[str, Any]) -> list[str]:
+    entries = [f"traced {label}" for label in sorted(fields["traced_labels"])]
+    entries += (f"delegate {delegate}" for delegate in sorted(fields["delegates"]))
+    entries += (f"delegates {word}" for word in _HIDES if _HIDES[word] is fields["hides_delegates"])
+    for backend, nodes in sorted(fields["delegate_nodes"].items()):
         for node, models in sorted(nodes.items()):
             users = [_FOR_MODEL + model for model in models] or [""]
             entries += (f"node {backend} {node}{user}" for user in users)
-    for name, calls in sorted(selector.et_calls.items()):
+    for name, calls in sorted(fields["et_calls"].items()):
         entries += (f"call {name} {call}".rstrip() for call in calls)
     return [f"{_MARK} {entry}" for entry in entries]
 
 
-def unpacked(selector: Selector) -> dict[str, Any]:
+def unpacked(fields: Mapping[str, Any]) -> dict[str, Any]:
     """The inverse of `own_entries`: the fields that they give, and the notes that remain."""
-    notes, delegates, traced = [], set(selector.delegates), set(selector.traced_labels)
-    calls = defaultdict(tuple, selector.et_calls)
+    notes, delegates, traced = [], set(fields["delegates"]), set(fields["traced_labels"])
+    hides = fields["hides_delegates"]
+    calls = defaultdict(tuple, fields["et_calls"])
     found: defaultdict[str, list[Call | KernelKey]] = defaultdict(list)
-    nodes = defaultdict(dict, {name: dict(n) for name, n in selector.delegate_nodes.items()})
-    for index, entry in enumerate(selector.debug_info or ()):
+    nodes = defaultdict(dict, {name: dict(n) for name, n in fields["delegate_nodes"].items()})
+    for index, entry in enumerate(fields["debug_info"] or ()):
         match entry.split(" ", 2):
             case [mark, "delegate", name] if mark == _MARK:
                 delegates.add(name)
+            case [mark, "delegates", word] if mark == _MARK and word in _HIDES:
+                hides = hides or _HIDES[word]
             case [mark, "node", text] if mark == _MARK:
                 backend, _, text = text.partition(" ")
                 node, _, model = text.partition(_FOR_MODEL)
                 nodes[backend][node] = nodes[backend].get(node, ()) + (model,) * bool(model)
             case [mark, "traced", label] if mark == _MARK:
-                traced.update({label} & selector.kernel_metadata.keys())
+                traced.update({label} & fields["kernel_metadata"].keys())
             case [mark, "call", text] if mark == _MARK:
                 name, _, arguments = text.partition(" ")
                 found[name].append(_call(arguments, index))
@@ -64,7 +69,7 @@ def unpacked(selector: Selector) -> dict[str, Any]:
                 notes.append(entry)
     for name, theirs in found.items():
         # Whoever deletes a key by hand means its calls too.
-        keys = set(selector.et_kernel_metadata.get(name, ()))
+        keys = set(fields["et_kernel_metadata"].get(name, ()))
         calls[name] += tuple(c for c in theirs if str(c.key if isinstance(c, Call) else c) in keys)
     return {
         "debug_info": tuple(notes) or None,
@@ -72,6 +77,7 @@ def unpacked(selector: Selector) -> dict[str, Any]:
         "delegates": frozenset(delegates).union(nodes),
         "delegate_nodes": dict(nodes),
         "traced_labels": frozenset(traced),
+        "hides_delegates": hides,
     }
 
 

@@ -24,6 +24,7 @@ def merge(selectors: Iterable[Selector]) -> Selector:
     union = _Union()
     for selector in selectors:
         union.add(selector, ())
+        union.hides = union.hides or selector.may_hide_delegates
     return union.result()
 
 
@@ -32,6 +33,7 @@ def merge_sources(sources: Iterable[Source]) -> Selector:
     union = _Union()
     for source in sources:
         union.add(source.selector, (source.name,))
+        union.hides = union.hides or source.may_hide_delegates
     return union.result()
 
 
@@ -88,6 +90,7 @@ class _Need:
 class _Union:
     def __init__(self) -> None:
         self.all_operators = self.all_non_op = self.any_without_dtypes = self.any_keys = False
+        self.hides = False
         self.notes: set[str] = set()
         self.classes: set[str] = set()
         self.features: set[str] = set()
@@ -130,7 +133,7 @@ class _Union:
     def result(self) -> Selector:
         self._spread_families()
         keys, calls = self._kernels()
-        return Selector(
+        merged = Selector(
             include_all_operators=self.all_operators,
             # Beside another input's dtypes, "none known" would read as "none needed".
             include_all_non_op_selectives=self.all_non_op
@@ -159,6 +162,9 @@ class _Union:
             },
             traced_labels=frozenset(self.traced),
         )
+        if merged.may_hide_delegates == self.hides:
+            return merged
+        return merged.model_copy(update={"hides_delegates": self.hides})
 
     def _spread_families(self) -> None:
         """An overload's own entry hides its family's, so it takes on all that the family needs."""

@@ -2,21 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
-from selbuild.model.build import SELECTOR_PATH, WHOLE_KINDS, Build, Inventory, Kind
+from selbuild.model.build import WHOLE_KINDS, Build, Inventory, Kind
 from selbuild.model.dtype import dtype_names
 from selbuild.model.frozen import SortedSet
-from selbuild.model.judgement import Gap, Need, Unjudged
 from selbuild.model.operator import namespace_of
-from selbuild.model.selection import Source
-from selbuild.pytorch import cmake_modes
-from selbuild.pytorch.header import MOBILE_OPS_PATH, mobile_ops_header
-from selbuild.runtime import Context
 
 
 class PyTorchBuild(Build):
@@ -26,16 +19,6 @@ class PyTorchBuild(Build):
     operators: SortedSet[str] | None = Field(description="TORCH_OPERATOR_WHITELIST.")
     custom_classes: SortedSet[str] | None = Field(description="TORCH_CUSTOM_CLASS_ALLOWLIST.")
     build_features: SortedSet[str] | None = Field(description="TORCH_BUILD_FEATURE_ALLOWLIST.")
-
-    def render(self) -> dict[str, str]:
-        return {
-            SELECTOR_PATH: cmake_modes.tracing_text(self.selector),
-            cmake_modes.ROOTS_PATH: cmake_modes.roots_text(self.operators),
-            MOBILE_OPS_PATH: mobile_ops_header(self),
-        }
-
-    def advice(self, directory: Path) -> list[str]:
-        return list(cmake_modes.advice(self.selector, self.operators is not None, directory))
 
     def has_operator(self, name: str, *, root: bool = True) -> bool:
         is_listed = self.operators is None or name in self.operators
@@ -52,16 +35,6 @@ class PyTorchBuild(Build):
 
     def has_feature(self, name: str) -> bool:
         return self.build_features is None or name in self.build_features
-
-    def judge(self, sources: Iterable[Source], context: Context) -> Iterator[Gap | Unjudged]:
-        from selbuild.pytorch.judge import judge
-
-        return judge(self, sources, context)
-
-    def needs(self, source: Source, context: Context) -> Iterator[Need]:
-        from selbuild.pytorch.judge import dtype_needs
-
-        return dtype_needs(source)
 
     def inventory(self) -> Inventory:
         whole: dict[Kind, bool] = {

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from selbuild.formats.cpp import BANNER, string_literal
 from selbuild.model.build import DtypeTable
 from selbuild.model.dtype import dtype_names
-
-if TYPE_CHECKING:
-    from selbuild.pytorch.build import PyTorchBuild
+from selbuild.pytorch.build import PyTorchBuild
 
 MOBILE_OPS_PATH = "selected_mobile_ops.h"
 

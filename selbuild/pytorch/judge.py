@@ -4,10 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
+from itertools import filterfalse
 
 from selbuild.model.dtype import DType
-from selbuild.model.gaps import every_operator_gap, lacking_gap, missing
-from selbuild.model.judgement import REBUILD, Gap, Need, Opening, Problem, Reason, Unjudged
+from selbuild.model.finding import (
+    REBUILD,
+    Answer,
+    Finding,
+    Unjudged,
+    lacking_every_operator,
+    lacking_names,
+)
+from selbuild.model.need import Need, Opening, Reason
 from selbuild.model.operator import Operator
 from selbuild.model.selection import Source
 from selbuild.pytorch.build import PyTorchBuild
@@ -23,27 +31,25 @@ _WHY_OPEN = {
 }
 
 
-def judge(
-    build: PyTorchBuild, sources: Iterable[Source], context: Context
-) -> Iterator[Gap | Unjudged]:
+def judge(build: PyTorchBuild, sources: Iterable[Source], context: Context) -> Iterator[Answer]:
     is_whole = build.selector.include_all_operators and build.operators is None
     lacking_of = cache(partial(_lacking, build))
     classes = cache(partial(classes_of, catalog=context.catalog))
     for source in sources:
         selector = source.selector
         if selector.include_all_operators and not is_whole:
-            yield every_operator_gap(source)
+            yield lacking_every_operator(source)
         for entry, names in context.operators(source):
             found = lacking_of(entry, names)
             if found and not context.catalog.is_instruction(entry.name):
-                yield lacking_gap(found[0], source, entry, names, found[1])
+                yield lacking_names(found[0], source, entry, names, found[1])
             elif build.custom_classes is not None:
                 for name in sorted(
                     set[str]().union(*map(classes, names)) - selector.custom_classes
                 ):
                     if not build.has_class(name):
                         message = f"{name} is not in the build, and {entry.name} takes one"
-                        yield missing("class-missing", name, message, source, entry.name)
+                        yield Finding("class-missing", name, message, REBUILD, source, entry.name)
         entries = selector.operators.values()
         if source.shape in _WHY_OPEN and all(e.is_root_operator for e in entries) and not is_whole:
             yield Unjudged(
@@ -72,7 +78,7 @@ def _lacking(
     return None
 
 
-def _others(build: PyTorchBuild, source: Source) -> Iterator[Gap]:
+def _others(build: PyTorchBuild, source: Source) -> Iterator[Finding]:
     selector = source.selector
     kept_whole = {
         "dtypes": build.dtypes.keeps_everything,
@@ -82,19 +88,18 @@ def _others(build: PyTorchBuild, source: Source) -> Iterator[Gap]:
     dropped = [kind for kind, is_whole in kept_whole.items() if not is_whole]
     if dropped and is_untraced(selector):
         message = f"the build keeps only some {', '.join(dropped)}, and these inputs may need any"
-        problem = Problem("error", "unrestricted", _OPEN, message, f"{_RESTRICT}; or {REBUILD}")
-        yield Gap(problem, source, parts=frozenset(dropped))
+        fix = f"{_RESTRICT}; or {REBUILD}"
+        yield Finding("unrestricted", _OPEN, message, fix, source, parts=frozenset(dropped))
     for tag, dtypes in selector.kernel_metadata.items():
         for dtype in dtypes:
             if not build.dtypes.allows(tag, DType[dtype]):
-                yield missing("dtype-missing", tag, f"{tag} needs {dtype}", source)
+                yield Finding("dtype-missing", tag, f"{tag} needs {dtype}", REBUILD, source)
     for code, names, has in (
         ("class-missing", selector.custom_classes, build.has_class),
         ("feature-missing", selector.build_features, build.has_feature),
     ):
-        yield from (
-            missing(code, n, f"{n} is not in the build", source) for n in names if not has(n)
-        )
+        for name in filterfalse(has, names):
+            yield Finding(code, name, f"{name} is not in the build", REBUILD, source)
 
 
 def dtype_needs(source: Source) -> Iterator[Need]:

@@ -19,6 +19,7 @@ from selbuild.diagnostics import (
 from selbuild.model.build import DtypeTable
 from selbuild.model.dtype import DType
 from selbuild.model.operator import base_name, namespace_of
+from selbuild.model.selection import Selection, model_names
 from selbuild.model.selector import Selector
 from selbuild.model.selector_format import OWN_FIELDS
 from selbuild.model.union import lacks_dtype_data
@@ -63,13 +64,16 @@ def dtype_table(selector: Selector) -> DtypeTable:
     return DtypeTable(labels=labels, keeps_others=False)
 
 
-def plan(merged: Selector, context: Context) -> Plan:
-    if context.checkout or context.trace or context.extra_kernels is not None or context.links:
-        message = "--runtime-src, --trace, --extra-kernels and --links are for --target executorch"
+def plan(selection: Selection, context: Context) -> Plan:
+    given = (context.checkout, context.release, context.trace, context.links)
+    if any(given) or context.extra_kernels is not None:
+        options = "--runtime-src, --release, --trace, --extra-kernels and --links"
+        message = f"{options} are for --target executorch"
         raise SelbuildError(error("usage", message))
-    selector, diagnostics = context.exact(merged)
+    selector, diagnostics = context.exact(selection.selector)
     build = exact_build(_with_classes(selector, context.catalog, diagnostics), diagnostics)
-    return Plan(build, tuple(diagnostics))
+    models = model_names(selection.sources)
+    return Plan(build.model_copy(update={"models": models}), tuple(diagnostics))
 
 
 def exact_build(selector: Selector, diagnostics: list[Diagnostic]) -> PyTorchBuild:

@@ -9,12 +9,16 @@ from typing import TYPE_CHECKING
 
 from selbuild.catalog.operators import Catalog
 from selbuild.catalog.overloads import Meaning, Naming
-from selbuild.model.build import Build, Kind, Target
+from selbuild.model.build import SELECTOR_PATH, Held, Kind, Target
+from selbuild.model.finding import Answer
+from selbuild.model.need import Need
 from selbuild.model.operator import Operator
-from selbuild.model.selection import Source
+from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
+from selbuild.pytorch import cmake_modes
 from selbuild.pytorch.build import PyTorchBuild
-from selbuild.pytorch.header import MOBILE_OPS_PATH
+from selbuild.pytorch.header import MOBILE_OPS_PATH, mobile_ops_header
+from selbuild.pytorch.judge import dtype_needs, judge
 from selbuild.pytorch.plan import plan
 from selbuild.runtime import Context, Evidence, Plan, Runtime
 
@@ -45,13 +49,13 @@ class _Overloads:
         return False
 
 
-class _PyTorch:
+class _PyTorch(Runtime[PyTorchBuild]):
     name: Target = "pytorch"
     title = "PyTorch"
     model_shape = "ptl"
     # PyTorch includes it as <ATen/selected_mobile_ops.h>.
     headers: tuple[str, ...] = (MOBILE_OPS_PATH,)
-    build_type: type[Build] = PyTorchBuild
+    build_type = PyTorchBuild
     naming: Naming = _Overloads()
     has_operator_flags = True
     keeps_dtypes_by_operator = False
@@ -60,19 +64,36 @@ class _PyTorch:
     def evidence(self, sources: Sequence[Source], catalog: Catalog) -> Evidence:
         return max(map(_evidence, sources), default=Evidence.NONE)
 
-    def plan(self, selector: Selector, context: Context) -> Plan:
-        return plan(selector, context)
+    def plan(self, selection: Selection, context: Context) -> Plan:
+        return plan(selection, context)
 
-    def read_headers(self, selector: Selector, headers: Mapping[str, Path]) -> Build:
+    def render(self, build: PyTorchBuild) -> dict[str, str]:
+        return {
+            SELECTOR_PATH: cmake_modes.tracing_text(build.selector),
+            cmake_modes.ROOTS_PATH: cmake_modes.roots_text(build.operators),
+            MOBILE_OPS_PATH: mobile_ops_header(build),
+        }
+
+    def advice(self, build: PyTorchBuild, directory: Path) -> list[str]:
+        return list(cmake_modes.advice(build.selector, build.operators is not None, directory))
+
+    def read_headers(self, selector: Selector, headers: Mapping[str, Path]) -> PyTorchBuild:
         from selbuild.pytorch.stored import read_headers
 
         return read_headers(selector, headers.get(MOBILE_OPS_PATH))
 
-    def judge_libraries(self, sources: Iterable[Source], context: Context) -> None:
-        return None
+    def judge(
+        self,
+        held: Held,
+        sources: Iterable[Source],
+        context: Context,
+        beside: Sequence[PyTorchBuild] = (),
+    ) -> Iterator[Answer]:
+        assert isinstance(held, PyTorchBuild)
+        return judge(held, sources, context)
 
-    def libraries(self, operators: Iterable[str], context: Context) -> set[str]:
-        return set()
+    def needs(self, build: PyTorchBuild, source: Source, context: Context) -> Iterator[Need]:
+        return dtype_needs(source)
 
     def failures(self, log: Log) -> Iterator[Failure]:
         from selbuild.pytorch.logs.messages import failures

@@ -8,7 +8,7 @@ from collections import Counter
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from selbuild.analyse.diagnose import Diagnosis, fault_of
+from selbuild.analyse.diagnose import Diagnosis
 from selbuild.report.findings import finding_json, findings_markdown, github_annotations
 from selbuild.report.formats import json_report, markdown_text
 from selbuild.report.gate_markdown import opening
@@ -29,16 +29,16 @@ _PLACES = {"link": "link", "kernel": "kernel", "backend-failed": "backend", "bad
 
 def _verdict(diagnosis: Diagnosis) -> str:
     findings = diagnosis.findings
-    faults = Counter(map(fault_of, findings))
+    faults = Counter(f.fault for f in findings)
     if not findings:
         return f"No failure of either runtime's selection or link is in {diagnosis.log}"
     if count := faults["selection"]:
         share = "" if count == len(findings) else f" for {count:,} of {len(findings):,}"
-        builds = (name for f in findings if fault_of(f) == "selection" for name in f.builds)
+        builds = (name for f in findings if f.fault == "selection" for name in f.builds)
         names = list(dict.fromkeys(builds)) or [diagnosis.against]
         lack = "lack" if names[1:] else "lacks"
         return f"The selection is at fault{share}: {', '.join(names)} {lack} what a model needs"
-    places = [_PLACES.get(found.code) or _PLACES.get(fault_of(found)) for found in findings]
+    places = [_PLACES.get(found.code) or _PLACES.get(found.fault) for found in findings]
     look = " and ".join(f"the {place}" for place in dict.fromkeys(places) if place)
     if all(places):
         return f"The selection is not at fault: look at {look}"
@@ -93,7 +93,7 @@ def diagnosis_json(diagnosis: Diagnosis) -> str:
         "target": diagnosis.target,
         "log": diagnosis.log,
         "against": diagnosis.against,
-        "findings": [finding_json(f) | {"fault": fault_of(f)} for f in diagnosis.findings],
+        "findings": [finding_json(f) | {"fault": f.fault} for f in diagnosis.findings],
         "lines": diagnosis.lines,
     }
     return json_report("diagnose", body)

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from selbuild.analyse.findings import Finding
 from selbuild.diagnostics import Location, counted, listed, printable
+from selbuild.model.finding import Finding
 from selbuild.report.formats import markdown_code, markdown_table, markdown_text
 
 # GitHub refuses a comment of more than 65,536 characters, and a job may post two reports in one.

@@ -9,8 +9,8 @@ from rich.text import Text
 
 from selbuild.analyse.check import CheckReport
 from selbuild.analyse.diff import DiffReport
-from selbuild.analyse.findings import Finding
 from selbuild.diagnostics import listed, printable
+from selbuild.model.finding import Finding
 from selbuild.report import verdicts
 from selbuild.report.findings import TITLES, by_code
 from selbuild.report.paragraph import Paragraph

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from selbuild.analyse.check import CheckReport
 from selbuild.analyse.diff import Change, DiffReport
-from selbuild.analyse.findings import Finding
 from selbuild.diagnostics import counted, listed
+from selbuild.model.finding import Finding
 from selbuild.runtime import runtime_named
 
 _KINDS = {

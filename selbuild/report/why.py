@@ -13,7 +13,7 @@ from rich.text import Text
 from selbuild.analyse.why import Use, WhyReport
 from selbuild.diagnostics import counted
 from selbuild.formats.dependency_graph import BASE, ROOT
-from selbuild.model.judgement import Reason
+from selbuild.model.need import Reason
 from selbuild.report.formats import json_report
 from selbuild.report.gate_markdown import opening
 from selbuild.report.gate_text import verdict_text

@@ -16,9 +16,8 @@ from probes import (
 from support import package_dir, write
 from torchgen.selective_build.selector import SelectiveBuilder
 
-from selbuild import merge
+from selbuild import generate, merge
 from selbuild.analyse.check import check
-from selbuild.emit import generate
 from selbuild.executorch.dtypes.plan import resolve_dtypes
 from selbuild.model.dtype import EXECUTORCH_DTYPES
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from selbuild.api import generate
 from selbuild.cli.compat.flags import Flags
 from selbuild.cli.compat.shared import (
     Result,
@@ -14,7 +15,6 @@ from selbuild.cli.compat.shared import (
     read_models,
 )
 from selbuild.diagnostics import Diagnostic, Location, warning
-from selbuild.emit import generate
 from selbuild.formats.writer import under
 from selbuild.inputs.selection import read_selection
 from selbuild.model.build import SELECTOR_PATH

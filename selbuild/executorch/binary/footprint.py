@@ -46,18 +46,19 @@ def measure(
     link_map: LinkMap | None,
     models: Mapping[str, Path],
     library_of: Callable[[str], str | None],
-    droppable: Collection[str],
+    droppable: Mapping[str, Collection[str]],
 ) -> Footprint:
-    """`library_of` names an operator's kernel library. `droppable` are functions of XNNPACK."""
+    """`library_of` names an operator's kernel library. `droppable` is by backend."""
     mapped = link_map and link_map.image_among(binary.images)
     shares: Counter[Share] = Counter()
-    uncollected = dropped = 0
+    dropped: Counter[str] = Counter()
+    uncollected = 0
     shortfall = None
     for image in binary.images:
         ledger = _Ledger(image, link_map if image is mapped else None, models, library_of)
         shares.update(ledger.shares())
         uncollected += ledger.uncollected()
-        dropped += ledger.saved_without(droppable)
+        dropped.update({name: ledger.saved_without(parts) for name, parts in droppable.items()})
         shortfall = shortfall or ledger.shortfall
     steps = tuple(advice(binary, shares, uncollected, dropped))
     has_symbols = any(not s.exported for image in binary.images for s in image.symbols)

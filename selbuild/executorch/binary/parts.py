@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 from selbuild.binary.footprint import TOOLCHAIN
 from selbuild.binary.toolchain import is_toolchain_file, is_toolchain_symbol
-from selbuild.executorch.backends.xnnpack import BACKEND as XNNPACK
+from selbuild.executorch.backends import BACKENDS, selectable
+from selbuild.executorch.kernels.stock import LIBRARIES
 
 CORE, REGISTRATION, LOG_TEXT, THREADS = "core runtime", "registration", "log text", "thread pool"
 PRIM, PORTABLE, OPTIMIZED = "prim kernels", "portable kernels", "optimized kernels"
@@ -27,26 +28,15 @@ _FILES = _rules(
 )
 # By a library's name, without `lib` and its suffix, or by a CMake target's.
 _LIBRARIES = _rules(
-    (r".*(?:xnnpack|XNNPACK|microkernels|kleidiai)", XNNPACK),
+    *((f"{b.target}|{b.libraries or b.target}", name) for name, b in BACKENDS.items()),
     (r".*(?:threadpool|cpuinfo)", THREADS),
-    (r".*(?:optimized_(?:portable_)?kernels|kernels_optimized)|cpublas|eigen_blas", OPTIMIZED),
-    (r".*(?:portable_kernels|kernels_portable|kernels_util)", PORTABLE),
-    (r".*(?:quantized_kernels|kernels_quantized)", "quantized kernels"),
-    (r"custom_ops$|.*kernels_llm", "llm kernels"),
-    (r"cortex_m_kernels|cmsis-nn", "cortex_m kernels"),
-    (r"vulkan_backend", "VulkanBackend"),
-    (r".*(?:qnn_executorch|backend_qnn)", "QnnBackend"),
-    (r".*(?:openvino_backend|backend_openvino)", "OpenvinoBackend"),
-    (r"executorch_delegate_ethos_u|ethosu_core_driver", "EthosUBackend"),
-    (r"coreml|backend_coreml", "CoreMLBackend"),
-    (r"mpsdelegate|backend_mps", "MPSBackend"),
+    *((stock.libraries, f"{name} kernels") for name, stock in LIBRARIES.items()),
     (r"executorch(?:_core|_etdump)?$|extension_|etdump|flatcc|bundled_program", CORE),
 )
 # The start of a mangled name, up to its outermost namespace.
 _IN = r"_Z(?:T[VIS]|GV|Z)*NK?"
 _SYMBOLS = _rules(
-    (rf"(?:__wrap_)?xnn_|kai_|_ZL?\d+xnn_|{_IN}(?:10executorch8backends)?7xnnpack", XNNPACK),
-    (rf"{_IN}10executorch8backends14XnnpackBackend", XNNPACK),
+    *((backend.symbols, backend.name) for backend in selectable()),
     (rf"(?:pthreadpool|cpuinfo)_|{_IN}10executorch9extension10threadpool", THREADS),
     (rf"{_IN}5torch8executor8function(?:.*8prim_ops|\d+et_)", PRIM),
     (rf"{_IN}(?:5torch8executor8function|10executorch9extension22WrapUnboxed)", REGISTRATION),

@@ -14,11 +14,17 @@ from functools import cached_property
 from selbuild.binary.code import Code
 from selbuild.binary.image import Image, Reference
 from selbuild.binary.stores import stored
+from selbuild.executorch.backends import selectable
+from selbuild.executorch.digest import MARK
 from selbuild.model.names import is_operator_name
 
-XNNPACK_STUB = b"was dropped from this build"
 # Every object file that bears on what a model finds at run time holds one of these.
-WORDS = (b"register_kernel", b"register_backend", XNNPACK_STUB)
+WORDS = (
+    b"register_kernel",
+    b"register_backend",
+    MARK.encode(),
+    *(b.stub_text for b in selectable()),
+)
 
 _OPERATOR_END = re.compile(rb"::[A-Za-z_][\w.]{0,200}\0")
 _BACKEND_END = re.compile(rb"Backend\w{0,64}\0")
@@ -153,19 +159,19 @@ class Registry:
         functions = self._functions(_REGISTERS_KERNELS) | self._functions(_REGISTERS_BACKEND)
         return max(functions) > 0 if functions else None
 
-    def stubs(self) -> set[str]:
-        """The XNNPACK functions that were dropped: a stub passes the name on to what aborts."""
+    def stubs(self, text: bytes) -> set[str]:
+        """The names of dropped functions: a stub passes its own on to what aborts with `text`."""
         image = self.image
-        if not image.holds(XNNPACK_STUB):
+        if not image.holds(text):
             return set()
         texts = {
-            function: [text for at in self._taken(function) if (text := image.string(at))]
+            function: [word for at in self._taken(function) if (word := image.string(at))]
             for function in self.code.functions
         }
-        message = XNNPACK_STUB.decode()
+        message = text.decode()
         aborting = {f for f, found in texts.items() if any(t.endswith(message) for t in found)}
         stubs = (f for f in texts if f in aborting or self._calls(f, aborting, 1))
-        return {text for function in stubs for text in texts[function]}
+        return {word for function in stubs for word in texts[function]}
 
     def _table_entries(self) -> Iterator[Registration]:
         """`Kernel`s: a name, a key or null, in old releases a flag, and a function."""

@@ -8,40 +8,15 @@ from functools import cached_property
 from pathlib import Path
 
 from selbuild.catalog.library import Kernel
+from selbuild.executorch.backends import BACKENDS
 from selbuild.executorch.cmake.description import CORE, Description
 from selbuild.executorch.kernels.code import self_registered, with_includes
 from selbuild.executorch.kernels.library import read_kernel_library
+from selbuild.executorch.kernels.stock import LIBRARIES
 from selbuild.formats.cpp_outline import without_comments
 from selbuild.formats.text import read_text
 
 PRIM_FILE, REGISTRY_FILE = "register_prim_ops.cpp", "operator_registry.cpp"
-
-# ExecuTorch's backends, each with its target and the end of the option that builds it.
-BACKENDS = {
-    "CoreMLBackend": ("coremldelegate", "COREML"),
-    "CudaBackend": ("aoti_cuda_backend", "CUDA"),
-    "EnnBackend": ("enn_backend", "ENN"),
-    "EthosUBackend": ("executorch_delegate_ethos_u", "ARM_BAREMETAL"),
-    "MetalBackend": ("metal_backend", "METAL"),
-    "MLXBackend": ("mlxdelegate", "MLX"),
-    "MPSBackend": ("mpsdelegate", "MPS"),
-    "NeuropilotBackend": ("neuron_backend", "NEURON"),
-    "NeutronBackend": ("executorch_delegate_neutron", "NXP_NEUTRON"),
-    "OpenvinoBackend": ("openvino_backend", "OPENVINO"),
-    "QnnBackend": ("qnn_executorch_backend", "QNN"),
-    "VgfBackend": ("vgf_backend", "VGF"),
-    "VulkanBackend": ("vulkan_backend", "VULKAN"),
-    "XnnpackBackend": ("xnnpack_backend", "XNNPACK"),
-}
-# Likewise for its kernel libraries.
-LIBRARIES = {
-    "cortex_m": ("cortex_m_ops_lib", "CORTEX_M"),
-    "llm": ("custom_ops", "KERNELS_LLM"),
-    "optimized": ("optimized_native_cpu_ops_lib", "KERNELS_OPTIMIZED"),
-    "portable": ("portable_ops_lib", "PORTABLE_OPS"),
-    "quantized": ("quantized_ops_lib", "KERNELS_QUANTIZED"),
-    "torchao": ("torchao_ops_executorch", "KERNELS_TORCHAO"),
-}
 
 _BACKEND = re.compile(r'\bBackend\b\s*\w*\s*=?\s*[({]\s*"(\w+)"')
 _SELF_REGISTRATION = re.compile(r"\bEXECUTORCH_LIBRARY\s*\(")
@@ -135,13 +110,13 @@ class Contents:
     def prebuilt_libraries(self) -> set[str]:
         """ExecuTorch's kernel libraries that the app links, and this build does not compile."""
         prebuilt = self.description.prebuilt
-        found = {library for library, (target, _) in LIBRARIES.items() if target in prebuilt}
+        found = {name for name, stock in LIBRARIES.items() if stock.target in prebuilt}
         return found | {"portable"} if "optimized" in found else found
 
     @cached_property
     def backends(self) -> set[str]:
         found = {
-            name for name, (target, _) in BACKENDS.items() if target in self.description.shipped
+            name for name, stock in BACKENDS.items() if stock.target in self.description.shipped
         }
         texts = (text for text in self.shipped_code.values() if "register_backend" in text)
         return found.union(*map(_BACKEND.findall, texts))

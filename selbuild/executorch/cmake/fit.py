@@ -6,13 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from selbuild.diagnostics import SelbuildError, counted, error, listed, warning
+from selbuild.executorch.backends import BACKENDS
 from selbuild.executorch.build import ExecuTorchBuild
-from selbuild.executorch.cmake.contents import BACKENDS, Contents
+from selbuild.executorch.cmake import held
+from selbuild.executorch.cmake.contents import Contents
 from selbuild.executorch.cmake.description import CORE, read_description
 from selbuild.executorch.cmake.edits import Edits
 from selbuild.executorch.cmake.kernel_sources import edit_kernel_sources, with_direct_calls
-from selbuild.executorch.cmake.lacking import lacking, registered_twice
 from selbuild.executorch.cmake.runtime_sources import edit_prims, edit_registry
+from selbuild.executorch.digest import sealed
 from selbuild.executorch.kernels.libraries import Kernels, kernels_of
 from selbuild.model.build import DtypeTable
 from selbuild.model.selection import Selection
@@ -47,10 +49,9 @@ def fit(contents: Contents, selection: Selection, context: Context) -> tuple[Pla
     build, sources = planned.build, kernels.sources
     assert isinstance(build, ExecuTorchBuild)
     assert sources
-    problems = list(lacking(contents, selection.sources, context))
+    problems = held.problems(contents, selection.sources, context)
     if any(problem.severity == "error" for problem in problems):
         raise SelbuildError(*problems)
-    problems += registered_twice(contents, build)
     for name in contents.unread:
         message = f"the build makes the YAML file of {name}, so its operators are not checked"
         problems.append(warning("unread-library", f"{message}, and every dtype is kept"))
@@ -71,7 +72,7 @@ def fit(contents: Contents, selection: Selection, context: Context) -> tuple[Pla
     }
     build = build.model_copy(update=found)
     slots = edit_registry(edits, contents, build, context)
-    build = build.model_copy(update={"registry_size": slots})
+    build = sealed(build.model_copy(update={"registry_size": slots}))
     edit_kernel_sources(edits, contents, sources, build)
     _edit_links(edits, contents)
     if prebuilt := sorted(n for n in contents.description.prebuilt if n.endswith(_WORTH_NAMING)):
@@ -117,7 +118,7 @@ def _edit_links(edits: Edits, contents: Contents) -> None:
         edits.call("_selbuild_drop_sections", app)
     if description.apps:
         edits.say(f"unused sections are dropped from {listed(description.apps)}")
-    xnnpack, _ = BACKENDS["XnnpackBackend"]
+    xnnpack = BACKENDS["XnnpackBackend"].target
     if with_xnnpack := [app for app in description.apps if xnnpack in description.linked([app])]:
         for app in with_xnnpack:
             edits.call("_selbuild_select_xnnpack", app)

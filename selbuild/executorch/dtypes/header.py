@@ -35,10 +35,19 @@ def compile_flags(directory: str) -> list[str]:
     return [*(f"-D{name}" for name in DEFINITIONS), f"-I{directory}", "-include", header]
 
 
-def op_variants_header(kept: DtypeTable, needs: Mapping[str, OperatorNeeds]) -> str:
-    if kept.keeps_everything:
-        return _header(OPEN_MARK, _KEEP_EVERYTHING)
-    return _header(TABLE_MARK, _table(kept.labels, needs))
+def op_variants_header(
+    kept: DtypeTable,
+    needs: Mapping[str, OperatorNeeds],
+    first: tuple[int, int] = (0, 0),
+    last: tuple[int, int] = (999, 999),
+    digest_code: str = "",
+) -> str:
+    """The table holds for the releases from `first` to `last`, and so does the lock's digest."""
+    bounds = {"first": first[0] * 1000 + first[1], "last": last[0] * 1000 + last[1]}
+    mark = OPEN_MARK if kept.keeps_everything else TABLE_MARK
+    body = _KEEP_EVERYTHING if kept.keeps_everything else _table(kept.labels, needs)
+    guard = _RELEASE_GUARD.format(**bounds)
+    return _header(mark, f"{guard}{_KEEP_EVERYTHING}\n#else\n{digest_code}{body}\n#endif\n")
 
 
 def _table(
@@ -116,6 +125,16 @@ _OPENING = """\
 #define SELBUILD_SELECTED_OP_VARIANTS_H
 
 #include <executorch/runtime/core/exec_aten/exec_aten.h>
+"""
+
+_RELEASE_GUARD = """
+#if __has_include(<executorch/runtime/core/version.h>)
+#include <executorch/runtime/core/version.h>
+#endif
+
+// Another release's kernels may ask for other dtypes, so it keeps them all.
+#if defined(ET_VERSION_MAJOR) && (ET_VERSION_MAJOR * 1000 + ET_VERSION_MINOR < {first} || \\
+                                  ET_VERSION_MAJOR * 1000 + ET_VERSION_MINOR > {last})
 """
 
 _KEEP_EVERYTHING = """

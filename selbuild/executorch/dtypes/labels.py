@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from selbuild.catalog.schema import qualified
 
+# The first and the last release that the labels and the rules hold for.
+COVERED_RELEASES = ("0.7", "1.5")
 # What `__func__` gives inside ET_SWITCH, whose body is a lambda.
 LAMBDA_LABEL = "operator()"
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Set
 
 from selbuild.diagnostics import Diagnostic, counted, did_you_mean, listed, note, quoted, warning
 from selbuild.executorch.dtypes.operator_needs import OperatorNeeds
-from selbuild.model.judgement import Reason
+from selbuild.model.need import Reason
 
 
 def widening_notes(

@@ -10,9 +10,9 @@ from selbuild.executorch.kernels.prim_ops import PRIM_NAMESPACE
 from selbuild.model.call import Call
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType, in_code_order
 from selbuild.model.frozen import SortedSet
-from selbuild.model.judgement import Reason
 from selbuild.model.kernel_key import KernelKey
 from selbuild.model.names import NamedDType
+from selbuild.model.need import Reason
 
 # None for an operator that is not restricted.
 Calls = tuple[Call | KernelKey, ...] | None

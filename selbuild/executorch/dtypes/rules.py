@@ -15,9 +15,9 @@ from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
 from selbuild.catalog.schema import qualified
 from selbuild.model.call import Argument, Call
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
-from selbuild.model.judgement import Reason
 from selbuild.model.kernel_key import KernelKey, TensorType
 from selbuild.model.names import DtypeSet
+from selbuild.model.need import Reason
 from selbuild.promotion import PROMOTABLE, Operand, PromotionKind, can_cast, elementwise_dtypes
 
 if TYPE_CHECKING:

@@ -32,6 +32,9 @@ _ASKING = re.compile(
 # A label on its way to a switch: any word put in a variable, or one like `add.out` anywhere.
 _HANDED_ON = re.compile(rf'(?:[^=!]=|\{{)\s*"([\w:.]+)"\s*[;}}]|"([\w:]+\.\w+)"|{STRING}')
 _REGISTERED = re.compile(r'\bEXECUTORCH_LIBRARY\s*\(\s*(\w+)\s*,\s*"([\w.]+)"\s*,\s*([\w:]+)')
+_REGISTERED_BY_HAND = re.compile(
+    r'\bKernel\s*(?:\w+\s*)?[({]\s*"(\w+)::([\w.]+)"\s*,\s*&?([\w:]+)\s*[)}]'
+)
 _PROMOTING = re.compile(r"(?:promoteTypes|promote_type_with_scalar|get_compute_type)\s*\(")
 _SCALAR_DTYPE = re.compile(r"\b(\w+)\s*=\s*[\w:]*get_scalar_dtype\s*\(")
 _CHOSEN_DTYPE = re.compile(r"(?:[^=!<>]=|\?|\s:|\breturn)\s*[\w:]*ScalarType::(\w+)\s*[;:]")
@@ -176,8 +179,9 @@ class KernelCode:
 
 
 def self_registered(code: str) -> list[tuple[str, str]]:
-    """Each operator that `EXECUTORCH_LIBRARY` registers in `code`, with its function."""
+    """Each operator that `code` registers without the generator, with its function."""
     found = _REGISTERED.findall(code) if "EXECUTORCH_LIBRARY" in code else []
+    found += _REGISTERED_BY_HAND.findall(code) if "register_kernel" in code else []
     return [(f"{namespace}::{name}", function) for namespace, name, function in found]
 
 

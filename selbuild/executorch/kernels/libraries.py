@@ -1,4 +1,4 @@
-"""Which kernel library has an operator, and whether its kernel is ExecuTorch's own."""
+"""Whether there is a kernel for an operator, and whether it is ExecuTorch's own."""
 
 from __future__ import annotations
 
@@ -13,36 +13,16 @@ from selbuild.executorch.dtypes.labels import LABELS
 from selbuild.executorch.dtypes.plan import KnownKernels
 from selbuild.executorch.kernels.prim_ops import PRIM_OPERATORS, is_prim
 from selbuild.executorch.kernels.registry import PRIM_SOURCE, prim_entries
+from selbuild.executorch.kernels.stock import library_of
 from selbuild.model.operator import namespace_of
 from selbuild.runtime import Context
 
 if TYPE_CHECKING:
     from selbuild.executorch.kernels.checkout import RuntimeSources
 
-PORTABLE = "portable"
-# Any other library goes by the namespace of its operators.
-STOCK_LIBRARIES = (PORTABLE, "optimized", "quantized", "cortex_m", "llm")
-
-_BY_NAMESPACE = {
-    "cortex_m": "cortex_m",
-    "quantized_decomposed": "quantized",
-    "llama": "llm",
-    "preprocess": "llm",
-}
-_ONLY_OPTIMIZED = {"aten::linear.out", "aten::_fft_c2r.out", "aten::_fft_r2c.out"}
 _STOCK_NAMESPACES = ("torch::executor", "cortex_m")
 # The words in ExecuTorch's function names that are not in their operators' names.
 _FILLERS = {"", "out", "opt", "dim", "args"}
-
-
-def library_of(name: str) -> str | None:
-    """None for a prim operator, and for an ATen operator that no known library has."""
-    namespace = namespace_of(name)
-    if is_prim(name) or namespace == "prim":
-        return None
-    if name in LABELS and namespace not in _BY_NAMESPACE:
-        return "optimized" if name in _ONLY_OPTIMIZED else PORTABLE
-    return None if namespace == "aten" else _BY_NAMESPACE.get(namespace, namespace)
 
 
 def is_backend(name: str) -> bool:

@@ -12,16 +12,10 @@ from selbuild.catalog.schema import qualified
 from selbuild.diagnostics import Location, failure
 from selbuild.executorch.kernels.libraries import is_stock
 from selbuild.executorch.kernels.library import read_kernel_library
+from selbuild.executorch.kernels.stock import LIBRARIES
 from selbuild.formats.text import display_path, read_text
 
-# Where each is, in a checkout and in the wheel. The last registers itself, from C++.
-PLACES = {
-    "portable": "kernels/portable/functions.yaml",
-    "optimized": "kernels/optimized/optimized.yaml",
-    "quantized": "kernels/quantized/quantized.yaml",
-    "cortex_m": "backends/cortex_m/ops/operators.yaml",
-    "llm": "extension/llm/custom_ops",
-}
+PLACES = {name: stock.place for name, stock in LIBRARIES.items() if stock.place}
 _OPTIMIZED_FUNCTION = "torch::executor::opt_"
 # The wheel has these two only as machine code. They are those of ExecuTorch 1.5.
 _BUILT_IN = {
@@ -32,8 +26,9 @@ _BUILT_IN = {
         where.self_out
     """,
     "llm": """
-        llama::custom_quantized_sdpa.out llama::custom_sdpa.out llama::fallback.out
-        llama::fast_hadamard_transform.out llama::quantized_moe_ffn.out
+        llama::channelwise_gated_delta_rule.out llama::custom_quantized_sdpa.out
+        llama::custom_sdpa.out llama::fallback.out llama::fast_hadamard_transform.out
+        llama::gated_delta_rule.out llama::quantized_moe_ffn.out
         llama::sdpa_with_kv_cache.out llama::update_cache.out llama::update_cache_with_indices.out
     """,
 }

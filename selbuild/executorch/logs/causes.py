@@ -6,9 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from selbuild.diagnostics import quoted
+from selbuild.executorch.backends import BACKENDS, selectable
+from selbuild.executorch.backends.protocol import Backend
 from selbuild.executorch.build import ExecuTorchBuild
-from selbuild.executorch.kernels.libraries import PORTABLE, STOCK_LIBRARIES, kernels_of, library_of
+from selbuild.executorch.kernels.libraries import kernels_of
 from selbuild.executorch.kernels.prim_ops import is_prim
+from selbuild.executorch.kernels.stock import LIBRARIES, PORTABLE, library_of
 from selbuild.executorch.logs import error_codes as codes
 from selbuild.model import explanations as words
 from selbuild.model.failure import Case, Clarity, Explanation, Failure
@@ -52,8 +55,8 @@ def explain(failure: Failure, case: Case, context: Context) -> Iterator[Explanat
             yield Explanation("backend-failed", name, message, fix)
         case "backend-failed" | "kernel-failed":
             yield _failed_inside(failure)
-        case "function":
-            yield _dropped_function(name, build)
+        case kind if kind in BACKENDS:
+            yield _dropped_part(selectable([kind])[0], name, build)
         case "duplicate":
             yield _duplicate(name, context)
         case "registry-full":
@@ -108,7 +111,7 @@ def _without_kernel(
     fix = "export the model without it, or write a kernel"
     if catalog.libraries and not is_prim(name) and (is_covered or not exists):
         where = "no given library"
-        if exists and library in STOCK_LIBRARIES:
+        if exists and library in LIBRARIES:
             fix = f"add ExecuTorch's {library} library to the build, and the model to the inputs"
     elif exists is False or (build and name in build.without_kernel):
         where = "no library of this ExecuTorch"
@@ -147,12 +150,12 @@ def _failed_inside(failure: Failure) -> Explanation:
     )
 
 
-def _dropped_function(name: str, build: ExecuTorchBuild | None) -> Explanation:
-    if build and name not in build.xnnpack_dropped:
+def _dropped_part(backend: Backend, name: str, build: ExecuTorchBuild | None) -> Explanation:
+    if build and name not in build.dropped.get(backend.name, ()):
         message = f"{name} is kept by this selection, yet the binary dropped it"
-        fix = "link again, with this selection's files from xnnpack/"
+        fix = f"build {backend.title} again, with this selection's files"
         return Explanation("stale-binary", name, message, fix)
-    message = f"{name} was dropped from XNNPACK, and a model called it"
+    message = f"{name} was dropped from {backend.title}, and a model called it"
     return Explanation("node-missing", name, message, _ADD_MODEL, causes=["node-missing"])
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from selbuild.executorch.backends import selectable
 from selbuild.executorch.logs import error_codes as codes
 from selbuild.formats.log import OPERATOR, Log, is_of_a_model
 from selbuild.model.dtype import DType
@@ -27,7 +28,7 @@ _MESSAGES: tuple[tuple[str, int | None, str], ...] = (
     ("backend-failed", None, rf"Init failed for backend {_BACKEND}: {_STATUS}"),
     ("backend-failed", None, rf"CALL_DELEGATE execute failed at instruction \w*: {_STATUS}"),
     ("kernel-failed", None, rf"KernelCall failed[^\n]{{0,80}}? {OPERATOR}\.?: {_STATUS}"),
-    ("function", None, r"selbuild: XNNPACK function (?P<subject>\w{1,500}) was dropped"),
+    *((backend.name, None, backend.log_line) for backend in selectable()),
     ("duplicate", codes.ALREADY_REGISTERED, rf"Re-registering {OPERATOR}"),
     (
         "registry-full",

@@ -7,8 +7,7 @@ from collections import defaultdict
 from functools import lru_cache
 
 from selbuild.diagnostics import SelbuildError, failure, quoted
-from selbuild.executorch.backends.xnnpack import BACKEND as XNNPACK
-from selbuild.executorch.backends.xnnpack.payload import read_payload
+from selbuild.executorch.backends import selectable
 from selbuild.formats.flatbuffer import Damaged, Flatbuffer, Table, reporting_damage
 from selbuild.formats.text import Buffer
 from selbuild.model.call import Argument, Call
@@ -67,8 +66,11 @@ def read_pte(data: Buffer, path: str) -> Selector:
             _Method(program, plan).collect(calls)
             for delegate in plan.tables(FIELDS["ExecutionPlan"]["delegates"]):
                 delegates[delegate.string(FIELDS["BackendDelegate"]["id"])].append(delegate)
-        payloads = {_payload(delegate, blobs) for delegate in delegates.get(XNNPACK, ())}
-        nodes = sorted({node for payload in payloads for node in read_payload(program, payload)})
+        nodes: dict[str, dict[str, tuple[str, ...]]] = {}
+        for backend in selectable(delegates):
+            payloads = {_payload(delegate, blobs) for delegate in delegates[backend.name]}
+            if found := {n for span in payloads for n in backend.read_payload(program, span)}:
+                nodes[backend.name] = dict.fromkeys(sorted(found), ())
     names = sorted(calls)
     return Selector(
         # Exact roots. A program that trains holds its backward pass as ordinary operators.
@@ -76,7 +78,7 @@ def read_pte(data: Buffer, path: str) -> Selector:
         et_kernel_metadata={name: sorted({str(c.key) for c in calls[name]}) for name in names},
         et_calls={name: tuple(sorted(calls[name], key=str)) for name in names},
         delegates=frozenset(delegates),
-        delegate_nodes={XNNPACK: dict.fromkeys(nodes, ())} if nodes else {},
+        delegate_nodes=nodes,
     )
 
 

@@ -16,7 +16,7 @@ from selbuild.executorch.dtypes.rules import RULES
 from selbuild.executorch.dtypes.trace import read_trace
 from selbuild.model.call import Call
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
-from selbuild.model.judgement import Reason
+from selbuild.model.need import Reason
 from selbuild.model.operator import Operator
 
 EVERY = {dtype.name for dtype in EXECUTORCH_DTYPES}

@@ -7,8 +7,7 @@ import pytest
 from checkout import PRIM_SOURCE, make_checkout, prim_table
 from support import FIXTURES, operator, package_dir, run_ok, write
 
-from selbuild import Selector
-from selbuild.emit import generate
+from selbuild import Selector, generate
 from selbuild.executorch.kernels.prim_header import named_prims, prim_ops_header
 from selbuild.executorch.kernels.prim_ops import PRIM_OPERATORS
 from selbuild.executorch.kernels.registry_header import MAX_KERNEL_NUM_PATH

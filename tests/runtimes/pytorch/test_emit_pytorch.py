@@ -9,8 +9,7 @@ import pytest
 import yaml
 from support import COMPILERS, ROOT, operator, package_dir, run_ok, write
 
-from selbuild import Selector
-from selbuild.emit import generate
+from selbuild import Selector, generate
 from selbuild.formats.cpp import string_literal
 from selbuild.model.dtype import PYTORCH_DTYPES
 from selbuild.pytorch.plan import LONGEST_LIST

@@ -13,7 +13,6 @@ from pathlib import Path
 
 from selbuild.formats.cpp import BANNER
 
-DROPPED = "xnnpack/dropped.txt"
 OPTIONS = "xnnpack/link.rsp"
 STUBS = "xnnpack/stubs.c"
 WEAK_HEADER = "xnnpack/weak.h"
@@ -94,7 +93,6 @@ _WEAK_HEADER = """\
 
 
 def link_files(dropped: Collection[str]) -> dict[str, str]:
-    """Always the same four files, since build systems want a fixed list of outputs."""
     names = sorted(dropped)
     c = {name: name for name in names if name.startswith("xnn_")}
     cxx = {
@@ -107,7 +105,6 @@ def link_files(dropped: Collection[str]) -> dict[str, str]:
     options += (f"--wrap={symbol}" for symbol in c | cxx)
     pragmas = _lines(f"#pragma weak {name}" for name in c)
     return {
-        DROPPED: _lines(names),
         OPTIONS: _lines(options),
         STUBS: BANNER + _STUBS.format(c_stubs=_stubs(c), cxx_stubs=_stubs(cxx)),
         WEAK_HEADER: BANNER + _WEAK_HEADER.format(pragmas=pragmas),

@@ -9,7 +9,7 @@ from pathlib import Path
 from selbuild.formats.text import read_text
 
 COVERED = "1.0 to 1.5"
-_RELEASE = re.compile(r"1\.[0-5]\.")
+_RELEASE = re.compile(r"1\.[0-5]")
 # A checkout between two releases has the version of the second, and may pin any revision. These
 # are digests of the optimizer's source, which changes more than once a week.
 _REVISIONS = {
@@ -17,19 +17,17 @@ _REVISIONS = {
     "6976aca5bfe92754",  # 1adaa7c709, in 1.3 and 1.4
     "b8c9a6d3f7ea25ff",  # 92a7ad501b, in 1.5
 }
-_VERSION = "version.txt"
 _OPTIMIZER = "backends/xnnpack/third-party/XNNPACK/src/subgraph.c"
 
 
 def release_files(checkout: Path | None) -> list[Path]:
-    paths = [checkout / _VERSION, checkout / _OPTIMIZER] if checkout else []
-    return [path for path in paths if path.is_file()]
+    return [checkout / _OPTIMIZER] if checkout and (checkout / _OPTIMIZER).is_file() else []
 
 
-def uncovered(file: Path) -> str | None:
-    """What one of `release_files` shows that the rules do not cover, if anything."""
-    text = " ".join(read_text(file).split())
-    if file.name == _VERSION:
-        return None if _RELEASE.match(text) else f"ExecuTorch {text[:20]}"
-    digest = hashlib.sha256(text.encode()).hexdigest()[:16]
-    return None if digest in _REVISIONS else "this revision of XNNPACK"
+def uncovered(release: str | None, checkout: Path | None) -> str | None:
+    what = None if release is None or _RELEASE.fullmatch(release) else f"ExecuTorch {release}"
+    for file in release_files(checkout):
+        text = " ".join(read_text(file).split())
+        if hashlib.sha256(text.encode()).hexdigest()[:16] not in _REVISIONS:
+            what = what or "this revision of XNNPACK"
+    return what and f"the rules are for ExecuTorch {COVERED}, and not for {what}"

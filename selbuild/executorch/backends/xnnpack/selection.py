@@ -1,4 +1,4 @@
-"""From the nodes of all delegated programs to the functions that none of them can reach."""
+"""From the nodes of delegated programs to the functions that they can reach."""
 
 from __future__ import annotations
 
@@ -23,9 +23,3 @@ def functions_by_node(nodes: Collection[str]) -> dict[str, frozenset[str] | None
     conversions = conversions_among(filter(None, parsed.values()))
     names = {text: node and reached(node, conversions) for text, node in parsed.items()}
     return {text: found & droppable() if found else None for text, found in names.items()}
-
-
-def dropped_functions(nodes: Collection[str]) -> frozenset[str]:
-    """Empty unless there are nodes and a rule covers each."""
-    reach = [names for names in functions_by_node(nodes).values() if names is not None]
-    return droppable().difference(*reach) if 0 < len(reach) == len(nodes) else frozenset()

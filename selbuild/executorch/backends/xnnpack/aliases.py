@@ -1,13 +1,10 @@
-"""The nodes that a name stands for: an operator, a kind of node, a datatype or a function."""
+"""The names that a node goes by: its kind, its datatypes, and the operators behind it."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
-from selbuild.executorch.backends.xnnpack import BACKEND
 from selbuild.executorch.backends.xnnpack.node import Node
-from selbuild.executorch.backends.xnnpack.selection import functions_by_node
-from selbuild.model.operator import base_name
 
 # The ATen operators that the partitioner turns into each kind of node. A program does not record
 # which one a node was. Kinds that are named like their operator are left out.
@@ -44,14 +41,9 @@ _DTYPES = {"fp32": "Float", "fp16": "Half", "bf16": "BFloat16", "quint8": "Byte"
 _DTYPES |= dict.fromkeys(("qint8", "qcint8", "qdint8"), "Char")
 
 
-def nodes_named(name: str, nodes: Collection[str]) -> Iterator[str]:
-    operator = base_name(name)
-    for text, functions in functions_by_node(nodes).items():
-        names = {BACKEND, text, *(functions or ())}
-        if node := Node.parse(text):
-            names |= {node.kind, f"XNN{node.kind}", *node.datatypes}
-            names.update(_DTYPES[datatype] for datatype in node.datatypes & _DTYPES.keys())
-            operators = (node.kind.lower(), *_OPERATORS.get(node.kind, "").split())
-            names.update(f"aten::{stem}" for stem in operators)
-        if not {name.lower(), operator}.isdisjoint(map(str.lower, names)):
-            yield text
+def aliases(text: str) -> Iterator[str]:
+    if node := Node.parse(text):
+        yield from (node.kind, f"XNN{node.kind}", *node.datatypes)
+        yield from (_DTYPES[datatype] for datatype in node.datatypes & _DTYPES.keys())
+        operators = (node.kind.lower(), *_OPERATORS.get(node.kind, "").split())
+        yield from (f"aten::{stem}" for stem in operators)

@@ -1,26 +1,30 @@
-"""All the files that one runtime's build reads, as text."""
+"""The documented functions: each reads what it is given, and asks one question of it."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from selbuild.catalog.overloads import unknown_operators
-from selbuild.diagnostics import Diagnostic
-from selbuild.formats.text import StrPath
+from selbuild.diagnostics import Diagnostic, all_problems
+from selbuild.formats.text import StrPath, as_paths
 from selbuild.formats.writer import under, write_files
 from selbuild.inputs.context import Options, SharedOptions, make_context
 from selbuild.inputs.selection import as_selection
 from selbuild.lock import lock_text
-from selbuild.model.build import LOCK_PATH, Build, Target
+from selbuild.model.build import LOCK_PATH, Target
 from selbuild.model.selection import Selection
 from selbuild.model.selector import Selector
 from selbuild.runtime import Context, Plan
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+    from selbuild.analyse.check import CheckReport
+    from selbuild.inputs.builds import BuildLike
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Generated:
     diagnostics: tuple[Diagnostic, ...]
     # Every file and directory that the text depends on.
     read: tuple[Path, ...]
-    _build: Build = field(repr=False, compare=False)
+    _advice: Callable[[Path], list[str]] = field(repr=False, compare=False)
 
     def write(self, directory: StrPath) -> list[Path]:
         """Writes the files that changed, all or none, and returns their paths."""
@@ -39,7 +43,7 @@ class Generated:
 
     def advice(self, directory: StrPath) -> list[str]:
         """Lines that say how to make a build use the files, once they are in `directory`."""
-        return self._build.advice(Path(directory))
+        return self._advice(Path(directory))
 
 
 def generate(
@@ -81,7 +85,39 @@ def generate_for_cmake(
 
 def _rendered(plan: Plan, selection: Selection, context: Context) -> Generated:
     diagnostics = (*unknown_operators(selection, context.catalog), *plan.diagnostics)
-    files = plan.build.render()
+    files = context.runtime.render(plan.build)
     files[LOCK_PATH] = lock_text(plan.build, files)
     read = sorted({*selection.files, *context.catalog.files, *plan.read})
-    return Generated(files, diagnostics, tuple(read), plan.build)
+    return Generated(files, diagnostics, tuple(read), partial(context.runtime.advice, plan.build))
+
+
+def check(
+    selection: Selection | Selector,
+    *,
+    against: BuildLike | Iterable[BuildLike] | None = None,
+    policy: StrPath | Iterable[StrPath] | None = None,
+    exclude: StrPath | Iterable[StrPath] = (),
+    **options: Unpack[Options],
+) -> CheckReport:
+    """The report behind `selbuild check`; the keywords are its options.
+
+    `exclude` is for the folders of models in `against`.
+    Raises SelbuildError if one of the files cannot be read.
+    """
+    from selbuild.analyse import check
+    from selbuild.analyse.policy import read_policy
+    from selbuild.inputs.builds import built_for, read_builds, sources_of
+
+    selection = as_selection(selection)
+    shipped, policies = [], []
+    with all_problems() as step:
+        with step():
+            given = () if against is None else against
+            shipped = read_builds(given, options.get("target"), as_paths(exclude))
+        for path in as_paths(() if policy is None else policy):
+            with step():
+                policies.append(read_policy(path))
+        with step():
+            sources = [*selection.sources, *sources_of(shipped)]
+            context = make_context(sources, built_for(shipped), **options)
+    return check.check(selection, shipped, policies, context)

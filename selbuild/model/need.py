@@ -1,4 +1,4 @@
-"""What a build answers when it is asked about a model."""
+"""The dtypes that an input needs, and why."""
 
 from __future__ import annotations
 
@@ -6,43 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 
-from selbuild.diagnostics import Severity
 from selbuild.model.dtype import DType
-from selbuild.model.selection import Source
-
-REBUILD = "emit again with these models among the inputs, and ship that runtime before them"
-
-
-@dataclass(frozen=True)
-class Problem:
-    severity: Severity
-    # Stable, and listed in docs/diagnostics.md.
-    code: str
-    # An operator, a kernel tag, a class, a feature, a library, a backend or a budget.
-    subject: str
-    message: str
-    fix: str
-
-
-@dataclass(frozen=True)
-class Gap:
-    """Something that one input needs and a build lacks."""
-
-    problem: Problem
-    source: Source
-    # The name under which `source` asks for it, if that is not the problem's subject.
-    mention: str | None = None
-    # The several things that one message stands for, such as a family's overloads.
-    parts: frozenset[str] = frozenset()
-
-
-@dataclass(frozen=True)
-class Unjudged:
-    """What a verdict does not cover, worded to follow "not judged:"."""
-
-    what: str
-    # Those of one `what` are listed together after it.
-    name: str = ""
 
 
 class Reason(str, Enum):
@@ -75,7 +39,7 @@ _REMARKS = {
 
 @dataclass(frozen=True)
 class Opening:
-    """Dtypes that an input leaves unrestricted."""
+    """Dtypes, or a backend, that must be kept whole."""
 
     what: str
     why: str

@@ -1,0 +1,75 @@
+"""All that selbuild knows of one backend that it selects inside.
+
+A payload is read as *nodes*, which are text. A backend is made of *parts*, such as functions or
+shaders, and each node may reach some. A part that no node reaches is dropped.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from selbuild.formats.flatbuffer import Flatbuffer
+from selbuild.runtime import Context
+
+if TYPE_CHECKING:
+    from selbuild.binary.image import Image
+
+
+class Backend(Protocol):
+    """Importing a member must be quick, since every run does. Its methods import the rest."""
+
+    # As programs name it, and as people do.
+    name: str
+    title: str
+    # What its parts are called.
+    part: str
+    # The emitted list of dropped parts, and the code of the note that says why it is empty.
+    dropped_file: str
+    whole_code: str
+    # A pattern for the starts of its symbols.
+    symbols: str
+    # Text that a binary holds once parts are dropped.
+    stub_text: bytes
+    # A pattern for what a device logs when a dropped part is asked for, which is group `subject`.
+    log_line: str
+
+    @property
+    def whole(self) -> str:
+        """What reports call a build of it from which nothing is dropped."""
+        return f"all of {self.title}"
+
+    def read_payload(self, program: Flatbuffer, span: range, /) -> Iterable[str]:
+        """Its nodes. What cannot be read gives a node that no rule covers."""
+
+    def aliases(self, node: str) -> Iterable[str]:
+        """Other names that a user may ask for a node by: operators, kinds and dtypes."""
+
+    def uncovered(self, context: Context) -> str | None:
+        """Why the rules do not hold for the release or the checkout, if they do not."""
+
+    def files_read(self, context: Context) -> Iterable[Path]:
+        """The checkout's files that the rules depend on."""
+
+    def parts(self, context: Context) -> frozenset[str]:
+        """All that may be dropped. What is not here is always kept."""
+
+    def reached(
+        self, nodes: Collection[str], context: Context
+    ) -> Mapping[str, frozenset[str] | None]:
+        """The parts that each node may reach, on any device. None where no rule covers it."""
+
+    def most_telling(self, parts: Collection[str]) -> str:
+        """The one to name in a message."""
+        return min(parts)
+
+    def files(self, dropped: Sequence[str]) -> dict[str, str]:
+        """What a build needs besides `dropped_file`; the same paths whatever is dropped."""
+        return {}
+
+    def advice(self, directory: Path, count: int) -> list[str]:
+        """How a build without CMake uses those files."""
+
+    def dropped_in(self, images: Sequence[Image], stubs: frozenset[str]) -> frozenset[str]:
+        """The parts that a binary lacks. `stubs` are the texts beside each use of `stub_text`."""

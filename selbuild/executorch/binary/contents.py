@@ -1,0 +1,78 @@
+"""What a binary registers."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import ClassVar
+
+from selbuild.binary.packages import Binary
+from selbuild.diagnostics import counted
+from selbuild.executorch.backends import selectable
+from selbuild.executorch.binary.registrations import Registry
+from selbuild.executorch.digest import MARKS
+from selbuild.executorch.kernels.prim_ops import is_prim
+from selbuild.executorch.kernels.stock import library_of
+from selbuild.model.build import Inventory, Kind, Target
+from selbuild.model.kernel_key import DEFAULT_KEY
+from selbuild.model.operator import shared_operator
+from selbuild.model.selector import Selector
+
+_MAY_REGISTER = re.compile("executorch|kernels|_ops|backend")
+# A call with no tensors. As a list of needs, a binary asks for its operators and for no dtype.
+_NO_TENSORS = "v1"
+
+
+class ExecuTorchBinary:
+    is_binary: ClassVar[bool] = True
+    target: Target = "executorch"
+
+    def __init__(self, binary: Binary) -> None:
+        images = binary.images
+        registries = [Registry(image) for image in images]
+        self.name = binary.name
+        # The keys that each operator is registered with.
+        keys: defaultdict[str, set[str]] = defaultdict(set)
+        for kernel in (kernel for registry in registries for kernel in registry.kernels):
+            keys[kernel.name].add(kernel.key or DEFAULT_KEY)
+        self.keys = dict(sorted(keys.items()))
+        self.backends = frozenset(backend.name for r in registries for backend in r.backends)
+        # Names that it holds, where it could not be read whether it registers them.
+        self.undecided = frozenset(name for r in registries for name in r.undecided)
+        self.dropped: dict[str, frozenset[str]] = {}
+        for backend in selectable():
+            stubs = frozenset(name for r in registries for name in r.stubs(backend.stub_text))
+            if parts := backend.dropped_in(images, stubs):
+                self.dropped[backend.name] = parts
+        # Of the locks that its code was compiled for.
+        sections = (s for image in images for s in image.sections if s.kind in ("data", "code"))
+        self.digests = {mark.decode() for s in sections for mark in MARKS.findall(s.data)}
+        holders = {registry.holds_runtime for registry in registries}
+        self.holds_runtime = any(map(is_prim, keys)) or True in holders or False not in holders
+        self.is_linked = all(image.role != "object" for image in images)
+        # Libraries that it loads, that may register more, and that were not given.
+        given = {image.name.partition(".")[0] for image in images}
+        needed = {name for image in images for name in image.needed if _MAY_REGISTER.search(name)}
+        self.absent_libraries = sorted(n for n in needed if n.partition(".")[0] not in given)
+        self.selector = Selector(
+            operators={name: shared_operator(name, True, False, False) for name in self.keys},
+            et_kernel_metadata={name: [_NO_TENSORS] for name in self.keys},
+            delegates=self.backends,
+        )
+
+    def has_operator(self, name: str) -> bool:
+        return name in self.keys
+
+    @property
+    def links(self) -> Mapping[Kind, frozenset[str]]:
+        libraries = frozenset(filter(None, map(library_of, self.keys)))
+        return {"library": libraries, "backend": self.backends}
+
+    def inventory(self) -> Inventory:
+        things: Inventory = {("operator", name): () for name in self.keys}
+        things |= {("backend", name): () for name in self.backends}
+        for backend in selectable(self.dropped):
+            count = len(self.dropped[backend.name])
+            things["backend", backend.name] = (f"{counted(count, backend.part)} dropped",)
+        return things

@@ -1,0 +1,102 @@
+"""What a CMake build will hold, and what to turn on where a model needs more."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from selbuild.diagnostics import Diagnostic, Location, error, listed, warning
+from selbuild.executorch.backends import BACKENDS
+from selbuild.executorch.cmake.contents import Contents
+from selbuild.executorch.held.holdings import Holdings, Slot, Wanted
+from selbuild.executorch.judge import judge
+from selbuild.executorch.kernels.libraries import kernels_of
+from selbuild.executorch.kernels.prim_ops import is_prim
+from selbuild.executorch.kernels.stock import LIBRARIES, library_of
+from selbuild.model.finding import Answer, Finding
+from selbuild.model.selection import Source
+from selbuild.runtime import Context
+
+
+def problems(contents: Contents, sources: Sequence[Source], context: Context) -> list[Diagnostic]:
+    """Why `sources` would not run, with one diagnostic for each input and remedy."""
+    alike: defaultdict[tuple[str, str, str], list[Finding]] = defaultdict(list)
+    for found in judge(_Configured(contents, context), sources, context):
+        if isinstance(found, Finding) and found.source:
+            alike[found.source.path, found.code, found.fix].append(found)
+    said = []
+    for (path, code, fix), (first, *others) in alike.items():
+        more = f"; likewise {listed(other.subject for other in others)}" if others else ""
+        make = error if first.severity == "error" else warning
+        said.append(make(code, first.message + more, Location(path), fix))
+    return said
+
+
+class _Configured(Holdings):
+    is_selective = False
+
+    def __init__(self, contents: Contents, context: Context) -> None:
+        self.contents, self.context = contents, context
+        self.backends = contents.backends | context.links
+        description = contents.description
+        self._by_app = [description.linked([app]) for app in description.apps]
+
+    def slots(self, name: str) -> Sequence[Slot]:
+        contents, library = self.contents, library_of(name)
+        if is_prim(name):
+            return [Slot("the runtime")] * (kernels_of(self.context).exists(name) is not False)
+        if holders := [n for n in contents.shipped_libraries if name in contents.offered[n]]:
+            # Only libraries that one app links together register twice.
+            together = ([n for n in holders if n in linked] for linked in self._by_app)
+            return [Slot(holder) for holder in max([holders[:1], *together], key=len)]
+        stock = LIBRARIES.get(library or "")
+        is_unlisted = stock and not stock.place and stock.target in contents.description.shipped
+        is_there = is_unlisted or library in self.context.links or name in contents.self_registered
+        return [Slot("the app")] if is_there else ()
+
+    def without_operator(self, wanted: Wanted, lacking: Sequence[str]) -> Iterator[Answer]:
+        contents, name = self.contents, wanted.entry.name
+        # What an unread library holds is not known, so it may hold anything.
+        is_unsure = set(contents.unread) & set(contents.shipped_libraries)
+        yield Finding(
+            "library-missing",
+            name,
+            f"no kernel library of this build has {name}",
+            self._remedy(lacking),
+            wanted.source,
+            severity="warning" if is_unsure else "error",
+        )
+
+    def without_backend(self, source: Source, name: str) -> Answer:
+        stock = BACKENDS.get(name)
+        fix = self._turn_on(stock.target, stock.option) if stock else _declare(name)
+        message = f"this build does not link the backend {name}"
+        return Finding("backend-missing", name, message, fix, source)
+
+    def _remedy(self, names: Sequence[str]) -> str:
+        for target, kernels in self.contents.offered.items():
+            if not kernels.keys().isdisjoint(names):
+                return self._turn_on(target, "")
+        library = next(filter(None, map(library_of, names)), None)
+        if library is None or all(kernels_of(self.context).exists(n) is False for n in names):
+            return "this release has no such kernel: export the model without it, or write one"
+        stock = LIBRARIES.get(library)
+        if stock and stock.target not in self.contents.description.shipped:
+            return self._turn_on(stock.target, stock.option)
+        return _declare(library)
+
+    def _turn_on(self, target: str, option: str) -> str:
+        description = self.contents.description
+        link = f"link {target} into {listed(description.apps) or 'the app'}"
+        if target in description.targets:
+            return link
+        turn_on = f"configure with -DEXECUTORCH_BUILD_{option}=ON"
+        homes = (description.targets[app].directory for app in description.apps)
+        return turn_on if all(map(description.is_in_checkout, homes)) else f"{turn_on}, and {link}"
+
+
+def _declare(name: str) -> str:
+    return (
+        "link the library that has it; if the app does so already, "
+        f"say so with -DSELBUILD_OPTIONS=--links={name}"
+    )
