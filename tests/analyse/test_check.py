@@ -83,6 +83,7 @@ def test_the_headers_decide_and_not_the_selector_file(cli):
     program("in/a.yaml", "aten::add.out", add("Half"))
     write("in/b.yaml", {"operators": {"aten::sym_size.int": operator()}})
     emit(cli, "in")
+    Path("gen/selbuild.lock").unlink()
     for name, old, new in (
         ("selected_op_variants.h", '"add.out", Half | Float', '"add.out", Float'),
         ("selected_prim_ops.h", "#define INCLUDE_ATEN_SYM", "// #define INCLUDE_ATEN_SYM"),
@@ -141,8 +142,8 @@ def test_roots_training_families_and_instructions(cli):
     found = findings(cli, "in", "--against", "build.yaml", "--target", "pytorch")
     assert [(f["code"], f["models"]) for f in found] == [
         ("operator-missing", ["b"]),
-        ("not-for-training", ["a"]),
         ("not-root", ["a"]),
+        ("not-for-training", ["a"]),
     ]
     assert found[0]["message"].endswith("not in the build: aten::relu.out")
 

@@ -105,6 +105,7 @@ def test_real_registry_failures(cli):
     assert verdicts(cli, stderr_of("./app", "twice")) == [("duplicate-kernel", "aten::add.out")]
     log = stderr_of("./app")
     limit, registered = map(int, re.search(r"limit (\d+)\. (\d+)", log).groups())
+    Path("gen/selbuild.lock").unlink()
     header = "gen/executorch/runtime/kernel/selected_max_kernel_num.h"
     for size, code, advice in (
         (None, "registry-full", f"-DMAX_KERNEL_NUM={registered + 5000}"),
@@ -274,6 +275,7 @@ def test_damaged_logs_and_headers_end_in_a_report_or_an_error(cli, target):
     rng = random.Random(4)
     write("in/m.yaml", {"operators": {"a::b": operator()}, "kernel_metadata": {"k": ["Int"]}})
     emit(cli, target)
+    Path("gen/selbuild.lock").unlink()
     log = f"{MESSAGE}\nFollowing ops cannot be found: [a::b, a::c.d]\n"
     log += "Required feature 'F' is not available"
     originals = {

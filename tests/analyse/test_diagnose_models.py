@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 
 import pytest
-from support import FIXTURES, package_dir, write
+from executorch_cpp import FLAGS
+from support import FIXTURES, package_dir, run_ok, write
 
 import selbuild
 
@@ -105,13 +106,13 @@ def test_the_lines_replace_no_other_file(cli, diagnose, output):
 
 def test_a_dropped_function_is_traced_to_its_model(cli, diagnose):
     kept, other = (FIXTURES / f"delegated/classifier_{name}.pte" for name in ("fp32", "fp16"))
-    cli("emit", write("in/kept.pte", kept.read_bytes()), "--target", "executorch", "-o", "gen")
+    cli("emit", write("in/kept.pte", kept.read_bytes()), "--release", "1.5", "-o", "gen")
     log = "selbuild: XNNPACK function xnn_create_convolution2d_nhwc_f16 was dropped from this build"
     assert gaps(diagnose(log, "--against", "gen")) == {("node-missing", log.split()[3])}
     report = diagnose(log, kept, other, "--against", "gen")
     assert report["findings"][0]["models"] == [other.stem]
     write("in/extra.yaml", report["lines"])
-    cli("emit", "in", "--target", "executorch", "-o", "gen")
+    cli("emit", "in", "--release", "1.5", "-o", "gen")
     assert cli("check", other, "--against", "gen").code == 0
 
 
@@ -127,6 +128,9 @@ def test_a_binary_tells_not_selected_from_lost_at_the_link(cli, diagnose):
     assert ("not-registered", "aten::addmm.out") in gaps(
         diagnose(log, "--against", "gen", "--against", kernels)
     )
-    bare = diagnose(NO_OPERATOR, RANKER, "--against", "gen", "--against", core)
+    write("app/libexecutorch.so", core.read_bytes())
+    mark = ("-include", "gen/selected_op_variants.h", "-x", "c++", "/dev/null")
+    run_ok("g++", *FLAGS, "-shared", "-fPIC", *mark, "-o", "app/libapp.so")
+    bare = diagnose(NO_OPERATOR, RANKER, "--against", "gen", "--against", "app")
     assert ("lost-at-link", "aten::addmm.out") in gaps(bare)
     assert {found["fault"] for found in bare["findings"]} == {"link"}

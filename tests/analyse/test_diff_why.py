@@ -60,6 +60,7 @@ def test_what_the_old_build_already_lacked_breaks_nothing(cli, tmp_path):
     write("m.yaml", {"kernel_metadata": {"k": ["Int", "Half"]}})
     write("less.yaml", {"kernel_metadata": {"k": ["Int"]}})
     cli("emit", "less.yaml", "--target", "pytorch", "-o", "old")
+    (tmp_path / "old/selbuild.lock").unlink()
     write("old/selected_operators.yaml", (tmp_path / "m.yaml").read_text())
     assert cli("diff", "old", "less.yaml").out.startswith("No change")
 

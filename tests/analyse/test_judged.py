@@ -148,9 +148,20 @@ def test_a_backend_must_be_known_to_be_linked(cli):
     assert codes(cli, "m.yaml", "--against", "gen") == []
 
 
-def test_a_misspelled_link_is_pointed_out(cli):
-    err = emit(cli, RANKER, "--links", "xnnpack,quantised,AcmeBackend,VulkanBackend")
-    assert re.findall("did you mean '(.*)'", err) == ["quantized", "XnnpackBackend"]
+@pytest.mark.parametrize(
+    ("link", "meant"),
+    [("xnnpack", "XnnpackBackend"), ("quantised", "quantized"), ("CudaBakend", "CudaBackend")],
+)
+def test_a_misspelled_link_is_refused(cli, link, meant):
+    done = cli("emit", RANKER, "--links", f"AcmeBackend,{link}", "-o", "gen")
+    assert (done.code, re.findall("did you mean '(.*)'", done.err)) == (2, [meant])
+    assert not Path("gen").exists()
+
+
+def test_a_vendors_link_is_taken(cli):
+    write("m.yaml", {"operators": {"torchaudio::lfilter.out": operator()}})
+    emit(cli, RANKER, "m.yaml", "--links", "AcmeBackend,torchaudio,acme")
+    assert {"AcmeBackend", "torchaudio", "acme"} < {*lock()["backends"], *lock()["libraries"]}
 
 
 def test_the_quantized_library_is_named(cli):
@@ -230,6 +241,7 @@ def test_pytorch_keeps_the_classes_that_may_be_needed(cli):
     operators = dict.fromkeys(["quantized::conv2d.new", "prepacked::linear_clamp_run"], operator())
     emit(cli, write("m.yaml", {"operators": operators, "kernel_metadata": {"k": ["Float"]}}))
     assert lock()["custom_classes"] == ["Conv2dPackedParamsBase", "LinearOpContext"]
+    Path("gen/selbuild.lock").unlink()
     header = Path("gen/selected_mobile_ops.h")
     write(header, header.read_text().replace("LinearOpContext;", ""))
     assert codes(cli, "m.yaml", "--against", "gen") == [("class-missing", "LinearOpContext")]
@@ -299,6 +311,7 @@ def test_every_command_guesses_the_same_runtime(cli, options, target):
 @pytest.mark.parametrize("target", ["executorch", "pytorch"])
 def test_a_lock_is_the_same_anywhere_fits_its_schema_and_renders_its_files(cli, target):
     from selbuild.lock import read_lock
+    from selbuild.runtime import runtime_named
 
     inputs = sorted((FIXTURES / ("models" if target == "executorch" else "selectors")).glob("*.*"))
     emit(cli, *inputs, "--target", target)
@@ -308,9 +321,10 @@ def test_a_lock_is_the_same_anywhere_fits_its_schema_and_renders_its_files(cli, 
     )
     assert Path("gen/selbuild.lock").read_bytes() == Path("again/selbuild.lock").read_bytes()
     jsonschema.validate(lock(), json.loads((ROOT / "schemas/lock.schema.json").read_text()))
-    build, changed = read_lock(Path("gen/selbuild.lock"))
-    assert (changed, len(build.models)) == ([], 5)
-    assert all(Path("gen", name).read_text() == text for name, text in build.render().items())
+    build = read_lock(Path("gen/selbuild.lock"))
+    assert len(build.models) == 5
+    files = runtime_named(target).render(build)
+    assert all(Path("gen", name).read_text() == text for name, text in files.items())
 
 
 def test_a_lock_that_disagrees_with_its_files_is_not_trusted(cli):
@@ -321,10 +335,10 @@ def test_a_lock_that_disagrees_with_its_files_is_not_trusted(cli):
     assert cli("check", RANKER, "--against", "gen").err == ""
     shutil.copy("larger/selbuild.lock", "gen")
     done = cli("check", SPOTTER, "--against", "gen")
-    assert (done.code, "gen/selbuild.lock: warning[stale-lock]" in done.err) == (1, True)
+    assert (done.code, "gen/selbuild.lock: error[stale-lock]" in done.err) == (2, True)
     for change, problem in (
         ({"backends": ["VulkanBackend"]}, "error[stale-lock]"),
-        ({"version": 2, "new": 1}, "v.lock:1:13: error[unsupported-version]"),
+        ({"version": 3, "new": 1}, "v.lock:1:13: error[unsupported-version]"),
         ({"registry_size": "many"}, "error[wrong-type]"),
     ):
         done = cli("check", RANKER, "--against", write("v.lock", json.dumps(lock() | change)))

@@ -124,7 +124,7 @@ def test_executorch(tmp_path, has_checkout):
     models = [model for calls in programs for model in rng.sample(calls, 4)]
     models += map(Selector.from_yaml_dict, ODD_PROGRAMS)
     builds = emit_all(tmp_path, models, "executorch", **options)
-    locks = [read_lock(build.directory / "selbuild.lock")[0] for build in builds]
+    locks = [read_lock(build.directory / "selbuild.lock") for build in builds]
     asked = [{label for k in lock.kernels.values() for label in k.labels} for lock in locks]
     source = probes.EXECUTORCH_MAIN + "".join(
         probes.executorch_probe(

@@ -16,8 +16,7 @@ from probes import (
 from support import package_dir, write
 from torchgen.selective_build.selector import SelectiveBuilder
 
-from selbuild import generate, merge
-from selbuild.analyse.check import check
+from selbuild import check, generate, merge
 from selbuild.executorch.dtypes.plan import resolve_dtypes
 from selbuild.model.dtype import EXECUTORCH_DTYPES
 

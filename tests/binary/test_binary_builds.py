@@ -102,12 +102,16 @@ def test_not_selected_is_told_from_lost_at_the_link(cli, apps):
     )
     assert cli("emit", selected, "--target", "executorch", "-o", "gen").code == 0
     new = model("new", "aten::add.out", "aten::relu.out")
-    findings, _ = verdict(cli, new, "--against", "gen", "--against", apps / "lost")
+    run_ok("g++", *FLAGS, "-c", write("mark.cpp", '#include "gen/selected_op_variants.h"'))
+    for name, kernels in {"whole": "kernels.o", "lost": "libkernels.a"}.items():
+        run_ok("g++", "-s", "mark.o", apps / "main.o", apps / kernels, *LIBRARIES, "-o", name)
+    findings, _ = verdict(cli, new, "--against", "gen", "--against", "lost")
     assert findings == {("lost-at-link", "aten::add.out"), ("operator-missing", "aten::relu.out")}
-    text = cli("check", new, "--against", "gen", "--against", apps / "lost").out
+    text = cli("check", new, "--against", "gen", "--against", "lost").out
     assert "aten::add.out is selected, but lost at the link" in text
     assert "aten::relu.out is not selected" in text
-    assert verdict(cli, selected, "--against", "gen", "--against", apps / "whole") == (set(), "")
+    assert verdict(cli, selected, "--against", "gen", "--against", "whole")[0] == set()
+    assert "dtypes" not in verdict(cli, selected, "--against", "gen", "--against", "whole")[1]
     assert "dtypes" in verdict(cli, selected, "--against", apps / "whole")[1]
     assert "static libraries" in verdict(cli, selected, "--against", apps / "libkernels.a")[1]
 
@@ -163,13 +167,13 @@ def test_diff_of_binaries(cli):
 def test_diagnose_tells_a_lost_kernel(cli, apps):
     cli("emit", model("m", "aten::add.out"), "--target", "executorch", "-o", "gen")
     log = write("device.log", "E executorch:method.cpp:1] Missing operator: [0] aten::add.out\n")
-    done = cli("diagnose", log, "--against", "gen", "--against", apps / "lost", "--format", "json")
+    done = cli("diagnose", log, "--against", "gen", "--against", "lost", "--format", "json")
     assert [finding["fault"] for finding in json.loads(done.out)["findings"]] == ["link"]
 
 
 def test_a_model_fails_on_the_xnnpack_stubs_of_a_stripped_binary(cli):
     delegated = FIXTURES / "delegated/attention_4bit.pte"
-    cli("emit", delegated, "--target", "executorch", "-o", "gen")
+    cli("emit", delegated, "--release", "1.5", "-o", "gen")
     unneeded = min(
         Path("gen/xnnpack/dropped.txt").read_text().split(), key=lambda n: n[:3] != "xnn"
     )

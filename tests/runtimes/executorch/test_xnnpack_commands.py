@@ -8,9 +8,9 @@ import pytest
 from support import FIXTURES, write
 from torchgen.selective_build.selector import SelectiveBuilder
 from xnnpack_graphs import chain
+from xnnpack_rules import BACKEND
 
 import selbuild
-from selbuild.executorch.backends.xnnpack import BACKEND
 
 FP32, FP16, INT8, ATTENTION = (
     FIXTURES / "delegated" / f"{name}.pte"
@@ -22,8 +22,8 @@ CONVOLUTION = "Conv2d(fp32, const fp32, const fp32) -> fp32"
 INT8_CONVOLUTION = "Conv2d(qint8, const qcint8, const qcint32) -> qint8"
 
 
-def emit(cli, *arguments, out="out"):
-    result = cli("emit", *arguments, "--target", "executorch", "-o", out)
+def emit(cli, *arguments, out="out", release=("--release", "1.5")):
+    result = cli("emit", *arguments, *release, "--target", "executorch", "-o", out)
     assert result.code == 0, result.err
     return set(Path(out, "xnnpack/dropped.txt").read_text().splitlines()), result
 
@@ -33,9 +33,8 @@ def test_emit_says_how_to_link_and_the_lock_records_what_it_drops(cli):
     assert "xnn_create_convolution2d_nhwc_f16" in dropped
     assert "xnn_create_convolution2d_nhwc_f32" not in dropped
     assert "out/xnnpack/stubs.c -Wl,@out/xnnpack/link.rsp" in result.err
-    assert "note[xnnpack-release]" in result.err
     lock = json.loads(Path("out/selbuild.lock").read_text())
-    assert set(lock["xnnpack_dropped"]) == dropped
+    assert (lock["release"], set(lock["dropped"][BACKEND])) == ("1.5", dropped)
     entry = f"selbuild/1 node {BACKEND} {CONVOLUTION} for {FP32.stem}"
     assert entry in lock["selector"]["debug_info"]
 
@@ -81,6 +80,66 @@ def test_what_is_unknown_keeps_all_of_xnnpack(cli, content, reason):
     assert cli("check", other, "--against", "selected").code == 1
 
 
+def test_nothing_is_dropped_for_a_release_that_nobody_named(cli):
+    saving = len(emit(cli, FP32)[0])
+    dropped, result = emit(cli, FP32, release=())
+    assert not dropped
+    assert f"pass --release or --runtime-src, to drop {saving} of its" in result.err
+    assert "dropped" not in json.loads(Path("out/selbuild.lock").read_text())
+    assert cli("check", INT8, "--against", "out").code == 0
+    assert selbuild.check(selbuild.load(INT8), against=FP32).unjudged
+    assert not selbuild.check(selbuild.load(INT8), against=FP32, release="1.5").passed
+
+
+@pytest.mark.parametrize("given", ["1.5.1", "v1.5.0", " 1.5", "executorch==1.5", "1.5.0a0"])
+def test_a_release_is_taken_as_people_write_it(cli, given):
+    assert emit(cli, FP32, release=("--release", given))[0]
+
+
+def test_a_release_that_is_wrong_is_refused(cli):
+    write("checkout/kernels/portable/functions.yaml", [])
+    write("checkout/version.txt", "1.2.0\n")
+    for options in (["latest"], ["1"], ["1.5", "--runtime-src", "checkout"]):
+        assert cli("emit", FP32, "-o", "out", "--release", *options).code == 2
+    assert not Path("out").exists()
+
+
+def upstreams_selector(model):
+    selector = selbuild.load(model).to_dict()
+    return selector | {"debug_info": [model.name]}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [upstreams_selector(PLAIN), upstreams_selector(INT8), "aten::add.out\n", "# nothing\n[]\n"],
+    ids=["partly delegated", "wholly delegated", "list", "empty list"],
+)
+def test_an_input_that_cannot_say_what_it_delegates_keeps_xnnpack_whole(cli, content):
+    other = write("other.yaml", content)
+    assert cli("merge", PLAIN, FP32, other, "-o", "merged.yaml").code == 0
+    for inputs in ([FP32, other], ["merged.yaml"], ["merged.yaml", ATTENTION]):
+        dropped, result = emit(cli, *inputs)
+        assert not dropped
+        assert "cannot say what that delegates" in result.err
+    verdict = json.loads(cli("check", other, "--against", "out", "--format", "json").out)
+    assert any("what is delegated" in line for line in verdict["unjudged"])
+
+
+def test_widening_by_hand_hides_no_delegate(cli):
+    wider = write("wider.yaml", {"et_kernel_metadata": {"aten::relu.out": ["default"]}})
+    assert cli("merge", PLAIN, FP32, wider, "-o", "merged.yaml").code == 0
+    assert emit(cli, "merged.yaml")[0] == emit(cli, PLAIN, FP32, wider)[0] != set()
+
+
+@pytest.mark.parametrize("name", ["link.rsp", "stubs.c", "weak.h"])
+def test_an_older_file_beside_the_lock_is_an_error(cli, name):
+    emit(cli, FP32, out="old")
+    emit(cli, FP32, INT8)
+    write(f"out/xnnpack/{name}", Path("old/xnnpack", name).read_bytes())
+    result = cli("check", INT8, "--against", "out")
+    assert (result.code, f"it disagrees with xnnpack/{name}" in result.err) == (2, True)
+
+
 def test_a_backend_that_is_only_declared_is_kept_whole(cli):
     assert not emit(cli, PLAIN, "--links", BACKEND)[0]
     assert cli("check", FP16, "--against", "out").code == 0
@@ -91,9 +150,9 @@ def test_a_backend_that_is_only_declared_is_kept_whole(cli):
     [
         ("1.0.1", None, None),
         ("1.5.0a0", None, None),
-        ("0.7.0", None, "ExecuTorch 0.7.0"),
-        ("1.6.0a0", None, "ExecuTorch 1.6.0a0"),
-        ("1.10.0", None, "ExecuTorch 1.10.0"),
+        ("0.7.0", None, "ExecuTorch 0.7"),
+        ("1.6.0a0", None, "ExecuTorch 1.6"),
+        ("1.10.0", None, "ExecuTorch 1.10"),
         ("1.5.0", "// Some later revision.", "this revision of XNNPACK"),
     ],
 )
@@ -102,10 +161,9 @@ def test_other_releases_keep_all_of_xnnpack(cli, version, optimizer, reason):
     write("checkout/version.txt", version + "\n")
     if optimizer:
         write("checkout/backends/xnnpack/third-party/XNNPACK/src/subgraph.c", optimizer)
-    dropped, result = emit(cli, FP32, "--runtime-src", "checkout", "--depfile", "out.d")
+    dropped, result = emit(cli, FP32, "--runtime-src", "checkout", "--depfile", "out.d", release=())
     assert bool(dropped) == (reason is None)
     assert (f"and not for {reason}" in result.err) == (reason is not None)
-    assert "xnnpack-release" not in result.err
     assert "version.txt" in Path("out.d").read_text()
 
     emit(cli, FP32, out="unchecked")
@@ -140,8 +198,8 @@ def test_check_goes_by_the_functions_that_the_build_dropped(cli):
     with Path("out/xnnpack/dropped.txt").open("a") as file:
         file.write("xnn_init_f32_tanh_config\n")
     result = cli("check", "tanh.pte", "--against", "out")
-    assert result.code == 1
-    assert "stale-lock" in result.err
+    assert result.code == 2
+    assert "error[stale-lock]" in result.err
 
 
 def test_diff_shows_nodes_and_fails_when_they_go(cli):

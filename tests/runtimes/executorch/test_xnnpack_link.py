@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from executorch_cpp import CPP
 from support import ROOT, run_ok, write
+from xnnpack_rules import dropped_functions
 
 from selbuild.executorch.backends.xnnpack.link_files import link_files
-from selbuild.executorch.backends.xnnpack.selection import dropped_functions
 
 SOURCES = CPP / "xnnpack"
 DROPPED = dropped_functions({"Softmax(fp32) -> fp32"})

@@ -10,9 +10,9 @@ from executorch.exir._serialize._flatbuffer import _flatc_decompile
 from executorch.exir._serialize._program import deserialize_pte_binary
 from support import FIXTURES, package_dir, write
 from xnnpack_graphs import NO_VALUE, Graph, program, random_graph
+from xnnpack_rules import BACKEND, dropped_functions
 
-from selbuild.executorch.backends.xnnpack import BACKEND, payload
-from selbuild.executorch.backends.xnnpack.selection import dropped_functions
+from selbuild.executorch.backends.xnnpack import payload
 from selbuild.executorch.program.pte import read_pte
 
 SCHEMAS = package_dir("executorch") / "backends/xnnpack/serialization"

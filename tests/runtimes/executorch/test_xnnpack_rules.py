@@ -5,11 +5,11 @@ from pathlib import Path
 
 from hypothesis import given
 from hypothesis import strategies as st
+from xnnpack_rules import dropped_functions
 
 from selbuild.executorch.backends.xnnpack.payload import NODES
 from selbuild.executorch.backends.xnnpack.selection import (
     droppable,
-    dropped_functions,
     functions_by_node,
 )
 

@@ -33,7 +33,7 @@ def runner(tmp_path_factory):
 
 
 def stubs_for(cli, *models):
-    assert cli("emit", *models, "--target", "executorch", "-o", "out").code == 0
+    assert cli("emit", *models, "--release", "1.5", "-o", "out").code == 0
     assert len(Path("out/xnnpack/dropped.txt").read_text().split()) > len(droppable()) / 2
     library = ("-shared", "-fPIC", "-o", "stubs.so")
     run_ok("clang", "-DSELBUILD_XNNPACK_PRELOAD", "out/xnnpack/stubs.c", *library)
