@@ -9,8 +9,8 @@ from rich.segment import SegmentLines
 from rich.terminal_theme import MONOKAI
 
 import selbuild
-from selbuild.report.summary_layout import FOR_TERMINAL, layout
-from selbuild.report.text_layout import TextLayout
+from selbuild.report.render.text import render
+from selbuild.report.summary import summary_document
 
 DOCS = Path(__file__).parent
 LINES = 28
@@ -19,7 +19,7 @@ LINES = 28
 def picture():
     selection = selbuild.read_selection(DOCS.parent / "fixtures" / "models")
     console = Console(file=io.StringIO(), width=100, record=True)
-    report = TextLayout(layout(selbuild.summarize(selection), FOR_TERMINAL))
+    report = render(summary_document(selbuild.summarize(selection), 25))
     lines = console.render_lines(report, pad=False)
     console.print(SegmentLines(lines[:LINES], new_lines=True))
     title = f"selbuild inspect fixtures/models | head -{LINES}"

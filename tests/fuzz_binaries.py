@@ -11,7 +11,7 @@ from firmware import archived, build, llvm
 
 import selbuild
 from selbuild.analyse.size_report import size_report
-from selbuild.report.size_layout import size_layout
+from selbuild.report.size_layout import size_document
 from selbuild.report.size_treemap import treemap
 
 NOTHING = selbuild.Selection(selbuild.Selector())
@@ -19,7 +19,7 @@ NOTHING = selbuild.Selection(selbuild.Selector())
 
 def measure(path, link_map=None):
     report = size_report(str(path), NOTHING, map_path=link_map, aten="none")
-    size_layout(report, None)
+    size_document(report, None)
     treemap(report.sizes)
 
 

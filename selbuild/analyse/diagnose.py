@@ -17,7 +17,7 @@ from selbuild.inputs.builds import BuildInput, BuildLike, built_for, read_builds
 from selbuild.inputs.context import Options, make_context
 from selbuild.inputs.selection import as_selection
 from selbuild.model.build import Target
-from selbuild.model.codes import FAULTS
+from selbuild.model.codes import CODES
 from selbuild.model.failure import Clarity, Failure
 from selbuild.model.finding import Finding
 from selbuild.model.selection import Selection, Source
@@ -159,4 +159,4 @@ def _findings(verdicts: Sequence[Verdict], log: Log) -> tuple[Finding, ...]:
             models=tuple(sorted({*known.models, *verdict.models})),
             builds=tuple(dict.fromkeys([*known.builds, *verdict.builds])),
         )
-    return tuple(sorted(findings.values(), key=lambda found: list(FAULTS).index(found.code)))
+    return tuple(sorted(findings.values(), key=lambda found: list(CODES).index(found.code)))

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from selbuild.diagnostics import Location, listed
 from selbuild.formats.mentions import Mentions
-from selbuild.model.codes import FAULTS
+from selbuild.model.codes import CODES
 from selbuild.model.finding import Answer, Finding, Unjudged
 from selbuild.model.selection import Source, model_names
 
@@ -59,7 +59,7 @@ class Findings:
 
     def result(self) -> tuple[Finding, ...]:
         """Errors first, then in the order of the codes, then by subject."""
-        rank = list(FAULTS).index
+        rank = list(CODES).index
         found = sorted(
             self._models, key=lambda f: (f.severity, rank(f.code), f.subject, f.message, f.fix)
         )

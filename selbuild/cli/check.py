@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from selbuild.cli import gate, options
+from selbuild.cli import options, reports
 from selbuild.cli.output import Output
 
 if TYPE_CHECKING:
@@ -36,8 +36,7 @@ if TYPE_CHECKING:
     type=options.ANY_PATH,
     help="Denied operators and dtypes; budgets.",
 )
-@gate.findings_format
-@options.output_file
+@reports.formats("github")
 def command(
     output: Output,
     inputs: tuple[str, ...],
@@ -57,7 +56,7 @@ def command(
     from selbuild.inputs.builds import stored_selectors
     from selbuild.model.selection import Selection
     from selbuild.model.selector import Selector
-    from selbuild.report import findings, gate_json, gate_markdown, verdicts
+    from selbuild.report.check import check_document
 
     selection = Selection(Selector())
     with all_problems() as step:
@@ -74,18 +73,5 @@ def command(
     remarks = [d for d in report.diagnostics if not (has_folders and d.code == "unused-exclude")]
     diagnostics = (*selection.diagnostics, *remarks)
     output.report(diagnostics)
-    if format == "text":
-        from selbuild.report.gate_text import check_text
-
-        output.show(check_text(report), file)
-    elif format == "github":
-        output.result(
-            findings.github_annotations(
-                report.findings, verdicts.check_verdict(report), verdicts.check_table(report)
-            ),
-            file,
-        )
-    else:
-        render = gate_json.check_json if format == "json" else gate_markdown.check_markdown
-        output.result(render(report), file)
-    gate.finish(output, [*diagnostics, *report.findings])
+    reports.write(output, check_document(report), format, file)
+    reports.finish(output, [*diagnostics, *report.findings])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from selbuild.cli import gate, options
+from selbuild.cli import options, reports
 from selbuild.cli.output import Output
 
 if TYPE_CHECKING:
@@ -33,8 +33,7 @@ if TYPE_CHECKING:
     help="What the app was built from, or its binary. Repeat it to give both.",
 )
 @options.shared
-@options.format_option("text", "json", "markdown", "github", "yaml")
-@options.output_file
+@reports.formats("github", "yaml")
 def command(
     output: Output,
     log: str,
@@ -52,7 +51,7 @@ def command(
     from selbuild.analyse.diagnose import diagnose
     from selbuild.diagnostics import all_problems
     from selbuild.inputs.builds import stored_selectors
-    from selbuild.report import diagnosis
+    from selbuild.report.diagnosis import diagnosis_document
 
     models = None
     with all_problems() as step:
@@ -64,18 +63,11 @@ def command(
             report = diagnose(log, against, models=models, exclude=output.exclude, **shared)
     diagnostics = (*(models.diagnostics if models else ()), *report.diagnostics)
     output.report(diagnostics)
-    if format == "text":
-        output.show(diagnosis.diagnosis_text(report), file)
-    elif format == "yaml":
+    if format == "yaml":
         output.result(_with_earlier_fixes(report.remedy, file), file)
     else:
-        render = {
-            "json": diagnosis.diagnosis_json,
-            "markdown": diagnosis.diagnosis_markdown,
-            "github": diagnosis.diagnosis_github,
-        }
-        output.result(render[format](report), file)
-    gate.finish(output, [*diagnostics, *report.findings])
+        reports.write(output, diagnosis_document(report), format, file)
+    reports.finish(output, [*diagnostics, *report.findings])
 
 
 def _with_earlier_fixes(remedy: Selector, file: Path | None) -> str:

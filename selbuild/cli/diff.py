@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from selbuild.cli import gate, options
+from selbuild.cli import options, reports
 from selbuild.cli.output import Output
 
 if TYPE_CHECKING:
@@ -19,8 +19,7 @@ if TYPE_CHECKING:
 @click.argument("new", type=options.ANY_INPUT)
 @options.exclude_option
 @options.shared
-@gate.findings_format
-@options.output_file
+@reports.formats("github")
 def command(
     output: Output,
     old: str,
@@ -35,19 +34,9 @@ def command(
     run a model that OLD serves.
     """
     from selbuild.analyse.diff import diff
-    from selbuild.report import findings, gate_json, gate_markdown, verdicts
+    from selbuild.report.diff import diff_document
 
     report = diff(old, new, exclude=[*options.exclusions(output), *filter(None, [file])], **shared)
     output.report(report.diagnostics)
-    if format == "text":
-        from selbuild.report.gate_text import diff_text
-
-        output.show(diff_text(report), file)
-    elif format == "github":
-        output.result(
-            findings.github_annotations(report.findings, verdicts.diff_verdict(report)), file
-        )
-    else:
-        render = gate_json.diff_json if format == "json" else gate_markdown.diff_markdown
-        output.result(render(report), file)
-    gate.finish(output, [*report.diagnostics, *report.findings])
+    reports.write(output, diff_document(report), format, file)
+    reports.finish(output, [*report.diagnostics, *report.findings])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from selbuild.cli import options
+from selbuild.cli import options, reports
 from selbuild.cli.output import Output
 
 if TYPE_CHECKING:
@@ -19,8 +19,7 @@ if TYPE_CHECKING:
     "ops selection.yaml --kernels my_ops.py --format rst",
 )
 @options.inputs
-@options.format_option("markdown", "rst")
-@options.output_file
+@reports.formats("rst", default="markdown")
 @options.shared
 def command(
     output: Output,
@@ -34,7 +33,7 @@ def command(
     from selbuild.analyse.supported import supported_by, supported_operators
     from selbuild.inputs.builds import binaries_in, built_for, one_binary
     from selbuild.inputs.context import make_context
-    from selbuild.report.supported import supported_page
+    from selbuild.report.supported import supported_document
 
     if len(inputs) == 1 and (binaries := binaries_in(inputs[0], shared["target"])):
         context = make_context((), built_for(binaries), **shared)
@@ -43,4 +42,4 @@ def command(
         selection = options.select(output, inputs, derivatives)
         supported = supported_operators(selection, **shared)
         output.warn([*selection.diagnostics, *supported.diagnostics])
-    output.result(supported_page(supported, format), file)
+    reports.write(output, supported_document(supported), format, file)

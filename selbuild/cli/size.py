@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from selbuild.cli import gate, options
+from selbuild.cli import options, reports
 from selbuild.cli.output import Output
 
 if TYPE_CHECKING:
     from selbuild.inputs.context import Options
-
-_ROWS = {"text": 20, "markdown": 60}
 
 
 @options.command(
@@ -43,9 +41,8 @@ _ROWS = {"text": 20, "markdown": 60}
     "--policy", metavar="FILE", multiple=True, type=options.ANY_PATH, help="Byte budgets."
 )
 @options.shared
-@options.format_option("text", "json", "markdown", "html")
-@options.output_file
-@click.option("--all", "everything", is_flag=True, help="Cut no table short.")
+@reports.formats()
+@reports.all_option
 def command(
     output: Output,
     binary: str,
@@ -63,7 +60,8 @@ def command(
     from selbuild.diagnostics import Diagnostic
     from selbuild.model.selection import Selection
     from selbuild.model.selector import Selector
-    from selbuild.report.size_layout import size_json, size_layout
+    from selbuild.report.size_layout import size_document
+    from selbuild.report.size_treemap import treemap
 
     # These may lie in an input directory, and are no models.
     others = [Path(binary), map_path, Path(baseline) if baseline else None]
@@ -77,23 +75,10 @@ def command(
     finally:
         gc.enable()
     output.warn([*selection.diagnostics, *report.diagnostics])
-    layout = size_layout(report, None if everything else _ROWS.get(format))
-    if format == "text":
-        from selbuild.report.text_layout import TextLayout
-
-        output.show(TextLayout(layout), file)
-    elif format == "html":
-        from selbuild.report.html_page import html_page
-        from selbuild.report.size_treemap import treemap
-
-        output.result(html_page(layout, treemap(report.sizes)), file)
-    elif format == "markdown":
-        from selbuild.report.markdown_layout import markdown_layout
-
-        output.result(markdown_layout(layout), file)
-    else:
-        output.result(size_json(report), file)
+    picture = treemap(report.sizes) if format == "html" else ""
+    document = size_document(report, reports.most_rows(format, everything), picture)
+    reports.write(output, document, format, file)
     output.report(
         Diagnostic(f.severity, f.code, f.message, f.locations[0], f.fix) for f in report.findings
     )
-    gate.finish(output, report.findings)
+    reports.finish(output, report.findings)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from selbuild.cli import options
+from selbuild.cli import options, reports
 from selbuild.cli.output import Output
 
 
@@ -14,8 +14,7 @@ from selbuild.cli.output import Output
     "training step.yaml --derivatives pytorch/tools/autograd/derivatives.yaml --format json",
 )
 @options.inputs
-@options.format_option("text", "json", "markdown")
-@options.output_file
+@reports.formats()
 def command(
     output: Output,
     inputs: tuple[str, ...],
@@ -29,12 +28,9 @@ def command(
     """
     from selbuild.analyse.training import training_report
     from selbuild.pytorch.derivatives import INSTALLED
-    from selbuild.report.training import training_json, training_markdown, training_text
+    from selbuild.report.training import training_document
 
     selection = options.select(output, inputs)
     report = training_report(selection, derivatives or INSTALLED)
     output.warn([*selection.diagnostics, *report.diagnostics])
-    if format == "text":
-        output.show(training_text(report), file)
-    else:
-        output.result((training_json if format == "json" else training_markdown)(report), file)
+    reports.write(output, training_document(report), format, file)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from selbuild.cli import options
+from selbuild.cli import options, reports
 from selbuild.cli.output import Output
 
 if TYPE_CHECKING:
@@ -23,8 +23,7 @@ if TYPE_CHECKING:
 @click.argument("name")
 @options.inputs
 @options.shared
-@options.format_option("text", "json", "markdown")
-@options.output_file
+@reports.formats()
 def command(
     output: Output,
     name: str,
@@ -39,14 +38,11 @@ def command(
     A name with no overload stands for all of them. It exits with 1 if no model needs it.
     """
     from selbuild.analyse.why import why
-    from selbuild.report.why import why_json, why_markdown, why_text
+    from selbuild.report.why import why_document
 
     selection = options.select(output, inputs, derivatives)
     report = why(name, selection, **shared)
     output.warn(selection.diagnostics)
-    if format == "text":
-        output.show(why_text(report), file)
-    else:
-        output.result((why_json if format == "json" else why_markdown)(report), file)
+    reports.write(output, why_document(report), format, file)
     if not report.is_needed:
         output.exit_with_findings()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from selbuild.diagnostics import Location, Severity, counted, listed
-from selbuild.model.codes import FAULTS, Fault
+from selbuild.model.codes import CODES, Fault
 from selbuild.model.operator import Operator
 from selbuild.model.selection import Source
 
@@ -22,7 +22,7 @@ _STATES = {
 class Finding:
     """Findings that say the same are equal, whichever inputs they were made for."""
 
-    # A key of `FAULTS`.
+    # A key of `CODES`.
     code: str
     # An operator, a kernel tag, a class, a feature, a library, a backend or a budget.
     subject: str
@@ -42,7 +42,11 @@ class Finding:
 
     @property
     def fault(self) -> Fault:
-        return FAULTS[self.code]
+        return CODES[self.code][0]
+
+    @property
+    def title(self) -> str:
+        return CODES[self.code][1]
 
     @property
     def asked_as(self) -> str:

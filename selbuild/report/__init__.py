@@ -1,1 +1,1 @@
-"""Renders analysed values for people and for programs."""
+"""Each value as a `Document`, which `render` writes in any format."""

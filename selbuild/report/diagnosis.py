@@ -1,22 +1,14 @@
-"""The diagnose report in each format."""
+"""The diagnose report."""
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 
-from rich.console import Group, RenderableType
-from rich.text import Text
-
 from selbuild.analyse.diagnose import Diagnosis
-from selbuild.report.findings import finding_json, findings_markdown, github_annotations
-from selbuild.report.formats import json_report, markdown_text
-from selbuild.report.gate_markdown import opening
-from selbuild.report.gate_text import findings_text, verdict_text
-from selbuild.report.paragraph import Paragraph, unbroken
-from selbuild.report.terminal import plain
+from selbuild.report.document import Cell, Document, verdict
+from selbuild.report.findings import finding_json
 
-_SAVE_LINES = "Save these lines as one more input, such as extra.yaml"
+_SAVE_LINES = "# Save these lines as one more input, such as extra.yaml:\n"
 _ASK_FOR_LINES = "With --format yaml -o extra.yaml, it writes the lines that mend the selection."
 _NO_MESSAGES = (
     "ExecuTorch names what is missing only if it is built with EXECUTORCH_ENABLE_LOGGING. "
@@ -51,49 +43,23 @@ def _verdict(diagnosis: Diagnosis) -> str:
     return f"A failure is in {diagnosis.log}, but it does not say whether the selection is at fault"
 
 
-def _has_several_builds(diagnosis: Diagnosis) -> bool:
-    return len({name for finding in diagnosis.findings for name in finding.builds}) > 1
-
-
-def diagnosis_text(diagnosis: Diagnosis) -> RenderableType:
-    parts = [*findings_text(diagnosis.findings, with_builds=_has_several_builds(diagnosis))]
-    names = [diagnosis.log, *diagnosis.against.split(", ")]
-    parts.append(verdict_text(_verdict(diagnosis), not diagnosis.findings, names))
-    lines = diagnosis.lines.splitlines()
-    if not diagnosis.findings:
-        parts.append(Paragraph("  ", Text(_NO_MESSAGES)))
-    elif len(lines) > _MOST_LINES:
-        parts.append(Paragraph("  ", Text(_ASK_FOR_LINES)))
-    elif lines:
-        parts += [Text(), unbroken(Text(f"# {_SAVE_LINES}:", "dim"))]
-        parts += (unbroken(plain(line)) for line in lines)
-    return Group(*parts)
-
-
-def diagnosis_markdown(diagnosis: Diagnosis) -> str:
-    text = opening("diagnose", _verdict(diagnosis))
-    text += findings_markdown(diagnosis.findings, with_builds=_has_several_builds(diagnosis))
-    if not diagnosis.findings:
-        return f"{text}\n{markdown_text(_NO_MESSAGES)}\n"
-    if diagnosis.lines.count("\n") > _MOST_LINES:
-        return f"{text}\n{markdown_text(_ASK_FOR_LINES)}\n"
-    if diagnosis.lines:
-        fence = "`" * (1 + max([2, *map(len, re.findall("`+", diagnosis.lines))]))
-        text += f"\n{_SAVE_LINES}:\n\n{fence}yaml\n{diagnosis.lines}{fence}\n"
-    return text
-
-
-def diagnosis_github(diagnosis: Diagnosis) -> str:
-    return github_annotations(diagnosis.findings, _verdict(diagnosis))
-
-
-def diagnosis_json(diagnosis: Diagnosis) -> str:
-    body = {
+def diagnosis_document(diagnosis: Diagnosis) -> Document:
+    findings, lines = diagnosis.findings, diagnosis.lines
+    data = {
         "selection_is_at_fault": diagnosis.selection_is_at_fault,
         "target": diagnosis.target,
         "log": diagnosis.log,
         "against": diagnosis.against,
-        "findings": [finding_json(f) | {"fault": f.fault} for f in diagnosis.findings],
-        "lines": diagnosis.lines,
+        "findings": [finding_json(f) | {"fault": f.fault} for f in findings],
+        "lines": lines,
     }
-    return json_report("diagnose", body)
+    is_long = lines.count("\n") > _MOST_LINES
+    return Document(
+        "diagnose",
+        verdict(_verdict(diagnosis), not findings, [diagnosis.log, *diagnosis.against.split(", ")]),
+        data,
+        findings=findings,
+        closing=[Cell(_ASK_FOR_LINES)] if is_long else [] if findings else [Cell(_NO_MESSAGES)],
+        listing=_SAVE_LINES + lines if lines and not is_long else "",
+        names_builds=len({name for finding in findings for name in finding.builds}) > 1,
+    )

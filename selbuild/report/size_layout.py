@@ -1,48 +1,22 @@
-"""The size report as sections of cells, and as JSON."""
+"""The size report."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import PurePath
 
-from selbuild.analyse.size import Cost, ModelCost, Sizes
+from selbuild.analyse.size import Cost, Sizes
 from selbuild.analyse.size_growth import Change, Growth
 from selbuild.analyse.size_report import SizeReport
 from selbuild.binary.footprint import UNATTRIBUTED
 from selbuild.diagnostics import counted, listed
-from selbuild.report.formats import json_report
-from selbuild.report.sections import Cell, Layout, Section, names_cell
+from selbuild.report.document import Cell, Document, Section, names_cell
 
 _NAMES, _LONGEST_NAME = 3, 40
-# Hiding fewer rows than this would save less than the line that says so costs.
-_WORTH_HIDING = 5
 
 
-def size_json(report: SizeReport) -> str:
-    sizes = report.sizes
-    costs: dict[str, Mapping[str, Cost | ModelCost]] = {
-        "operators": sizes.operators,
-        "backends": sizes.backends,
-        "models": sizes.models,
-    }
-    return json_report(
-        "size",
-        {
-            "binary": sizes.name,
-            "total": sizes.total,
-            "parts": sizes.parts,
-            **{key: {name: asdict(c) for name, c in found.items()} for key, found in costs.items()},
-            "lower_bound": sizes.shortfall,
-            "advice": [asdict(advice) for advice in sizes.advice],
-            "growth": report.growth and asdict(report.growth),
-            "budgets": [asdict(budget) for budget in report.budgets],
-            "unjudged": report.unjudged,
-        },
-    )
-
-
-def size_layout(report: SizeReport, most_rows: int | None) -> Layout:
+def size_document(report: SizeReport, most_rows: int | None, picture: str = "") -> Document:
     sizes, growth = report.sizes, report.growth
     most_names = _NAMES if most_rows else None
     sections = [
@@ -54,20 +28,31 @@ def size_layout(report: SizeReport, most_rows: int | None) -> Layout:
         _costs("Backend", sizes.backends, sizes, most_names),
         _costs("Operator", sizes.operators, sizes, most_names),
     ]
-    shown = [_cut(section, most_rows) for section in sections if section.rows]
-    return Layout(_headline(sizes, growth), list(_figures(report)), shown)
+    data = {
+        "binary": sizes.name,
+        "total": sizes.total,
+        "parts": sizes.parts,
+        "operators": sizes.operators,
+        "backends": sizes.backends,
+        "models": sizes.models,
+        "lower_bound": sizes.shortfall,
+        "advice": sizes.advice,
+        "growth": growth,
+        "budgets": report.budgets,
+        "unjudged": report.unjudged,
+    }
+    return Document(
+        "size",
+        Cell(_headline(sizes, growth)),
+        data,
+        [(label, Cell(text)) for label, text in _figures(report)],
+        [replace(s, header=[*map(str.lower, s.header)]).cut(most_rows) for s in sections],
+        picture=picture,
+    )
 
 
 def percent(part: int, whole: int) -> str:
     return f"{part / whole:.1%}" if whole else ""
-
-
-def _cut(section: Section, most: int | None) -> Section:
-    section = replace(section, header=[title.lower() for title in section.header])
-    if most is None or len(section.rows) <= most + _WORTH_HIDING:
-        return section
-    more = f"{len(section.rows) - most:,} more; --all shows them. {section.footnote}".strip()
-    return replace(section, rows=section.rows[:most], footnote=more)
 
 
 def _short_name(sizes: Sizes) -> str:

@@ -8,7 +8,7 @@ import squarify
 
 from selbuild.analyse.size import Sizes
 from selbuild.binary.footprint import UNATTRIBUTED
-from selbuild.report.html_page import html_text
+from selbuild.report.render.html import html_text
 from selbuild.report.size_layout import percent
 
 _WIDTH, _HEIGHT = 1100, 560

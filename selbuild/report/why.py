@@ -1,27 +1,25 @@
-"""The why report in each format."""
+"""The why report."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import groupby
-
-from rich.console import Group, RenderableType
-from rich.text import Text
 
 from selbuild.analyse.why import Use, WhyReport
 from selbuild.diagnostics import counted
 from selbuild.formats.dependency_graph import BASE, ROOT
 from selbuild.model.need import Reason
-from selbuild.report.formats import json_report
-from selbuild.report.gate_markdown import opening
-from selbuild.report.gate_text import verdict_text
-from selbuild.report.markdown_layout import markdown_rows
-from selbuild.report.paragraph import Paragraph
-from selbuild.report.sections import Cell, Section, datatypes_cell, names_cell
-from selbuild.report.terminal import plain
-from selbuild.report.text_layout import TextSection
+from selbuild.report.document import (
+    Cell,
+    Document,
+    Section,
+    by_columns,
+    datatypes_cell,
+    names_cell,
+    verdict,
+)
 from selbuild.runtime import runtime_named
 
 _LINKS = {
@@ -39,48 +37,27 @@ _BECAUSE = {
 }
 
 
-def why_json(report: WhyReport) -> str:
+def why_document(report: WhyReport) -> Document:
     uses = [
         asdict(use) | {"dtypes": None if use.dtypes is None else dict(use.dtypes)}
         for use in report.uses
     ]
-    body = {
+    data = {
         "operator": report.operator,
         "kind": report.kind,
         "needed": report.is_needed,
         "target": report.target,
         "uses": uses,
-        "nodes": [asdict(use) for use in report.nodes],
+        "nodes": report.nodes,
         "near_names": report.near_names,
     }
-    return json_report("why", body)
-
-
-def why_text(report: WhyReport) -> RenderableType:
-    parts = list(_operators_text(report)) if report.kind == "operator" else []
-    for section in _sections(report):
-        parts += (TextSection(section), Text())
-    return Group(*parts, verdict_text(_verdict(report), report.is_needed))
-
-
-def why_markdown(report: WhyReport) -> str:
-    text = opening("why", _verdict(report))
-    if report.kind == "operator" and report.uses:
-        details = [_details(use, report) for use in report.uses]
-        titles = list(dict.fromkeys(title for lines in details for title in lines))
+    sections = [*_subject_sections(report)]
+    for backend, group in groupby(report.nodes, lambda use: use.backend):
         rows = [
-            [
-                Cell(use.operator, "name"),
-                names_cell(use.models),
-                *(Cell(", ".join(lines.get(title, ()))) for title in titles),
-            ]
-            for use, lines in zip(report.uses, details, strict=True)
+            [Cell(u.kind, "name"), datatypes_cell(u.datatypes), names_cell(u.models)] for u in group
         ]
-        text += "\n" + markdown_rows(["Operator", "Models", *map(str.capitalize, titles)], rows)
-    for section in _sections(report):
-        header = [title.capitalize() for title in section.header]
-        text += f"\n#### {section.title}\n\n{markdown_rows(header, section.rows)}"
-    return text
+        sections.append(Section(f"Nodes in {backend}", "", ["node", "datatypes", "models"], rows))
+    return Document("why", verdict(_verdict(report), report.is_needed), data, sections=sections)
 
 
 def _verdict(report: WhyReport) -> str:
@@ -92,17 +69,12 @@ def _verdict(report: WhyReport) -> str:
     return f"No model needs {name}{near}"
 
 
-def _sections(report: WhyReport) -> Iterator[Section]:
-    yield from _subject_sections(report)
-    for backend, uses in groupby(report.nodes, lambda use: use.backend):
-        rows = [
-            [Cell(u.kind, "name"), datatypes_cell(u.datatypes), names_cell(u.models)] for u in uses
-        ]
-        yield Section(f"Nodes in {backend}", "", ["node", "datatypes", "models"], rows)
-
-
 def _subject_sections(report: WhyReport) -> Iterator[Section]:
-    if not report.uses or report.kind == "operator":
+    if report.kind == "operator":
+        for operator, uses in groupby(report.uses, lambda use: use.operator):
+            rows = [_details(use, report) for use in uses]
+            columns = {title: [row[title] for row in rows] for title in rows[0]}
+            yield replace(by_columns(operator, "", columns), name=operator)
         return
     if report.kind == "backend":
         models = sorted({model for use in report.uses for model in use.models})
@@ -112,43 +84,31 @@ def _subject_sections(report: WhyReport) -> Iterator[Section]:
     for use in report.uses:
         reasons = [_BECAUSE[why] for _, why in use.dtypes or ()] if report.kind == "dtype" else []
         users[(use.operator, *reasons)].update(use.models)
-    rows = [
+    cells = [
         [Cell(name, "name"), *(Cell(why, "faint") for why in reasons), names_cell(sorted(models))]
         for (name, *reasons), models in sorted(users.items())
     ]
     if report.kind == "dtype":
-        yield Section("Kernels that keep it", "", ["kernel", "because", "models"], rows)
+        yield Section("Kernels that keep it", "", ["kernel", "because", "models"], cells)
     else:
-        yield Section("Operators that run in it", "", ["operator", "models"], rows)
+        yield Section("Operators that run in it", "", ["operator", "models"], cells)
 
 
-def _operators_text(report: WhyReport) -> Iterator[RenderableType]:
-    for operator, uses in groupby(report.uses, lambda use: use.operator):
-        yield Paragraph("", plain(operator, "bold cyan"))
-        for use in uses:
-            yield Paragraph("  ", plain(", ".join(use.models), "bold"), names=use.models)
-            for title, lines in _details(use, report).items():
-                for number, line in enumerate(lines):
-                    yield Paragraph(f"    {'' if number else title:<8}", plain(line))
-        yield Text()
-
-
-def _details(use: Use, report: WhyReport) -> dict[str, list[str]]:
-    """The lines under each title, of those that mean something for this runtime."""
-    runtime, details = runtime_named(report.target), {}
-    is_direct = [step.through for step in use.chain] == ["direct"]
-    if runtime.has_operator_flags or not is_direct:
-        details["chain"] = _chain(use)
+def _details(use: Use, report: WhyReport) -> dict[str, Cell]:
+    """Empty where it means nothing for this runtime."""
+    runtime = runtime_named(report.target)
+    is_plain = [step.through for step in use.chain] == ["direct"] and not runtime.has_operator_flags
+    dtypes = "any" if runtime.keeps_dtypes_by_operator else ""
     if use.dtypes is not None:
         named = (n if why == Reason.TENSOR.value else f"{n} ({why})" for n, why in use.dtypes)
-        details["dtypes"] = [", ".join(named) or "none"]
-    elif runtime.keeps_dtypes_by_operator:
-        details["dtypes"] = ["any"]
-    if use.libraries:
-        details["library"] = [", ".join(use.libraries)]
-    if use.is_trained and runtime.has_operator_flags:
-        details["used"] = ["for training too"]
-    return details
+        dtypes = ", ".join(named) or "none"
+    return {
+        "models": names_cell(use.models),
+        "because": Cell("" if is_plain else ", ".join(_chain(use))),
+        "dtypes": Cell(dtypes),
+        "library": Cell(", ".join(use.libraries)),
+        "used": Cell("for training too" if use.is_trained and runtime.has_operator_flags else ""),
+    }
 
 
 def _chain(use: Use) -> list[str]:

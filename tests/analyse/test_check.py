@@ -58,7 +58,7 @@ def test_report_names_the_model_the_place_and_the_fix(cli):
         "       before them\n"
         "\n"
         "Failed: 2 errors, in new\n"
-        "  build   old.yaml (PyTorch)\n"
+        "  build  old.yaml (PyTorch)\n"
     )
 
 

@@ -253,7 +253,7 @@ def test_every_format_has_lines_that_can_be_pasted(cli):
     arguments = ("diagnose", "device.log", "--against", MODELS, "--format")
     lines = cli(*arguments, "yaml").out
     assert cli(*arguments, "text").out.endswith(f"extra.yaml:\n{lines}")
-    assert f"```yaml\n{lines}```" in cli(*arguments, "markdown").out
+    assert f"extra.yaml:\n{lines}```" in cli(*arguments, "markdown").out
     assert "\n::error file=device.log,line=1," in cli(*arguments, "github").out
     assert cli("merge", MODELS, write("extra.yaml", lines), "--strict").code == 0
 

@@ -34,15 +34,13 @@ def test_pytorch_changes_of_every_kind(cli):
     write("old.yaml", {"operators": old, "kernel_metadata": {"k": ["Int"]}, "custom_classes": "A"})
     write("new.yaml", {"operators": new, "kernel_metadata": {"k": ["Half"]}, "build_features": "F"})
     done = cli("diff", "old.yaml", "new.yaml")
-    assert done.out.partition("error[")[0] == (
-        "Operators  1 added, 1 changed, 1 removed\n"
-        "  + my::new        root  (new)\n"
-        "  - my::gone       root  (old)\n"
-        "  ~ aten::mul.out  -root, -training\n\n"
-        "Kernels  1 changed\n  ~ k  +Half, -Int\n\n"
-        "Custom classes  1 removed\n  - A\n\n"
-        "Build features  1 added\n  + F\n\n"
-    )
+    lines = [" ".join(line.split()) for line in done.out.partition("error[")[0].splitlines()]
+    assert [line for line in lines if line and not line.startswith(("name", "─"))] == [
+        "Operators 1 added, 1 removed, 1 changed",
+        *("+ my::new root new", "- my::gone root old", "~ aten::mul.out -root, -training"),
+        *("Kernels 1 changed", "~ k +Half, -Int"),
+        *("Custom classes 1 removed", "- A", "Build features 1 added", "+ F"),
+    ]
     assert done.out.endswith("Breaking: 1 model that old.yaml serves would fail: old\n")
     annotations = cli("diff", "old.yaml", "new.yaml", "--format", "github").out
     assert (done.code, annotations.count("::error file=old.yaml,line=")) == (1, 4)

@@ -6,15 +6,17 @@ import pytest
 from rich.cells import cell_len
 from rich.console import Console
 
-from selbuild.report.sections import USED, Cell, Layout, Section
-from selbuild.report.text_layout import TextLayout
+from selbuild.report.document import USED, Cell, Document, Section
+from selbuild.report.render.text import render
 
 LONG = "quantized_decomposed::dequantize_per_channel_group.out"
 MODELS = ["wake word v2", "face-detector-large", "模型 一", "kws"]
 USERS = Cell(", ".join(MODELS), names=MODELS)
-LAYOUT = Layout(
-    "4 models need 2 operators",
-    [("Backends", "XnnpackBackend, CoreMLBackend")],
+DOCUMENT = Document(
+    "inspect",
+    Cell("4 models need 2 operators"),
+    {},
+    [("Backends", Cell("XnnpackBackend, CoreMLBackend"))],
     [
         Section(
             "Operators",
@@ -35,7 +37,7 @@ LAYOUT = Layout(
 
 def drawn(width):
     console = Console(file=io.StringIO(), width=width)
-    console.print(TextLayout(LAYOUT), crop=False)
+    console.print(render(DOCUMENT), crop=False)
     return console.file.getvalue()
 
 

@@ -208,7 +208,7 @@ def test_the_command_reports_in_each_format(cli):
     assert {"name": "aten::threshold_backward", "by": "aten::relu"} in report["added"]
     assert {"name": "aten::ones_like", "by": None} in report["added"]
     assert re.search(r"note\[incomplete-derivatives\].*3 C\+\+ helpers.*\n.*record", result.err)
-    assert re.search(r"aten::relu +ReluBackward0\n +aten::threshold_b", cli("training", STEP).out)
+    assert re.search(r"aten::relu +ReluBackward0 +aten::threshold_b", cli("training", STEP).out)
     markdown = cli("training", STEP, "--format", "markdown", "--derivatives", DERIVATIVES).out
     assert "| `mm_mat1_backward` | `aten::addmm` |" in markdown
 

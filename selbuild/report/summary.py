@@ -1,64 +1,90 @@
-"""The inspect report as sections of cells, which the terminal, Markdown and HTML all draw."""
+"""The inspect report."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence, Sized
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import NamedTuple
 
 from selbuild.analyse.summary import ModelUse, Summary, by_namespace
 from selbuild.diagnostics import counted, listed
 from selbuild.model.operator import Operator
-from selbuild.report.sections import (
+from selbuild.report.document import (
     IMPLIED,
     USED,
     Cell,
-    Layout,
+    Document,
     Section,
     datatypes_cell,
+    is_cut,
     names_cell,
 )
 from selbuild.runtime import runtime_named
 
-
-class Room(NamedTuple):
-    """`rows` cuts each section, and `names` each list of names in a cell."""
-
-    rows: int
-    names: int
-
-    def cuts(self, rows: Sized) -> bool:
-        # Hiding just a few rows would save less than the line that says so costs.
-        return len(rows) > self.rows + 5
+# In a cell of a report that is cut short.
+_NAMES = 3
+_SEE_MORE = "see them with --all, or narrow with --match or --model"
 
 
-FOR_TERMINAL, FOR_MARKDOWN, WHOLE = Room(25, 3), Room(60, 4), Room(10**9, 10**9)
-
-
-def layout(summary: Summary, room: Room) -> Layout:
+def summary_document(summary: Summary, most: int | None) -> Document:
+    """With `most`, each section has about so many rows, and each cell a few names."""
     links = {"backend": summary.delegates, "library": summary.library_users}
     others = {"class": summary.custom_classes, "feature": summary.build_features}
     sections = [
-        _unrestricted(summary, room),
-        _models(summary, room),
-        _named("To link", "backends and kernel libraries", links, summary, room),
-        *_operators(summary, room),
-        *_nodes(summary, room),
-        _grid(summary, room),
-        _named("Classes and features", "", others, summary, room),
+        _unrestricted(summary, most),
+        _models(summary, most),
+        _named("To link", "backends and kernel libraries", links, summary, most),
+        *_operators(summary, most),
+        *_nodes(summary, most),
+        _grid(summary, most),
+        _named("Classes and features", "", others, summary, most),
     ]
-    cut = [_cut(section, room) for section in sections if section.rows]
-    return Layout(_headline(summary), list(_figures(summary, room)), cut)
+    return Document(
+        "inspect",
+        Cell(_headline(summary)),
+        _data(summary),
+        [(label, Cell(text)) for label, text in _figures(summary, most) if text],
+        [section.cut(most, _SEE_MORE) for section in sections],
+    )
 
 
-def _cut(section: Section, room: Room) -> Section:
-    if not room.cuts(section.rows):
-        return section
-    more = len(section.rows) - room.rows
-    footnote = f"{more:,} more; see them with --all, or narrow with --match or --model"
-    return replace(section, rows=section.rows[: room.rows], footnote=footnote)
+def _data(summary: Summary) -> dict[str, object]:
+    return {
+        "include_all_operators": summary.all_operators,
+        "operators": {
+            operator.name: {
+                "root": operator.is_root_operator,
+                "training": operator.is_used_for_training,
+                "all_overloads": operator.is_family,
+                "models": operator.debug_info or (),
+            }
+            for operator in summary.operators
+        },
+        "models": {
+            model.name: {
+                "operators": model.operators,
+                "own_operators": model.own_operators,
+                "own_kernel_dtypes": [[k, dtype.name] for k, dtype in model.own_kernel_dtypes],
+                "own_classes_and_features": model.own_classes_and_features,
+                "nodes": [use.node for use in model.nodes],
+                "own_nodes": [use.node for use in model.own_nodes],
+            }
+            for model in summary.models
+        },
+        "kernels": {
+            kernel.name: {
+                "dtypes": [dtype.name for dtype in kernel.dtypes],
+                "implied_dtypes": [dtype.name for dtype in kernel.implied_dtypes],
+            }
+            for kernel in summary.kernels
+        },
+        "custom_classes": summary.custom_classes,
+        "build_features": summary.build_features,
+        "delegates": summary.delegates,
+        "nodes": summary.nodes,
+        "libraries": summary.libraries,
+        "unrestricted": summary.unrestricted,
+    }
 
 
 def _has_flags(summary: Summary) -> bool:
@@ -71,18 +97,14 @@ def _headline(summary: Summary) -> str:
         len(summary.operators), "matching operator" if summary.is_filtered else "operator"
     )
     needs = ["every operator" if summary.all_operators else operators]
-    if summary.nodes:
-        nodes = counted(len(summary.nodes), "delegated node")
-        needs = [*(needs if summary.operators or summary.all_operators else ()), nodes]
-    elif summary.delegates and not summary.is_filtered:
-        needs = [
-            *(needs if summary.operators or summary.all_operators else ()),
-            counted(len(summary.delegates), "backend"),
-        ]
+    backends = () if summary.is_filtered else summary.delegates
+    if delegated := summary.nodes or backends:
+        needs *= bool(summary.operators or summary.all_operators)
+        needs.append(counted(len(delegated), "delegated node" if summary.nodes else "backend"))
     return f"{models} {'needs' if len(summary.models) == 1 else 'need'} {' and '.join(needs)}"
 
 
-def _figures(summary: Summary, room: Room) -> Iterator[tuple[str, str]]:
+def _figures(summary: Summary, most: int | None) -> Iterator[tuple[str, str]]:
     operators = summary.operators
     yield "Runtime", runtime_named(summary.target).title
     if operators and _has_flags(summary):
@@ -95,41 +117,32 @@ def _figures(summary: Summary, room: Room) -> Iterator[tuple[str, str]]:
     if operators:
         sizes = Counter({space: len(group) for space, group in by_namespace(operators).items()})
         spaces = (f"{space} {size:,}" for space, size in sizes.most_common())
-        yield "Namespaces", listed(spaces, room.names + 2)
+        yield "Namespaces", listed(spaces, 5 if most else len(sizes))
     if summary.kernels:
         pairs = sum(len(kernel.dtypes) + len(kernel.implied_dtypes) for kernel in summary.kernels)
         cases = f"{counted(pairs, 'case')} in {counted(len(summary.kernels), 'kernel')}"
         yield "Dtypes", f"{', '.join(_dtype_columns(summary))} ({cases})"
-    for label, names in (("Libraries", summary.libraries), ("Backends", summary.delegates)):
-        if names:
-            yield label, ", ".join(names)
-    extras = [
-        counted(len(names), *nouns)
-        for names, nouns in (
-            (summary.custom_classes, ("custom class", "custom classes")),
-            (summary.build_features, ("build feature",)),
-        )
-        if names
-    ]
-    if extras:
-        yield "Also", ", ".join(extras)
+    yield "Libraries", ", ".join(summary.libraries)
+    yield "Backends", ", ".join(summary.delegates)
+    yield "Classes", listed(summary.custom_classes)
+    yield "Features", listed(summary.build_features)
     kept = dict.fromkeys(entry.what for entry in summary.unrestricted)
     few = "; ".join(kept) or "nothing"
     yield "Unrestricted", few if len(kept) <= 2 else f"{len(kept):,} things, listed below"
 
 
-def _unrestricted(summary: Summary, room: Room) -> Section:
+def _unrestricted(summary: Summary, most: int | None) -> Section:
     rows = [
-        [Cell(entry.what), Cell(entry.why, "faint"), names_cell(entry.inputs, room.names)]
+        [Cell(entry.what), Cell(entry.why, "faint"), names_cell(entry.inputs, most and _NAMES)]
         for entry in summary.unrestricted
     ]
     return Section("Left unrestricted", "", ["kept", "because", "by"], rows, "alert")
 
 
-def _models(summary: Summary, room: Room) -> Section:
+def _models(summary: Summary, most: int | None) -> Section:
     models = list(summary.models)
     remark = "what the build would lose without each"
-    if room.cuts(models):
+    if is_cut(models, most):
         models.sort(key=lambda m: (-len(m.own_operators), -len(m.own_kernel_dtypes), m.name))
         remark = "those that add most on their own come first"
     largest = max((len(model.operators) for model in models), default=0) or 1
@@ -138,7 +151,7 @@ def _models(summary: Summary, room: Room) -> Section:
             Cell(model.name, "name"),
             Cell(f"{len(model.operators):,}", "number", len(model.operators) / largest),
             *([Cell(f"{len(model.nodes):,}", "number")] if summary.nodes else []),
-            _own(model, room),
+            _own(model, most),
         ]
         for model in models
     ]
@@ -146,14 +159,14 @@ def _models(summary: Summary, room: Room) -> Section:
     return Section("Models", remark, header, rows)
 
 
-def _own(model: ModelUse, room: Room) -> Cell:
+def _own(model: ModelUse, most: int | None) -> Cell:
     parts, names = list(model.own_links), list(model.own_classes_and_features)
     if own := model.own_operators:
-        cell = names_cell([name.removeprefix("aten::") for name in own], room.names)
+        cell = names_cell([name.removeprefix("aten::") for name in own], most and _NAMES)
         parts.append(f"{counted(len(own), 'operator')}: {cell.text}")
         names += cell.names
     if model.own_nodes:
-        cell = names_cell(list(dict.fromkeys(use.kind for use in model.own_nodes)), room.names)
+        cell = names_cell(list(dict.fromkeys(use.kind for use in model.own_nodes)), most and _NAMES)
         parts.append(f"{counted(len(model.own_nodes), 'node')}: {cell.text}")
         names += cell.names
     kernels: defaultdict[str, list[str]] = defaultdict(list)
@@ -161,49 +174,49 @@ def _own(model: ModelUse, room: Room) -> Cell:
         if kernel not in model.own_operators:
             kernels[dtype.name].append(kernel.removeprefix("aten::"))
     widest = sorted(kernels.items(), key=lambda item: -len(item[1]))
-    if room is WHOLE:
+    if most is None:
         parts += (f"{dtype} in {', '.join(theirs)}" for dtype, theirs in widest)
         names += (kernel for _, theirs in widest for kernel in theirs)
     elif widest:
         counts = (f"{dtype} in {counted(len(theirs), 'kernel')}" for dtype, theirs in widest)
-        parts.append(listed(counts, room.names))
+        parts.append(listed(counts, _NAMES))
     if model.own_classes_and_features:
-        parts.append(listed(model.own_classes_and_features, room.names))
+        parts.append(names_cell(model.own_classes_and_features, most and _NAMES).text)
     return Cell("; ".join(parts), names=names) if parts else Cell("nothing", "faint")
 
 
-def _operators(summary: Summary, room: Room) -> Iterator[Section]:
+def _operators(summary: Summary, most: int | None) -> Iterator[Section]:
     has_flags = _has_flags(summary)
     legend = "; R root, T training, * all overloads" if has_flags else ""
     for namespace, operators in by_namespace(summary.operators).items():
         remark = f"{len(operators):,} selected"
-        if room.cuts(operators):
+        if is_cut(operators, most):
             operators = sorted(operators, key=lambda op: (-len(op.debug_info or ()), op.name))
             remark += ", most used first"
         rows = [
             [
                 Cell(operator.name.removeprefix(f"{namespace}::"), "name"),
                 *([Cell(_marks(operator), "mark")] if has_flags else []),
-                *_users(operator.debug_info or (), summary, room),
+                *_users(operator.debug_info or (), summary, most),
             ]
             for operator in operators
         ]
-        header = ["operator", *([""] if has_flags else []), *_user_titles(room)]
+        header = ["operator", *([""] if has_flags else []), *_user_titles(most)]
         yield Section(f"Operators in {namespace}", remark + legend, header, rows)
         legend = ""
 
 
-def _nodes(summary: Summary, room: Room) -> Iterator[Section]:
+def _nodes(summary: Summary, most: int | None) -> Iterator[Section]:
     for backend, uses in groupby(summary.nodes, lambda use: use.backend):
         rows = [
             [
                 Cell(use.kind, "name"),
                 datatypes_cell(use.datatypes),
-                *_users(use.models, summary, room),
+                *_users(use.models, summary, most),
             ]
             for use in uses
         ]
-        yield Section(f"Nodes in {backend}", "", ["node", "datatypes", *_user_titles(room)], rows)
+        yield Section(f"Nodes in {backend}", "", ["node", "datatypes", *_user_titles(most)], rows)
 
 
 def _marks(operator: Operator) -> str:
@@ -211,17 +224,17 @@ def _marks(operator: Operator) -> str:
     return "".join(mark if flag else "·" for mark, flag in zip("RT*", flags, strict=True))
 
 
-def _user_titles(room: Room) -> list[str]:
-    return ["models", "used by"] if room is WHOLE else ["used by"]
+def _user_titles(most: int | None) -> list[str]:
+    return ["models", "used by"] if most is None else ["used by"]
 
 
-def _users(names: Sequence[str], summary: Summary, room: Room) -> list[Cell]:
+def _users(names: Sequence[str], summary: Summary, most: int | None) -> list[Cell]:
     """A whole report names every model, so that a search for one finds all its rows."""
-    if room is WHOLE:
+    if most is None:
         return [Cell(f"{len(names):,}", "number"), names_cell(names)]
     if len(names) == len(summary.models) > 2 and list(names) == [m.name for m in summary.models]:
         return [Cell(f"all {len(names):,} models", "faint")]
-    return [names_cell(names, room.names)]
+    return [names_cell(names, most and _NAMES)]
 
 
 def _dtype_columns(summary: Summary) -> list[str]:
@@ -229,12 +242,12 @@ def _dtype_columns(summary: Summary) -> list[str]:
     return sorted(counts, key=lambda name: (-counts[name], name))
 
 
-def _grid(summary: Summary, room: Room) -> Section:
+def _grid(summary: Summary, most: int | None) -> Section:
     columns, kernels = _dtype_columns(summary), list(summary.kernels)
     remark = f"{USED} used"
     if any(kernel.implied_dtypes for kernel in kernels):
         remark += f", {IMPLIED} kept because the kernel may ask for it"
-    if room.cuts(kernels):
+    if is_cut(kernels, most):
         kernels.sort(key=lambda kernel: -len(kernel.dtypes) - len(kernel.implied_dtypes))
         remark += "; widest first"
     rows = []
@@ -251,11 +264,11 @@ def _named(
     remark: str,
     by_kind: Mapping[str, Mapping[str, Sequence[str]]],
     summary: Summary,
-    room: Room,
+    most: int | None,
 ) -> Section:
     rows = [
-        [Cell(name, "name"), Cell(kind, "faint"), *_users(users, summary, room)]
+        [Cell(name, "name"), Cell(kind, "faint"), *_users(users, summary, most)]
         for kind, names in by_kind.items()
         for name, users in names.items()
     ]
-    return Section(title, remark, ["name", "kind", *_user_titles(room)], rows)
+    return Section(title, remark, ["name", "kind", *_user_titles(most)], rows)

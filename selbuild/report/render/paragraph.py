@@ -9,7 +9,13 @@ from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from selbuild.report.sections import word_spans
+from selbuild.diagnostics import printable
+from selbuild.report.document import word_spans
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Users' text, with no markup, emoji code or control character acted on."""
+    return Text(printable(text), style)
 
 
 @dataclass(frozen=True)

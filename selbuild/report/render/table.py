@@ -1,4 +1,4 @@
-"""A layout for the terminal.
+"""A section for the terminal.
 
 Tables are measured and wrapped here, because rich's fold or cut a word that is wider than its
 column. A name that is split cannot be copied, nor found with grep.
@@ -10,33 +10,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
-from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
-from rich.panel import Panel
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.text import Text
 
-from selbuild.report.paragraph import Paragraph, longest_word, unbroken, wrapped
-from selbuild.report.sections import IMPLIED, USED, Cell, Layout, Section
-from selbuild.report.terminal import plain
+from selbuild.report.document import IMPLIED, USED, Cell, Section
+from selbuild.report.render.paragraph import Paragraph, longest_word, plain, unbroken, wrapped
 
 _BAR, _RULE, _BAR_WIDTH = "━", "─", 8
 _GAP = 2
-_WIDEST_PANEL, _PANEL_EDGES = 100, 4
 # Prose in a narrower column is a word a line.
 _NARROWEST_PROSE = 16
 _ASCII = str.maketrans({USED: "x", IMPLIED: "o", "·": ".", _BAR: "=", _RULE: "-"})
 _MARK_STYLES = {USED: "green", IMPLIED: "yellow", "R": "green", "T": "magenta", "*": "yellow"}
 _STYLES = {"name": "bold", "faint": "dim", "good": "green", "bad": "bold red"}
-
-
-@dataclass(frozen=True)
-class TextLayout:
-    layout: Layout
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        yield _figures(self.layout, min(options.max_width, _WIDEST_PANEL))
-        for section in self.layout.sections:
-            yield Text()
-            yield TextSection(section)
+_TITLES = {"alert": "bold yellow", "error": "bold red"}
 
 
 @dataclass(frozen=True)
@@ -47,7 +34,7 @@ class TextSection:
         section, width = self.section, options.max_width
         glyphs = _ASCII if options.ascii_only else {}
         if section.title:
-            title = plain(section.title, "bold yellow" if section.kind == "alert" else "bold cyan")
+            title = plain(section.title, _TITLES.get(section.kind, "bold cyan"))
             remark = plain(section.remark and f"  {section.remark.translate(glyphs)}", "dim")
             yield Paragraph("", Text.assemble(title, remark), 2)
         parts = _fitted(section, width) if section.kind == "grid" else [section]
@@ -59,33 +46,29 @@ class TextSection:
             yield Paragraph("", plain(section.footnote, "dim italic"), 2)
 
 
-def _figures(layout: Layout, width: int) -> RenderableType:
-    indent = max((len(label) for label, _ in layout.figures), default=0) + _GAP
-    rows = [Paragraph(plain(f"{label:<{indent}}", "dim"), plain(v)) for label, v in layout.figures]
-    headline = Paragraph("", plain(layout.headline, "bold"))
-    body = Group(headline, Text(), *rows) if rows else headline
-    if max(row.least_width for row in (headline, *rows)) + _PANEL_EDGES > width:
-        return body
-    title = Text("selbuild", "bold cyan")
-    return Panel(body, title=title, title_align="left", border_style="cyan", width=width)
-
-
 def _table(section: Section, glyphs: dict[int, str], width: int) -> Iterator[RenderableType]:
     columns = [
         _Column(title, cells, glyphs, section.kind == "grid")
-        for title, cells in zip(section.header, zip(*section.rows, strict=True), strict=False)
+        for title, cells in zip(
+            section.header or [""], zip(*section.rows, strict=True), strict=False
+        )
     ]
-    widths = _widths(columns, width - _GAP * (len(columns) - 1))
-    if widths is None:
+    room = width - _GAP * (len(columns) - 1)
+    if section.kind != "grid" and sum(column.wants for column in columns) > room:
+        columns[0].narrow(min(room // 2, room - sum(column.needs for column in columns[1:])))
+    widths = _widths(columns, room)
+    if widths is None or not section.header:
         yield from _records(columns)
         return
     stacks = [column.lines(room) for column, room in zip(columns, widths, strict=True)]
-    for number, row in enumerate(zip(*stacks, strict=True)):
-        for pieces in zip_longest(*row):
+    for number, (first, *others) in enumerate(zip(*stacks, strict=True)):
+        if first[0].cell_len > widths[0]:
+            yield unbroken(first.pop(0))
+        for pieces in zip_longest(first, *others):
             padded = (piece or Text(" " * room) for piece, room in zip(pieces, widths, strict=True))
             line = Text(" " * _GAP).join(padded)
             line.rstrip()
-            yield unbroken(line)
+            yield from [unbroken(line)] if line else ()
         if not number:
             yield Text((_RULE * (sum(widths) + _GAP * (len(widths) - 1))).translate(glyphs), "dim")
 
@@ -108,11 +91,18 @@ class _Column:
         kind, has_bars = cells[0].kind, any(cell.share is not None for cell in cells)
         self._lean = 0.5 if is_grid and kind == "mark" else kind == "number" and not has_bars
 
+    def narrow(self, most: int) -> None:
+        """A few longer names get a line of their own, and leave room for the other columns."""
+        fitting = [text.cell_len for text in self.texts if text.cell_len <= most]
+        if not _is_prose(self.cells[0]) and len(fitting) * 2 >= len(self.texts):
+            self.needs = self.wants = max(len(self.title), *fitting)
+
     def lines(self, width: int) -> Iterator[list[Text]]:
         """The lines of the title, and then of each cell."""
         yield [self._padded(plain(self.title, "dim"), width)]
         for cell, text in zip(self.cells, self.texts, strict=True):
-            yield [self._padded(line, width) for line in wrapped(text, width, width, cell.names)]
+            lines = wrapped(text, width, width, cell.names) if _is_prose(cell) else [text]
+            yield [self._padded(line, width) for line in lines]
 
     def _padded(self, text: Text, width: int) -> Text:
         spare = width - text.cell_len
@@ -147,7 +137,7 @@ def _records(columns: Sequence[_Column]) -> Iterator[RenderableType]:
 
 
 def _is_prose(cell: Cell) -> bool:
-    return cell.kind in ("text", "faint")
+    return cell.kind in ("text", "code", "faint")
 
 
 def _text(cell: Cell, glyphs: dict[int, str], digits: int) -> Text:

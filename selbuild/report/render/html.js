@@ -58,4 +58,4 @@ for (const th of document.querySelectorAll("th")) {
   th.append(button);
 }
 input.addEventListener("input", filter);
-search.hidden = false;
+search.hidden = document.querySelectorAll("tbody tr").length < 8;

@@ -1,0 +1,96 @@
+"""The check report."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from selbuild.analyse.check import CheckReport
+from selbuild.diagnostics import counted, listed
+from selbuild.model.finding import Finding
+from selbuild.report.document import Cell, Document, Section, verdict
+from selbuild.report.findings import finding_json
+from selbuild.runtime import runtime_named
+
+
+def check_document(report: CheckReport) -> Document:
+    builds = [build.name for build in report.builds]
+    failed = {build.name: set(build.failed) for build in report.builds}
+    runs = {name: {model: model not in failed[name] for model in report.models} for name in builds}
+    data = {
+        "passed": report.passed,
+        "target": report.target,
+        "models": report.models,
+        "against": report.against,
+        "builds": runs,
+        "unjudged": report.unjudged,
+        "libraries": report.libraries,
+        "policy": report.policy,
+        "budgets": report.budgets,
+        "findings": [finding_json(finding) for finding in report.findings],
+    }
+    good, bad = Cell("no gap found" if report.unjudged else "runs", "good"), Cell("FAILS", "bad")
+    rows = [
+        [Cell(model, "name"), *(good if runs[name][model] else bad for name in builds)]
+        for model in report.models
+    ]
+    names = [*report.models, *builds, *report.libraries, report.policy or ""]
+    return Document(
+        "check",
+        verdict(_verdict(report), report.passed, names),
+        data,
+        [(label, Cell(text, names=names)) for label, text in _scope(report)],
+        [Section("", "", ["model", *builds], rows, "grid")] if builds[1:] else [],
+        report.findings,
+        names_builds=len(builds) > 1,
+    )
+
+
+def blamed(findings: Sequence[Finding]) -> list[str]:
+    """The models with errors, those with most first."""
+    counts = Counter(m for found in findings if found.severity == "error" for m in found.models)
+    return sorted(counts, key=lambda model: (-counts[model], model))
+
+
+def _verdict(report: CheckReport) -> str:
+    severities = Counter(finding.severity for finding in report.findings)
+    models = counted(len(report.models), "model")
+    warnings = counted(severities["warning"], "warning")
+    if report.passed:
+        builds = f" on {len(report.builds):,} builds" if report.builds[1:] else ""
+        remark = f", with {warnings}" if severities["warning"] else ""
+        return f"Passed: {models}{builds}{remark}{reservation(report.unjudged)}"
+    errors = counted(severities["error"], "error")
+    failed = blamed(report.findings)
+    problems = f"{errors} and {warnings}" if severities["warning"] else errors
+    # A merged file does not record which of its models needs a kernel tag, and is named instead.
+    among = f"{len(failed):,} of {models}: " if set(failed) <= set(report.models) else ""
+    culprits = f", in {among if report.models[1:] else ''}{listed(failed, 6)}" if failed else ""
+    failing = [build.name for build in report.builds if build.failed]
+    builds = f", on {listed(failing, 6)}" if failing and report.builds[1:] else ""
+    return f"Failed: {problems}{culprits}{builds}{reservation(report.unjudged)}"
+
+
+def reservation(unjudged: Sequence[str]) -> str:
+    return f"; not judged: {'; '.join(unjudged)}" if unjudged else ""
+
+
+def _scope(report: CheckReport) -> list[tuple[str, str]]:
+    """What the models were held to."""
+    rows = []
+    if report.against is not None:
+        label = "builds" if report.builds[1:] else "build"
+        rows.append((label, f"{report.against} ({runtime_named(report.target).title})"))
+    if linking := [build for build in report.builds if build.links]:
+        each = (f"{b.name}: " * bool(report.builds[1:]) + ", ".join(b.links) for b in linking)
+        rows.append(("links", "; ".join(each)))
+    if report.libraries:
+        rows.append(("kernels", ", ".join(report.libraries)))
+    if report.policy is not None:
+        budgets = ", ".join(
+            f"{'unbounded' if budget.used is None else format(budget.used, ',')} "
+            f"of {budget.limit:,} {budget.name.replace('_', ' ')}"
+            for budget in report.budgets
+        )
+        rows.append(("policy", report.policy + (f" ({budgets})" if budgets else "")))
+    return rows or [("checked", "operator names only")]

@@ -1,0 +1,16 @@
+"""Versioned JSON. docs/formats.md describes the fields."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+
+from selbuild.report.document import Document
+
+# Raised only when a field is removed or changes its meaning.
+JSON_VERSION = 1
+
+
+def render(document: Document) -> str:
+    fields = {"report": document.command, "version": JSON_VERSION, **document.data}
+    return json.dumps(fields, indent=2, default=asdict) + "\n"
