@@ -25,7 +25,7 @@ class Code:
     def lists_functions(self) -> bool:
         """Whether symbols, or the tables that survive stripping, say where the functions lie."""
         image = self.image
-        code = sum(section.size for section in image.sections if section.kind == "code")
+        code = sum(len(section.data) for section in image.sections if section.kind == "code")
         return (
             any(symbol.is_function and not symbol.exported for symbol in image.symbols)
             or any(start == end for start, end in image.functions.items())
@@ -73,8 +73,7 @@ class Code:
                     elif self._links(site):
                         yield target
             elif section.writable and image.plain_pointers:
-                end = section.address + len(section.data)
-                targets += map(image.pointer, range(section.address, end, image.word))
+                targets += map(image.pointer, range(section.address, section.end, image.word))
         # Only a pointer to Thumb code can be told from one to constants that lie among the code.
         yield from (image.code_address(t) for t in targets if image.machine != "arm" or t & 1)
 

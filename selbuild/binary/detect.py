@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 
@@ -16,7 +17,7 @@ NATIVE = (ELF, ARCHIVE, THIN_ARCHIVE, *MACHO, *UNIVERSAL)
 
 # Models are zip files too, so a package goes by its name.
 _PACKAGES = (".aar", ".apk", ".aab", ".ipa", ".whl", ".zip")
-_SUFFIXES = ("", ".so", ".a", ".dylib", ".elf", ".axf", ".out")
+_NATIVE_NAME = re.compile(r"^[^.]*$|\.(?:so|a|dylib|elf|axf|out|\d[^.]*)$", re.IGNORECASE)
 
 
 def head(path: Path) -> bytes:
@@ -37,7 +38,7 @@ def may_be_native(path: PurePath) -> bool:
     """By its name. Debug symbols and the files that macOS adds to a zip only look the part."""
     if any(part.endswith(".dSYM") or part in ("__MACOSX", "CMakeFiles") for part in path.parts):
         return False
-    return path.suffix.lower() in _SUFFIXES or ".so." in path.name
+    return _NATIVE_NAME.search(path.name) is not None or path.name == path.parent.stem
 
 
 def files_under(folder: Path) -> Iterator[Path]:

@@ -1,35 +1,30 @@
-"""ELF. pyelftools reads the structure; the long tables of fixed records are unpacked in bulk."""
+"""ELF, as LIEF parses it. LIEF passes over what it cannot read, so its counts are checked."""
 
 from __future__ import annotations
 
-import io
 import struct
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
 
-from elftools.common.exceptions import ELFError
-from elftools.construct import ConstructError
-from elftools.elf.elffile import ELFFile
+from lief import ELF
 
-from selbuild.binary import elf_relocations, unwind
+from selbuild.binary import unwind
 from selbuild.binary.image import (
+    DEBUG_ONLY,
     OBJECT_BASE,
     Image,
     Kind,
+    Reference,
     Role,
     Section,
     Symbol,
     Unsupported,
-    table_name,
+    name_of,
 )
 from selbuild.formats.flatbuffer import Damaged
-from selbuild.formats.text import Buffer
 
-_MACHINES = {"EM_AARCH64": "arm64", "EM_ARM": "arm", "EM_X86_64": "x86_64", "EM_386": "x86"}
+_Type, _Symbol = ELF.Section.TYPE, ELF.Symbol.TYPE
+_MACHINES = {"aarch64": "arm64", "i386": "x86"}
 _WRITE, _ALLOC, _EXECUTE = 1, 2, 4
-_FUNCTION, _SECTION, _FILE, _THREAD_LOCAL, _INDIRECT_FUNCTION = 2, 3, 4, 6, 10
-_EXTENDED_INDEX, _RESERVED_INDEX = 0xFFFF, 0xFF00
-_NEEDED = 1
 _KINDS: tuple[tuple[tuple[str, ...], Kind], ...] = (
     ((".plt", ".iplt"), "stubs"),
     ((".got", ".igot"), "slots"),
@@ -37,155 +32,134 @@ _KINDS: tuple[tuple[tuple[str, ...], Kind], ...] = (
     ((".eh_frame", ".gcc_except_table", ".ARM.ex"), "unwind"),
     ((".interp",), "tables"),
 )
+# Relocation types, by the ends of their names.
+_CALLS = ("PLT32", "CALL26", "JUMP26", "_CALL", "JUMP24", "PC24", "X86_PC32")
+# Counted from the end of the instruction, so the addend is 4 short of the target.
+_FROM_NEXT_INSTRUCTION = ("64_PC32", "X86_64_PLT32", "64_GOTPCREL", "GOTPCRELX")
+# Where a record has no addend, these find theirs in the word that they patch.
+_WHOLE_WORDS = ("RELATIVE", "ARM_ABS32", "TARGET1", "X86_32", "X86_GOTOFF")
 
 
-def read_elf(data: Buffer, name: str) -> Image:
-    try:
-        file = ELFFile(io.BytesIO(data) if isinstance(data, bytes) else data)  # type: ignore[arg-type]
-        if not file.little_endian:
-            raise Unsupported("it is big-endian", "only little-endian binaries are read")
-        return _Reader(file, data).image(name)
-    except (ELFError, ConstructError, ValueError, OverflowError, IndexError):
-        raise Damaged("its ELF headers cannot be read") from None
-
-
-class _Reader:
-    def __init__(self, file: ELFFile, data: Buffer) -> None:
-        self.file, self.data = file, data
-        self.word = file.elfclass // 8
-        self.is_object = file["e_type"] == "ET_REL"
-        count, step = file.num_sections(), file["e_shentsize"]
-        if not count:
-            raise Unsupported("it has no section headers", "pass it as it was before sstrip")
-        if step < file.structs.Elf_Shdr.sizeof() or file["e_shoff"] + count * step > len(data):
-            raise Damaged("its section headers lie past its end")
-        starts = range(file["e_shoff"], file["e_shoff"] + count * step, step)
-        self.headers = [file.structs.Elf_Shdr.parse(data[at : at + step]) for at in starts]
-        self.unread = 2 * len(data)
-        self.sections = dict(self._sections())
-
-    def content(self, header: Any) -> bytes:
-        if header.sh_type == "SHT_NOBITS":
-            return b""
-        self.unread -= header.sh_size
-        if header.sh_offset + header.sh_size > len(self.data) or self.unread < 0:
-            raise Damaged("a section lies past its end, or on top of another")
-        return self.data[header.sh_offset : header.sh_offset + header.sh_size]
-
-    def _sections(self) -> Iterator[tuple[int, Section]]:
-        """Those that `size` counts as text or data."""
-        names = self.content(self.headers[self.file.get_shstrndx()])
-        free = OBJECT_BASE
-        for index, header in enumerate(self.headers):
-            flags, name = header.sh_flags, table_name(names, header.sh_name)
-            is_empty = header.sh_type == "SHT_NOBITS"
-            if not flags & _ALLOC or (is_empty and flags & (_WRITE | _EXECUTE) == _WRITE):
-                continue
-            if is_empty and name == ".text":
-                raise Unsupported("it holds only debug information", "pass the binary itself")
-            address = free if self.is_object else header.sh_addr
-            free += (header.sh_size + 31) & ~15
-            kind = _kind(name, header)
-            content = self.content(header)
-            yield index, Section(name, address, header.sh_size, kind, bool(flags & _WRITE), content)
-
-    def image(self, name: str) -> Image:
-        machine = str(self.file["e_machine"])
-        machine = _MACHINES.get(machine, machine.removeprefix("EM_").lower())
-        image = Image(name, machine, self.word, self._role(), list(self.sections.values()))
-        image.plain_pointers = self.file["e_type"] == "ET_EXEC"
-        image.entry = image.code_address(self.file["e_entry"]) or None
-        tables = {
-            index: self._symbols(image, header)
-            for index, header in enumerate(self.headers)
-            if header.sh_type in ("SHT_SYMTAB", "SHT_DYNSYM")
-        }
-        if "__gnu_lto_slim" in image.imports:
-            raise Unsupported("it was compiled for LTO, and holds no code", "pass the linked app")
-        for header in self.headers:
-            if header.sh_type == "SHT_DYNAMIC":
-                names = self.content(self.headers[header.sh_link])
-                tags = struct.iter_unpack("<qQ" if self.word == 8 else "<iI", self.content(header))
-                image.needed += (table_name(names, value) for tag, value in tags if tag == _NEEDED)
-            elif header.sh_type in elf_relocations.FORMATS:
-                patched = self.sections.get(header.sh_info) if self.is_object else None
-                if patched or (header.sh_flags & _ALLOC and not self.is_object):
-                    targets = tables.get(header.sh_link, [0])
-                    records = self.content(header)
-                    elf_relocations.apply(image, header.sh_type, records, targets, patched)
+def read_elf(data: bytes, name: str) -> Image:
+    file = _parsed(data)
+    header, headers = file.header, list(file.sections)
+    is_object, is_fixed = (header.file_type.name == kind for kind in ("REL", "EXEC"))
+    sections = dict(_sections(headers, is_object))
+    role: Role = "executable" if is_fixed or file.has_interpreter else "library"
+    machine = getattr(header.machine_type, "name", "unknown").lower()
+    machine, word = _MACHINES.get(machine, machine), 4 * header.identity_class.value
+    image = Image(name, machine, word, "object" if is_object else role, list(sections.values()))
+    image.plain_pointers = is_fixed
+    image.entry = image.code_address(header.entrypoint) or None
+    entries = file.dynamic_entries
+    image.needed = [name_of(e) for e in entries if isinstance(e, ELF.DynamicEntryLibrary)]
+    dynamic = list(_symbols(image, file.dynamic_symbols, sections, exported=True))
+    static = list(_symbols(image, file.symtab_symbols, sections, exported=False))
+    if "__gnu_lto_slim" in image.imports:
+        raise Unsupported("it was compiled for LTO, and holds no code", "pass the linked app")
+    if is_object:
+        patched = {headers[index].offset: section for index, section in sections.items()}
+        for record in file.object_relocations:
+            if record.section and record.section.flags & _ALLOC:
+                _relocate(image, record, static, patched.get(record.section.offset))
         image.code_relocations.sort()
-        pointers = list(_initializers(image))
-        image.is_a32 = machine == "arm" and sum(p & 1 for p in pointers) < len(pointers) / 2
-        # A firmware's linker script may put the array inside another section.
-        named = (s.address for s in image.symbols if s.name.startswith("_GLOBAL__sub_I"))
-        image.initializers = [*map(image.code_address, pointers), *named]
-        if not self.is_object:
-            unwind.read_elf_tables(image)
-        return image
-
-    def _role(self) -> Role:
-        if self.is_object:
-            return "object"
-        has_loader = any(section.name == ".interp" for section in self.sections.values())
-        return "executable" if has_loader or self.file["e_type"] == "ET_EXEC" else "library"
-
-    def _symbols(self, image: Image, header: Any) -> list[int]:
-        """Adds a table's symbols to the image, and returns the value of each."""
-        names, records = self.content(self.headers[header.sh_link]), self.content(header)
-        rows: Iterator[tuple[int, ...]] = (
-            struct.iter_unpack("<IBBHQQ", records)
-            if self.word == 8
-            else (
-                (name, info, other, index, value, size)
-                for name, value, size, info, other, index in struct.iter_unpack("<IIIBBH", records)
-            )
-        )
-        exported = header.sh_type == "SHT_DYNSYM"
-        large = [h for h in self.headers if h.sh_type == "SHT_SYMTAB_SHNDX"]
-        large_indices = self.content(large[0]) if large else b""
-        values: list[int] = []
-        source = ""
-        for offset, info, _, index, value, size in rows:
-            name, kind = table_name(names, offset), info & 15
-            if index == _EXTENDED_INDEX:
-                section = self.sections.get(
-                    *struct.unpack_from("<I", large_indices, 4 * len(values))
-                )
-            else:
-                section = self.sections.get(index) if index < _RESERVED_INDEX else None
-            if kind == _FILE:
-                source = name
-            elif section is None:
-                if name and (not index or name == "__gnu_lto_slim"):
-                    value = image.imported(name.partition("@")[0])
-                elif self.is_object:
-                    value = 0
-            else:
-                value += section.address * self.is_object
-                is_function = kind in (_FUNCTION, _INDIRECT_FUNCTION)
-                # Labels and Arm's `$t` and `$d` mark places; they are not things.
-                if (size or is_function) and kind not in (_SECTION, _THREAD_LOCAL):
-                    start = image.code_address(value) if is_function else value
-                    file = source if info < 16 else ""
-                    image.symbols.append(Symbol(start, size, name, is_function, exported, file))
-            values.append(value)
-        return values
+    else:
+        for record in (*file.dynamic_relocations, *file.pltgot_relocations):
+            _relocate(image, record, dynamic, None)
+        unwind.read_elf_tables(image)
+    pointers = list(image.initializer_words())
+    image.is_a32 = machine == "arm" and sum(p & 1 for p in pointers) < len(pointers) / 2
+    # A firmware's linker script may put the array inside another section.
+    named = (s.address for s in image.symbols if s.name.startswith("_GLOBAL__sub_I"))
+    image.initializers = [*map(image.code_address, pointers), *named]
+    return image
 
 
-def _kind(name: str, header: Any) -> Kind:
-    if header.sh_type in ("SHT_INIT_ARRAY", "SHT_PREINIT_ARRAY") and not header.sh_flags & _EXECUTE:
+def _parsed(data: bytes) -> ELF.Binary:
+    if data[5:6] == b"\2":
+        raise Unsupported("it is big-endian", "only little-endian binaries are read")
+    start, step, count = struct.unpack_from("<40xQ10x2H" if data[4] == 2 else "<32xI10x2H", data)
+    if start + step * max(count, 1) > len(data):
+        raise Damaged("its section headers lie past its end")
+    if not start:
+        raise Unsupported("it has no section headers", "pass it as it was before sstrip")
+    if not count:
+        raise Unsupported("it has over 65,279 sections", "pass the linked app")
+    config = ELF.ParserConfig()
+    config.parse_notes = config.parse_overlay = config.parse_symbol_versions = False
+    config.count_mtd = config.DYNSYM_COUNT.SECTION
+    file = ELF.parse(data, config)
+    if file is None or len(file.sections) != count:
+        raise Damaged("its ELF headers cannot be read")
+    stored = [s for s in file.sections if s.type != _Type.NOBITS]
+    if max((s.offset + s.size for s in stored), default=0) > len(data):
+        raise Damaged("a section lies past its end")
+    if sum(s.size for s in stored) > 2 * len(data):
+        raise Damaged("its sections lie on top of each other")
+    for kind, read in ((_Type.SYMTAB, file.symtab_symbols), (_Type.DYNSYM, file.dynamic_symbols)):
+        if len(read) < sum(s.size // (s.entry_size or 1) for s in stored if s.type == kind):
+            raise Damaged("its symbols cannot be read")
+    return file
+
+
+def _sections(headers: list[ELF.Section], is_object: bool) -> Iterator[tuple[int, Section]]:
+    free = OBJECT_BASE
+    for index, header in enumerate(headers):
+        name, flags, size = name_of(header), header.flags, header.size
+        if header.type == _Type.NOBITS and name == ".text":
+            raise Unsupported(*DEBUG_ONLY)
+        if flags & _ALLOC and header.type != _Type.NOBITS and size:
+            address = free if is_object else header.virtual_address
+            free += (size + 31) & ~15
+            kind, content = _kind(name, header), bytes(header.content)
+            yield index, Section(name, address, kind, bool(flags & _WRITE), content)
+
+
+def _kind(name: str, header: ELF.Section) -> Kind:
+    by_name = (kind for prefixes, kind in _KINDS if name.startswith(prefixes))
+    if header.flags & _EXECUTE:
+        return next(by_name, "code")
+    if header.type in (_Type.INIT_ARRAY, _Type.PREINIT_ARRAY):
         return "initializers"
-    for prefixes, kind in _KINDS:
-        if name.startswith(prefixes):
-            return kind
-    if header.sh_flags & _EXECUTE:
-        return "code"
-    is_data = header.sh_type in ("SHT_PROGBITS", "SHT_NOBITS", "SHT_FINI_ARRAY", "SHT_INIT_ARRAY")
-    return "data" if is_data else "tables"
+    return next(by_name, "data" if header.type in (_Type.PROGBITS, _Type.FINI_ARRAY) else "tables")
 
 
-def _initializers(image: Image) -> Iterator[int]:
-    for section in image.sections:
-        if section.kind == "initializers":
-            for place in range(section.address, section.address + len(section.data), image.word):
-                yield image.pointer(place)
+def _symbols(
+    image: Image, table: Iterable[ELF.Symbol], sections: dict[int, Section], *, exported: bool
+) -> Iterator[int]:
+    """Adds a table's symbols to the image, and yields the value of each."""
+    source = ""
+    for symbol in table:
+        name, value, size, kind = name_of(symbol), symbol.value, symbol.size, symbol.type
+        section = sections.get(symbol.shndx)
+        if kind == _Symbol.FILE:
+            source = name
+        elif section:
+            value += section.address * (image.role == "object")
+            is_function = kind in (_Symbol.FUNC, _Symbol.GNU_IFUNC)
+            # Labels and Arm's `$t` and `$d` mark places; they are not things.
+            if (size or is_function) and kind not in (_Symbol.SECTION, _Symbol.TLS):
+                start = image.code_address(value) if is_function else value
+                file = source if symbol.information < 16 else ""
+                image.symbols.append(Symbol(start, size, name, is_function, exported, file))
+        elif name and (not symbol.shndx or name == "__gnu_lto_slim"):
+            value = image.imported(name.partition("@")[0])
+        elif image.role == "object":
+            value = 0
+        yield value
+
+
+def _relocate(
+    image: Image, record: ELF.Relocation, symbols: list[int], patched: Section | None
+) -> None:
+    """`patched` is the section that it applies to, in an object file."""
+    kind, addend = getattr(record.type, "name", ""), record.addend
+    place = record.address + (patched.address if patched else 0)
+    if not addend and kind.endswith(_WHOLE_WORDS):
+        addend = image.word_at(place)
+    symbol = symbols[record.info] if record.info else 0
+    target = symbol if symbol < 0 else symbol + addend + 4 * kind.endswith(_FROM_NEXT_INSTRUCTION)
+    if patched and patched.kind == "code":
+        image.code_relocations.append(Reference(place, target, kind.endswith(_CALLS)))
+    else:
+        image.pointers[place] = target

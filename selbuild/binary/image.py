@@ -6,7 +6,8 @@ import bisect
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple
+from itertools import compress
+from typing import Any, Literal, NamedTuple
 
 # `stubs` and `slots` lead to what the loader binds (PLT and GOT); `tables` are the loader's own.
 Kind = Literal["code", "data", "initializers", "stubs", "slots", "unwind", "tables"]
@@ -15,10 +16,10 @@ Role = Literal["executable", "library", "object"]
 
 # Where the sections of an object file are put, so that no address is mistaken for a small number.
 OBJECT_BASE = 0x10000
+DEBUG_ONLY = "it holds only debug information", "pass the binary itself"
 _LONGEST_STRING = 4096
 # Templates make longer names, but what one is shows at its start.
 _LONGEST_NAME = 1024
-_WORDS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)
@@ -27,14 +28,13 @@ class Section:
 
     name: str
     address: int
-    size: int
     kind: Kind
     writable: bool
     data: bytes = field(repr=False)
 
-    @property
+    @cached_property
     def end(self) -> int:
-        return self.address + self.size
+        return self.address + len(self.data)
 
 
 class Symbol(NamedTuple):
@@ -76,9 +76,6 @@ class Image:
     pointers: dict[int, int] = field(default_factory=dict)
     # Whether pointers may also stand in the data with no relocation that is read here.
     plain_pointers: bool = False
-    # The bits of such a pointer that are its target, and the address that it may count from.
-    pointer_mask: int = -1
-    base: int = 0
     # Of an object file only, in order: its instructions do not hold their targets yet.
     code_relocations: list[Reference] = field(default_factory=list)
     # Start to end, from what stripping leaves. An end that is not known equals the start.
@@ -91,12 +88,12 @@ class Image:
     needed: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.sections = sorted((s for s in self.sections if s.size), key=lambda s: s.address)
+        self.sections = sorted((s for s in self.sections if s.data), key=lambda s: s.address)
         self._starts = [section.address for section in self.sections]
 
     @property
     def size(self) -> int:
-        return sum(section.size for section in self.sections)
+        return sum(len(section.data) for section in self.sections)
 
     def imported(self, name: str) -> int:
         return self.imports.setdefault(name, -2 * len(self.imports) - 2)
@@ -122,12 +119,17 @@ class Image:
         text, end, _ = self.read(address, _LONGEST_STRING).partition(b"\0")
         return text.decode() if end and text and text.isascii() else None
 
+    def word_at(self, address: int) -> int:
+        return int.from_bytes(self.read(address, self.word), "little")
+
     def pointer(self, address: int) -> int:
         """The word at `address`, as the program would see it."""
-        if address in self.pointers:
-            return self.pointers[address]
-        value = int.from_bytes(self.read(address, self.word), "little") & self.pointer_mask
-        return value + self.base if 0 < value < self.base else value
+        return self.pointers[address] if address in self.pointers else self.word_at(address)
+
+    def initializer_words(self) -> Iterator[int]:
+        for section in self.sections:
+            if section.kind == "initializers":
+                yield from map(self.pointer, range(section.address, section.end, self.word))
 
     def code_address(self, pointer: int) -> int:
         """A function pointer without the bit that selects Thumb."""
@@ -143,29 +145,21 @@ class Image:
     def pointers_to(self, targets: Collection[int]) -> Iterator[int]:
         """The addresses of the data words that point at one of `targets`."""
         yield from (place for place, target in self.pointers.items() if target in targets)
-        if not self.plain_pointers:
-            return
-        low_halves = {target & 0xFFFFFFFF for target in targets}
-        for section in self.sections:
-            skip = -section.address % self.word
-            whole = (len(section.data) - skip) // self.word * self.word
-            words = memoryview(section.data)[skip : skip + whole].cast("I")[:: self.word // 4]
-            for first in range(0, len(words), _WORDS_AT_ONCE):
-                some = words[first : first + _WORDS_AT_ONCE]
-                if low_halves.isdisjoint(some):
-                    continue
-                for index, low in enumerate(some, first):
-                    place = section.address + skip + index * self.word
-                    is_plain = low in low_halves and place not in self.pointers
-                    if is_plain and self.pointer(place) in targets:
-                        yield place
+        for section in self.sections if self.plain_pointers else ():
+            first = -section.address % self.word
+            count = (len(section.data) - first) // self.word
+            whole = memoryview(section.data)[first : first + count * self.word]
+            words = whole.cast("Q" if self.word == 8 else "I")
+            places = range(section.address + first, section.end, self.word)
+            found = compress(places, map(targets.__contains__, words))
+            yield from (place for place in found if place not in self.pointers)
 
 
 class Unsupported(Exception):
     """A sound file that cannot be read. The arguments are the reason and what to do."""
 
 
-def table_name(names: bytes, offset: int) -> str:
-    """An entry of a string table."""
-    end = names.find(b"\0", offset, offset + _LONGEST_NAME)
-    return names[offset : end if end >= 0 else offset + _LONGEST_NAME].decode(errors="replace")
+def name_of(thing: Any) -> str:
+    """Of one of LIEF's objects, which gives bytes for what is not UTF-8."""
+    name = thing.name[:_LONGEST_NAME]
+    return name if isinstance(name, str) else name.decode(errors="replace")

@@ -57,7 +57,7 @@ def _x86_64(image: Image, start: int, code: bytes) -> Iterator[Found]:
             offset = at + 4 + _signed(code, at)[0]
             if not 0 <= offset < len(code):
                 yield start + at, start + offset, is_call
-    if image.plain_pointers and not image.base:
+    if image.plain_pointers:
         for match in _X86_ABSOLUTE.finditer(code):
             yield start + match.end(), _word(code, match.end())[0], False
 

@@ -65,15 +65,12 @@ class LinkMap:
             if listed is None and section.kind == "code":
                 return f"it has no section {quoted(section.name)}"
             # Tools such as patchelf rewrite the loader's tables after the link.
-            if (
-                listed
-                and section.kind != "tables"
-                and (section.address, section.size) not in listed
-            ):
+            stated = (section.address, len(section.data))
+            if listed and section.kind != "tables" and stated not in listed:
                 address, size = min(listed)
                 return (
                     f"its {quoted(section.name)} has {size:,} bytes at {address:#x}, "
-                    f"and the binary's has {section.size:,} at {section.address:#x}"
+                    f"and the binary's has {len(section.data):,} at {section.address:#x}"
                 )
         addresses: dict[str, list[int]] = {}
         for symbol in image.symbols:

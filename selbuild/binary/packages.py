@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import io
+import os
 import re
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePath, PurePosixPath
 
 from selbuild.binary import detect
@@ -26,30 +27,43 @@ _ALWAYS_UNPACKED = 16 * 2**20
 _ANDROID_ABIS = ("arm64-v8a", "armeabi-v7a", "x86", "x86_64", "riscv64")
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _APPLE_PLATFORM = re.compile(r"([a-z]+)-.*?(-simulator|-maccatalyst)?")
+_UNVERSIONED = re.compile(r"(?:\.\d+)+(?=$|\.dylib)")
+# What reaches a device. Beside it lie symbols, and copies for the store or for an app's build.
+_INSTALLED = {".aab": r"[^/]+/lib/", ".aar": "(?!prefab/)", ".ipa": "Payload/"}
 _WHAT_TO_PASS = "pass an ELF or Mach-O binary, a static archive, an AAR, APK or xcframework"
 
 
 @dataclass(frozen=True)
 class Binary:
-    """The images of one ABI."""
+    """The images of one program, for one ABI."""
 
     path: str
     abi: str
     images: tuple[Image, ...]
-    # Whether its package or folder holds other ABIs too.
+    # Whether its package or folder holds other ABIs or programs too.
     has_siblings: bool = False
+    # An extension, a watch app or a tool that comes with a package, and may run no models.
+    is_helper: bool = False
 
     @property
     def name(self) -> str:
         return f"{self.path} ({self.abi})" if self.has_siblings else self.path
 
 
-def read_binaries(path: Path, words: tuple[bytes, ...] = ()) -> list[Binary]:
-    """With `words`, a static archive's members that hold none of them may be left out."""
+_Found = list[tuple[PurePath, Image]]
+
+
+def read_binaries(
+    path: Path, words: tuple[bytes, ...] = (), files: Sequence[Path] | None = None
+) -> list[Binary]:
+    """With `words`, a static archive's members that hold none of them may be left out.
+
+    `files` are the binaries and packages to read in a folder; by default, all.
+    """
     if path.is_dir():
-        found = list(_folder(path, words))
+        found = list(_folder(path, words, detect.files_under(path) if files is None else files))
     elif detect.is_package(path):
-        found = _by_abi(str(path), _package(path, words))
+        found = _package(path, words)
     else:
         with open_buffer(path) as data, _reporting(str(path)):
             if not data[:8].startswith(detect.NATIVE):
@@ -67,7 +81,7 @@ def _reporting(path: str, member: str = "") -> Iterator[None]:
     what = quoted(member) if member else "this binary"
     try:
         yield
-    except (Damaged, struct.error) as problem:
+    except (Damaged, struct.error, IndexError) as problem:
         reason = problem if isinstance(problem, Damaged) else "a table is cut short"
         message = f"{what} is truncated or damaged: {reason}"
         raise failure("damaged-binary", message, path, "copy or build it again") from None
@@ -76,66 +90,104 @@ def _reporting(path: str, member: str = "") -> Iterator[None]:
         raise failure("unsupported-binary", f"cannot read {what}: {reason}", path, hint) from None
 
 
-def _folder(folder: Path, words: tuple[bytes, ...]) -> Iterator[Binary]:
-    files = list(detect.files_under(folder))
-    packages = [file for file in files if detect.is_package(file)]
-    found: list[tuple[Path, Image]] = []
+def _folder(folder: Path, words: tuple[bytes, ...], files: Iterable[Path]) -> Iterator[Binary]:
+    """Each executable and each package is a build, and so are the libraries that none loads."""
+    found: _Found = []
     for file in files:
-        if file not in packages:
+        if detect.is_package(file):
+            yield from _package(file, words)
+        else:
             with open_buffer(file) as data, _reporting(str(file)):
                 found += ((file, image) for image in _images(data, file.name, words))
-    yield from _builds_among(folder, found)
-    for package in packages:
-        yield from _by_abi(str(package), _package(package, words))
+    programs = _programs(found)
+    for app, own in programs.items():
+        yield from (replace(b, is_helper=_is_nested(app)) for b in _by_abi(str(app), own))
+    loaded = {image for own in programs.values() for _, image in own}
+    for top, libraries in _versions(folder, [entry for entry in found if entry[1] not in loaded]):
+        yield from _by_abi(str(top), libraries)
 
 
-def _builds_among(folder: Path, found: list[tuple[Path, Image]]) -> Iterator[Binary]:
-    """Each executable at the top is a build; failing those, the libraries together are one."""
-    libraries = [(file, image) for file, image in found if image.role != "executable"]
-    apps = dict.fromkeys(
-        file
-        for file, image in found
-        if image.role == "executable" and (file.parent == folder or not libraries)
-    )
-    for app in apps:
-        own = [(file, image) for file, image in found if file == app]
+def _package(path: Path, words: tuple[bytes, ...]) -> list[Binary]:
+    found: _Found = []
+    with open_buffer(path) as data, _reporting(str(path)):
+        archive = Archive(data, str(path))
+        installed = _INSTALLED.get(path.suffix.lower(), "")
+        entries = sorted(
+            {PurePosixPath(n): n for n in archive.names if re.match(installed, n)}.items()
+        )
+        names = {name: entry for entry, name in entries if detect.may_be_native(entry)}
+        most = min(PACKAGE_BYTES, _ALWAYS_UNPACKED + EXPANSION * len(data))
+        if sum(map(archive.size, names)) > most:
+            raise limits.exceeded("bytes of libraries once unpacked", most, Location(str(path)))
+        for name, entry in names.items():
+            if (content := archive.read(name, archive.size(name))).startswith(detect.NATIVE):
+                with _reporting(str(path), name):
+                    found += ((entry, image) for image in _images(content, entry.name, words))
+    programs = _programs(found)
+    groups = {app: own for app, own in programs.items() if _bundles(app) and not _is_nested(app)}
+    if not groups:
+        libraries = [entry for entry in found if entry[0] not in programs]
+        groups = dict(_versions(PurePosixPath(), libraries)) or programs
+    binaries = [
+        replace(
+            b, abi=b.abi if [key] == [*groups] else f"{key}:{b.abi}", is_helper=key not in groups
+        )
+        for key, own in (groups | programs).items()
+        for b in _by_abi(str(path), own)
+    ]
+    return [replace(binary, has_siblings=len(binaries) > 1) for binary in binaries]
+
+
+def _programs(found: _Found) -> dict[PurePath, _Found]:
+    """Each executable, with the libraries that it loads, or that only its own bundle holds."""
+    programs: dict[PurePath, _Found] = {}
+    libraries = [entry for entry in found if entry[1].role == "library"]
+    for file, image in found:
+        if image.role == "executable":
+            programs.setdefault(file, []).append((file, image))
+    for app, own in programs.items():
+        nearest = sorted(
+            libraries, key=lambda e: -len(os.path.commonprefix([e[0].parts, app.parts]))
+        )
         for _, loaded in own:  # It grows by what each member loads.
-            own += (e for e in libraries if _loads(loaded, *e) and e not in own)
-        yield from _by_abi(str(app), own)
-    if apps:
-        return
-    copies = {(file, file.name, _abi(file, image)) for file, image in libraries}
+            for name in loaded.needed:
+                fitting = [entry for entry in nearest if _is_loaded_as(name, loaded, *entry)]
+                own += (entry for entry in fitting[:1] if entry not in own)
+    linked = {image for own in programs.values() for _, image in own}
+    for app, own in programs.items():
+        own += (
+            e for e in libraries if e[1] not in linked and _bundles(e[0]) == _bundles(app) != []
+        )
+    return programs
+
+
+def _is_loaded_as(name: str, loader: Image, file: PurePath, library: Image) -> bool:
+    # A library's versioned names are links to one file, and only one of them is listed.
+    return library.machine == loader.machine and _UNVERSIONED.sub("", name) == _UNVERSIONED.sub(
+        "", file.name
+    )
+
+
+def _bundles(file: PurePath) -> list[PurePath]:
+    return [folder for folder in file.parents if folder.suffix in (".app", ".appex")]
+
+
+def _is_nested(file: PurePath) -> bool:
+    return len(_bundles(file)) > 1
+
+
+def _versions(folder: PurePath, found: _Found) -> Iterator[tuple[PurePath, _Found]]:
+    """One library twice means several versions of an app, and their union is none of them."""
+    copies = {(file, file.name, _abi(file, image)) for file, image in found}
     if len(copies) == len({copy[1:] for copy in copies}):
-        yield from _by_abi(str(folder), libraries)
+        yield from [(folder, found)] if found else []
         return
-    # One library twice means several versions of an app, and their union is none of them.
-    tops: dict[Path, list[tuple[Path, Image]]] = {}
+    tops: dict[PurePath, _Found] = {}
     for file, image in found:
         top = folder if file.parent == folder else folder / file.relative_to(folder).parts[0]
         tops.setdefault(top, []).append((file, image))
     for top, inside in tops.items():
-        yield from _builds_among(top, inside)
-
-
-def _loads(image: Image, file: PurePath, library: Image) -> bool:
-    # A library's versioned names are links to one file, and only one of them is listed.
-    stems = {name.partition(".")[0] for name in image.needed}
-    same_machine = library.machine == image.machine and library.role == "library"
-    return same_machine and file.name.partition(".")[0] in stems
-
-
-def _package(path: Path, words: tuple[bytes, ...]) -> Iterator[tuple[PurePath, Image]]:
-    with open_buffer(path) as data, _reporting(str(path)):
-        archive = Archive(data, str(path))
-        names = sorted({n for n in archive.names if detect.may_be_native(PurePosixPath(n))})
-        most = min(PACKAGE_BYTES, _ALWAYS_UNPACKED + EXPANSION * len(data))
-        if sum(map(archive.size, names)) > most:
-            raise limits.exceeded("bytes of libraries once unpacked", most, Location(str(path)))
-        for name in names:
-            content, entry = archive.read(name, archive.size(name)), PurePosixPath(name)
-            if content.startswith(detect.NATIVE):
-                with _reporting(str(path), name):
-                    yield from ((entry, image) for image in _images(content, entry.name, words))
+        yield from _versions(top, inside)
 
 
 def _by_abi(path: str, found: Iterable[tuple[PurePath, Image]]) -> list[Binary]:
@@ -153,13 +205,16 @@ def _abi(file: PurePath, image: Image) -> str:
 
 
 def _images(data: Buffer, name: str, words: tuple[bytes, ...]) -> Iterator[Image]:
-    if data[:8].startswith(detect.UNIVERSAL):
-        from selbuild.binary.macho import slices
-
-        for part in slices(data):
-            yield from _members(part, name, words)
-    else:
+    if not data[:8].startswith(detect.UNIVERSAL):
         yield from _members(data, name, words)
+        return
+    # LIEF reads a universal binary only if it holds no static archives.
+    record, end = struct.Struct(">8xQQ8x" if data[3] & 1 else ">8xII4x"), 1
+    for offset, size in sorted(record.iter_unpack(data[8 : 8 + data[7] * record.size])):
+        if offset < end or offset + size > len(data):
+            raise Damaged("an architecture lies past its end, or on top of another")
+        end = offset + size
+        yield from _members(data[offset:end], name, words)
 
 
 def _members(data: Buffer, name: str, words: tuple[bytes, ...]) -> Iterator[Image]:
@@ -196,12 +251,12 @@ def _archived(data: Buffer) -> Iterator[tuple[str, bytes]]:
 def _image(data: Buffer, name: str) -> Image:
     if data[:4] in _BITCODE:
         raise Unsupported("it holds LLVM bitcode, and no machine code", "pass the linked app")
-    if data[:4] == detect.ELF:
-        from selbuild.binary.elf import read_elf
-
-        return read_elf(data, name)
-    if data[:4] not in detect.MACHO:
+    if data[:4] not in (detect.ELF, *detect.MACHO):
         raise Damaged("one of its architectures is not a binary")
-    from selbuild.binary.macho import read_macho
+    # Importing LIEF takes most of a second.
+    import lief
 
-    return read_macho(data, name)
+    from selbuild.binary import elf, macho
+
+    with lief.logging.level_scope(lief.logging.LEVEL.OFF):
+        return (elf.read_elf if data[:4] == detect.ELF else macho.read_macho)(data[:], name)

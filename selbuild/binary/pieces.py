@@ -130,12 +130,10 @@ class Pieces:
         if piece.is_code:
             return [(piece.start, to) for to in self.code.targets(piece.start, piece.end)]
         places: Iterable[int] = _between(self._relocated, piece.start - 1, piece.end)
-        if image.plain_pointers and (section.writable or not image.base):
-            is_variables = section.writable and not piece.symbol
-            is_stored = piece.start - section.address < len(section.data)
-            if is_stored and (piece.size <= _LARGEST_POINTER_TABLE or is_variables):
-                first = piece.start + -piece.start % image.word
-                places = range(first, piece.end - image.word + 1, image.word)
+        is_variables = section.writable and not piece.symbol
+        if image.plain_pointers and (piece.size <= _LARGEST_POINTER_TABLE or is_variables):
+            first = piece.start + -piece.start % image.word
+            places = range(first, piece.end - image.word + 1, image.word)
         targets = ((place, self.code.followed(image.pointer(place), False)) for place in places)
         return [(place, target) for place, target in targets if target and target > 0]
 

@@ -1,7 +1,6 @@
 """ELF's unwind tables. Stripping leaves them, and they say where each function lies.
 
-pyelftools decodes each record's instructions too, which takes longer than all the rest of `size`:
-1.5 s for a library of 11 MB.
+LIEF says where the functions start, but not where their records lie.
 """
 
 from __future__ import annotations

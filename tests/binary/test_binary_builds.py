@@ -191,6 +191,6 @@ def test_no_reader_of_binaries_is_imported_for_other_builds(tmp_path):
     script = (
         "import sys, selbuild; models = sys.argv[1]\n"
         "selbuild.check(selbuild.read_selection(models), against=models, aten='none')\n"
-        "print([*sys.modules.keys() & {'elftools', 'macholib', 'arpy', 'selbuild.binary.image'}])"
+        "print([*sys.modules.keys() & {'lief', 'arpy', 'selbuild.binary.image'}])"
     )
     assert run_ok(sys.executable, "-c", script, FIXTURES / "models") == "[]\n"

@@ -270,5 +270,5 @@ def _embedded(image: Image, models: Mapping[str, Path]) -> Iterator[tuple[str, t
     for name, path in models.items() if sections else ():
         with open_buffer(path) as data:
             for section in sections:
-                if len(data) <= section.size and (offset := section.data.find(data)) >= 0:
+                if (offset := section.data.find(data)) >= 0:
                     yield name, (section.address + offset, section.address + offset + len(data))
