@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import os
 import re
 import struct
 from collections.abc import Iterable, Iterator, Sequence
@@ -146,9 +145,7 @@ def _programs(found: _Found) -> dict[PurePath, _Found]:
         if image.role == "executable":
             programs.setdefault(file, []).append((file, image))
     for app, own in programs.items():
-        nearest = sorted(
-            libraries, key=lambda e: -len(os.path.commonprefix([e[0].parts, app.parts]))
-        )
+        nearest = sorted(libraries, key=lambda e: -len({*e[0].parents} & {*app.parents}))
         for _, loaded in own:  # It grows by what each member loads.
             for name in loaded.needed:
                 fitting = [entry for entry in nearest if _is_loaded_as(name, loaded, *entry)]
