@@ -43,11 +43,12 @@ _WHOLE_WORDS = ("RELATIVE", "ARM_ABS32", "TARGET1", "X86_32", "X86_GOTOFF")
 def read_elf(data: bytes, name: str) -> Image:
     file = _parsed(data)
     header, headers = file.header, list(file.sections)
-    is_object, is_fixed = (header.file_type.name == kind for kind in ("REL", "EXEC"))
+    is_object = header.file_type == header.FILE_TYPE.REL
+    is_fixed = header.file_type == header.FILE_TYPE.EXEC
     sections = dict(_sections(headers, is_object))
     role: Role = "executable" if is_fixed or file.has_interpreter else "library"
     machine = getattr(header.machine_type, "name", "unknown").lower()
-    machine, word = _MACHINES.get(machine, machine), 4 * header.identity_class.value
+    machine, word = _MACHINES.get(machine, machine), 8 if data[4] == 2 else 4
     image = Image(name, machine, word, "object" if is_object else role, list(sections.values()))
     image.plain_pointers = is_fixed
     image.entry = image.code_address(header.entrypoint) or None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import re
 import struct
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -80,8 +81,8 @@ def _reporting(path: str, member: str = "") -> Iterator[None]:
     what = quoted(member) if member else "this binary"
     try:
         yield
-    except (Damaged, struct.error, IndexError) as problem:
-        reason = problem if isinstance(problem, Damaged) else "a table is cut short"
+    except (Damaged, struct.error, IndexError, ValueError) as problem:
+        reason = problem if isinstance(problem, Damaged) else "a table cannot be read"
         message = f"{what} is truncated or damaged: {reason}"
         raise failure("damaged-binary", message, path, "copy or build it again") from None
     except Unsupported as problem:
@@ -255,5 +256,7 @@ def _image(data: Buffer, name: str) -> Image:
 
     from selbuild.binary import elf, macho
 
-    with lief.logging.level_scope(lief.logging.LEVEL.OFF):
+    with lief.logging.level_scope(lief.logging.LEVEL.OFF), warnings.catch_warnings():
+        # It warns of each type that it has no name for.
+        warnings.simplefilter("ignore")
         return (elf.read_elf if data[:4] == detect.ELF else macho.read_macho)(data[:], name)

@@ -179,12 +179,14 @@ def test_arm64_names_are_paired_by_where_they_are_stored(tmp_path):
     """The addresses are taken crosswise, and one goes by way of the stack and a vector register."""
     source = """
         .type first, %function; .type second, %function; .type start, %function
+        .type _ZN10executorch7runtime16register_kernelsEv, %function
+        _ZN10executorch7runtime16register_kernelsEv: ret
         first: ret
         second: ret
         start: adr x0, one; adr x1, two; adr x2, second; adr x3, first; adr x4, table
             str x3, [sp, #-16]!; mov x3, x2; fmov d0, x1; ldr x2, [sp], #16
             stp x0, xzr, [x4]; add x4, x4, #24; stur x2, [x4, #-8]; str d0, [x4]; str x3, [x4, #16]
-            ret
+            b _ZN10executorch7runtime16register_kernelsEv
         .section .rodata; one: .string "demo::first.out"; two: .string "demo::second.out"
         .section .init_array, "aw"; .quad start
         .bss; table: .space 48

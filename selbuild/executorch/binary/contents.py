@@ -10,9 +10,8 @@ from typing import ClassVar
 from selbuild.binary.packages import Binary
 from selbuild.diagnostics import counted
 from selbuild.executorch.backends import selectable
-from selbuild.executorch.binary.registrations import Registry
+from selbuild.executorch.binary.registrations import Registry, bearing
 from selbuild.executorch.digest import MARKS
-from selbuild.executorch.kernels.prim_ops import is_prim
 from selbuild.executorch.kernels.stock import library_of
 from selbuild.model.build import Inventory, Kind, Target
 from selbuild.model.kernel_key import DEFAULT_KEY
@@ -30,7 +29,8 @@ class ExecuTorchBinary:
 
     def __init__(self, binary: Binary) -> None:
         images = binary.images
-        registries = [Registry(image) for image in images]
+        everything = [Registry(image) for image in images]
+        registries = bearing(everything)
         self.name = binary.name
         # The keys that each operator is registered with.
         keys: defaultdict[str, set[str]] = defaultdict(set)
@@ -42,14 +42,14 @@ class ExecuTorchBinary:
         self.undecided = frozenset(name for r in registries for name in r.undecided)
         self.dropped: dict[str, frozenset[str]] = {}
         for backend in selectable():
-            stubs = frozenset(name for r in registries for name in r.stubs(backend.stub_text))
+            stubs = frozenset(name for r in everything for name in r.stubs(backend.stub_text))
             if parts := backend.dropped_in(images, stubs):
                 self.dropped[backend.name] = parts
         # Of the locks that its code was compiled for.
         sections = (s for image in images for s in image.sections if s.kind in ("data", "code"))
         self.digests = {mark.decode() for s in sections for mark in MARKS.findall(s.data)}
         holders = {registry.holds_runtime for registry in registries}
-        self.holds_runtime = any(map(is_prim, keys)) or True in holders or False not in holders
+        self.holds_runtime = True in holders or False not in holders
         self.is_linked = all(image.role != "object" for image in images)
         # Libraries that it loads, that may register more, and that were not given.
         given = {image.name.partition(".")[0] for image in images}

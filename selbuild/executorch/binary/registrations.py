@@ -1,21 +1,23 @@
 """The kernels and backends that an image registers.
 
 A name in a binary proves nothing: labels and messages look the same. It counts only where it is
-paired with a function, in a table of kernels or in the code that runs at start-up.
+paired with a function in a table of kernels, or where start-up code hands it to the registry.
 """
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from selbuild.binary.code import Code
-from selbuild.binary.image import Image, Reference
+from selbuild.binary.image import Image
 from selbuild.binary.stores import stored
 from selbuild.executorch.backends import selectable
 from selbuild.executorch.digest import MARK
+from selbuild.executorch.kernels.prim_ops import is_prim
 from selbuild.model.names import is_operator_name
 
 # Every object file that bears on what a model finds at run time holds one of these.
@@ -54,17 +56,14 @@ class Registration:
 class Registry:
     def __init__(self, image: Image) -> None:
         self.image, self.code = image, Code(image)
-        self._references: dict[int, list[Reference]] = {}
-
-    @cached_property
-    def names(self) -> dict[int, str]:
-        """All that looks like an operator's name, by address."""
-        found = self._strings(_OPERATOR_END)
-        return {address: name for address, name in found.items() if is_operator_name(name)}
-
-    @cached_property
-    def backend_names(self) -> dict[int, str]:
-        return self._strings(_BACKEND_END)
+        self._of = functools.cache(self.code.references)
+        # All that looks like the name of an operator or of a backend, by address.
+        self.names = {
+            at: n for at, n in self._strings(_OPERATOR_END).items() if is_operator_name(n)
+        }
+        self.backend_names = self._strings(_BACKEND_END)
+        # The names that it may register in a way that is not followed.
+        self._unsure: set[str] = set()
 
     def _strings(self, ending: re.Pattern[bytes]) -> dict[int, str]:
         found = {}
@@ -74,20 +73,16 @@ class Registry:
                     word = _WORD.search(section.data, max(end.start() - 64, 0), end.start())
                     # A name may be the tail of a longer string, or follow a byte that is a letter.
                     for start in range(word.start() if word else end.start(), end.start()):
-                        found[section.address + start] = section.data[
-                            start : end.end() - 1
-                        ].decode()
+                        name = section.data[start : end.end() - 1]
+                        found[section.address + start] = name.decode()
         return found
 
     @cached_property
     def kernels(self) -> list[Registration]:
-        if not self.names:
-            return []
         in_tables = list(self._table_entries())
         tabled = {entry.name_address for entry in in_tables}
-        return in_tables + [
-            k for k in self._made_at_start(in_tables) if k.name_address not in tabled
-        ]
+        made = self._made_at_start(in_tables) if self.names else ()
+        return in_tables + [kernel for kernel in made if kernel.name_address not in tabled]
 
     @cached_property
     def backends(self) -> list[Registration]:
@@ -102,7 +97,7 @@ class Registry:
         taken = {
             function: list(self._taken(function))
             for function in (self._start_up if register or self.backend_names else ())
-            if not register or self._calls(function, register)
+            if not register or self._leads_to(function, register)
         }
         registrars = {at: f for f, places in taken.items() for at in places if self._is_backend(at)}
         # A compiler may reach all of a file's variables from one address among them.
@@ -112,7 +107,7 @@ class Registry:
                     registrars.setdefault(at, function)
         # A name that does not say what it is counts only beside the call itself.
         for function in sorted(taken.keys() - set(registrars.values())):
-            if register and self._calls(function, register, 1):
+            if register and self._leads_to(function, register, 1):
                 names = [
                     at for at in taken[function] if self._is_word(at) and not self.image.is_code(at)
                 ]
@@ -146,7 +141,7 @@ class Registry:
         """The names that it may register in a way that is not followed."""
         if not self.code.is_readable:
             return {*self.names.values(), *self.backend_names.values()}
-        found = {backend.name for backend in self._started_backends}
+        found = self._unsure | {backend.name for backend in self._started_backends}
         # Apple's backends register from Objective-C, which is called by name.
         is_objective_c = any(section.name == "__objc_methname" for section in self.image.sections)
         if is_objective_c and "CoreMLBackend" in self.backend_names.values():
@@ -155,7 +150,9 @@ class Registry:
 
     @property
     def holds_runtime(self) -> bool | None:
-        """False if it leaves the registry itself to another library; None if no symbol says."""
+        """False if it leaves the registry itself to another library; None if nothing says."""
+        if any(is_prim(kernel.name) for kernel in self.kernels):
+            return True
         functions = self._functions(_REGISTERS_KERNELS) | self._functions(_REGISTERS_BACKEND)
         return max(functions) > 0 if functions else None
 
@@ -170,7 +167,7 @@ class Registry:
         }
         message = text.decode()
         aborting = {f for f, found in texts.items() if any(t.endswith(message) for t in found)}
-        stubs = (f for f in texts if f in aborting or self._calls(f, aborting, 1))
+        stubs = (f for f in texts if self._leads_to(f, aborting, 1))
         return {word for function in stubs for word in texts[function]}
 
     def _table_entries(self) -> Iterator[Registration]:
@@ -188,30 +185,58 @@ class Registry:
                     yield Registration(self.names[name], name, start, text, (place, place + size))
 
     def _made_at_start(self, in_tables: list[Registration]) -> Iterator[Registration]:
-        """As by EXECUTORCH_LIBRARY, whose code takes the address of a name and of a function."""
+        """As by EXECUTORCH_LIBRARY: a name and a function, taken on the way to the registry."""
         register = self._functions(_REGISTERS_KERNELS) or self._given_tables(in_tables)
         for function in self._start_up:
-            taken = list(self._taken(function))
-            if not any(target in self.names for target in taken):
-                continue
-            if register and not self._calls(function, register):
+            if self.names.keys().isdisjoint(self._taken(function)):
                 continue
             beside = self._stored_beside_names(function)
-            for name, kernel, key in self._in_order(taken):
-                kernel = beside.get(name, kernel)
-                yield Registration(self.names[name], name, kernel, key, None, function)
+            for taken, callees in self._stretches(function, register):
+                names = [at for at in dict.fromkeys(taken) if at in self.names]
+                kernels = [at for at in taken if at < 0 or at in self.code.functions]
+                if not self._leads_to(callees[-1], register):
+                    if not register and kernels and callees[-1] > 0:
+                        self._unsure.update(self.names[at] for at in names)
+                    continue
+                keys = {_nearest(names, at, taken): self._key(at) for at in taken if self._key(at)}
+                for number, name in enumerate(names):
+                    if name in beside or len(kernels) >= len(names):
+                        is_paired = len(kernels) == len(names)
+                        kernel = kernels[number] if is_paired else _nearest(kernels, name, taken)
+                        kernel, key = beside.get(name, kernel), keys.get(name)
+                        yield Registration(self.names[name], name, kernel, key, None, function)
+                    else:
+                        self._unsure.add(self.names[name])
 
-    def _in_order(self, taken: list[int]) -> Iterator[tuple[int, int, str | None]]:
-        """Each name with the function and the key whose addresses are taken along with it."""
-        kernels = [
-            i for i, target in enumerate(taken) if target < 0 or target in self.code.functions
-        ]
-        names = [i for i, target in enumerate(taken) if target in self.names]
-        texts = {i: self.image.string(target) or "" for i, target in enumerate(taken)}
-        keys = {_nearest(names, i): text for i, text in texts.items() if text.startswith("v1/")}
-        for number, index in enumerate(names if kernels else ()):
-            kernel = kernels[number] if len(kernels) == len(names) else _nearest(kernels, index)
-            yield taken[index], taken[kernel], keys.get(index)
+    def _stretches(self, function: int, ends: set[int]) -> Iterator[tuple[list[int], list[int]]]:
+        """What a function takes and calls, up to each call that does more than fill in a struct."""
+        taken: list[int] = []
+        callees: list[int] = []
+        for _, target, is_call in self._of(function):
+            if not is_call:
+                taken += self._loaded(target)
+                continue
+            callees.append(target)
+            if self._leads_to(target, ends) or not self._only_fills_in(target):
+                yield taken, callees
+                taken, callees = [], []
+            else:
+                taken += self._taken(target)
+        if callees and not ends:
+            yield taken, callees
+
+    def _only_fills_in(self, function: int, depth: int = _DEPTH) -> bool:
+        """Whether it is a plain constructor, like a `Kernel`'s and unlike a string's."""
+        if function == self.image.addresses.get("__stack_chk_fail"):
+            return True
+        callees = (r.target for r in self._of(function) if r.is_call)
+        return (
+            function > 0 and depth > 0 and all(self._only_fills_in(c, depth - 1) for c in callees)
+        )
+
+    def _key(self, address: int) -> str | None:
+        text = self.image.string(address) if address else None
+        return text if text and text.startswith("v1/") else None
 
     def _stored_beside_names(self, function: int) -> dict[int, int]:
         """On arm64 the order says little, but where the addresses are stored does."""
@@ -229,24 +254,19 @@ class Registry:
     def _given_tables(self, in_tables: list[Registration]) -> set[int]:
         """Where no symbol says which function registers: one that start-up hands a table to."""
         entries = {kernel.entry[0] for kernel in in_tables if kernel.entry}
-        return {
-            reference.target
-            for function in self._start_up
-            if not entries.isdisjoint(self._taken(function))
-            for reference in self._of(function)
-            if reference.is_call
-        }
+        stretches = (s for function in self._start_up for s in self._stretches(function, set()))
+        return {c for taken, callees in stretches if entries & {*taken} for c in callees if c > 0}
 
     def _taken(self, function: int) -> Iterator[int]:
-        """The addresses that a function takes, and those that it loads from nameless constants."""
-        image = self.image
-        for _, target, is_call in self._of(function):
-            if not is_call:
-                yield target
-                if target not in self.names and not image.is_code(target):
-                    pointed = self.code.resolved(image.pointer(target))
-                    if image.section_at(pointed):
-                        yield pointed
+        return (at for r in self._of(function) if not r.is_call for at in self._loaded(r.target))
+
+    def _loaded(self, target: int) -> Iterator[int]:
+        """An address that code takes, and the one that it may load from a constant there."""
+        yield target
+        if target not in self.names and not self.image.is_code(target):
+            pointed = self.code.resolved(self.image.pointer(target))
+            if self.image.section_at(pointed):
+                yield pointed
 
     @cached_property
     def _start_up(self) -> list[int]:
@@ -260,22 +280,23 @@ class Registry:
             found.update((r.target, None) for r in self._of(function) if r.is_call)
         return list(found)
 
-    def _calls(self, function: int, wanted: set[int], depth: int = _DEPTH) -> bool:
+    def _leads_to(self, function: int, wanted: set[int], depth: int = _DEPTH) -> bool:
+        """Whether it is one of `wanted`, or reaches one within `depth` calls."""
         callees = {function}
-        for _ in range(depth):
+        while depth and callees.isdisjoint(wanted):
             callees = {r.target for callee in callees for r in self._of(callee) if r.is_call}
-            if not callees.isdisjoint(wanted):
-                return True
-        return False
-
-    def _of(self, function: int) -> list[Reference]:
-        if function not in self._references:
-            self._references[function] = self.code.references(function)
-        return self._references[function]
+            depth -= 1
+        return not callees.isdisjoint(wanted)
 
     def _functions(self, pattern: re.Pattern[str]) -> set[int]:
         return {address for name, address in self.image.addresses.items() if pattern.match(name)}
 
 
-def _nearest(indices: list[int], index: int) -> int:
-    return min(indices, key=lambda other: abs(other - index))
+def _nearest(choices: list[int], other: int, taken: list[int]) -> int:
+    return min(choices, key=lambda at: abs(taken.index(at) - taken.index(other)), default=0)
+
+
+def bearing(found: list[Registry]) -> list[Registry]:
+    """Those that bear on a program. Beside a runtime, an image that cannot call it does not."""
+    known = [registry for registry in found if registry.holds_runtime is not None]
+    return known if any(registry.holds_runtime for registry in known) else found

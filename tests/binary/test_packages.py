@@ -1,0 +1,74 @@
+"""Packages and folders: which images make a program, and what each program registers."""
+
+import json
+import zipfile
+
+import pytest
+from executorch_cpp import CPP, FLAGS, LIBRARIES
+from firmware import KERNELS, SOURCE, build
+from support import operator, package_dir, run_ok, write
+
+from selbuild.binary.packages import read_binaries
+from selbuild.executorch.binary.contents import ExecuTorchBinary
+
+LIB = package_dir("executorch") / "lib"
+LISTED = {f"aten::{name}.out" for name in ("neg", "cos", "sin", "tanh", "exp")} | {"VulkanBackend"}
+
+
+def zipped(path, entries):
+    with zipfile.ZipFile(path, "w") as package:
+        for name, file in entries.items():
+            package.write(file, name)
+    return path
+
+
+def check(cli, against, *operators):
+    model = write("m.yaml", {"operators": dict.fromkeys(operators, operator())})
+    done = cli("check", model, "--against", against, "--aten", "none", "--format", "json")
+    assert done.code in (0, 1), done.err
+    return json.loads(done.out)["findings"]
+
+
+def claimed(path):
+    """What the one program at `path` registers, and what else it is not said to lack."""
+    (binary,) = map(ExecuTorchBinary, read_binaries(path))
+    held = {*binary.keys, *binary.backends}
+    return held, binary.undecided - held
+
+
+@pytest.mark.parametrize("compiler", [("g++", "-O2"), ("clang++", "-O0")])
+def test_names_in_another_librarys_lists_are_not_registered(cli, tmp_path, compiler):
+    flags = ("-shared", "-fPIC", "-s", "-DWITH_TABLE")
+    run_ok(*compiler, *flags, CPP / "name_lists.cpp", "-o", "liblists.so")
+    for runtime in (LIB / "libexecutorch.so", build("x86-64-shared", "libapp.so")):
+        entries = {"lib/x86_64/libruntime.so": runtime, "lib/x86_64/liblists.so": "liblists.so"}
+        held, undecided = claimed(zipped(tmp_path / "app.apk", entries))
+        assert held
+        assert not LISTED & (held | undecided)
+    assert [f["code"] for f in check(cli, "app.apk", "aten::neg.out")] == ["operator-missing"]
+
+
+@pytest.mark.parametrize("flags", [("g++", "-O2"), ("g++", "-Os", "-static"), ("clang++", "-O0")])
+def test_nor_are_those_that_lie_beside_real_registrations(tmp_path, flags):
+    run_ok(*flags, "-s", "-include", CPP / "name_lists.cpp", SOURCE, "-o", tmp_path / "app")
+    held, undecided = claimed(tmp_path / "app")
+    assert held == KERNELS | {"DemoBackend"}
+    # Without symbols, nothing says which call registers a backend.
+    assert undecided <= {"VulkanBackend"}
+
+
+def test_a_real_kernel_is_found_without_optimisation(tmp_path):
+    flags = ("-O0", "-fstack-protector-all", "-s", "-shared", "-fPIC")
+    run_ok("g++", *FLAGS, *flags, CPP / "kernels.cpp", *LIBRARIES, "-o", tmp_path / "libk.so")
+    assert "demo::cube.out" in claimed(tmp_path / "libk.so")[0]
+
+
+def test_no_program_of_a_folder_hides_another(tmp_path):
+    build("arm64", tmp_path / "top.elf")
+    build("arm64", tmp_path / "1.3/app-1.3")
+    build("android-arm64", tmp_path / "1.2/libapp.so")
+    assert [b.images[0].name for b in read_binaries(tmp_path)] == [
+        "top.elf",
+        "app-1.3",
+        "libapp.so",
+    ]
