@@ -1,7 +1,5 @@
 """Located messages, and the exception that carries them. Every layer may use this module."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass

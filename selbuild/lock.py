@@ -3,8 +3,6 @@
 Digests, and not a second rendering, because a later selbuild may word its headers differently.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Mapping

@@ -4,8 +4,6 @@
 Promotion(compute=<DType.Float: 6>, result=<DType.Half: 5>)
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
 from functools import reduce

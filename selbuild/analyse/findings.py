@@ -1,7 +1,5 @@
 """Findings, each with the models that cause it and their places."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace

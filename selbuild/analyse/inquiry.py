@@ -1,7 +1,5 @@
 """Holds each logged failure against the builds, the binaries and the models at hand."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """What runs inside the backends whose payloads are read."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from selbuild.model.selector import UNLISTED_NODES, Selector

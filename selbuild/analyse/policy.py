@@ -1,7 +1,5 @@
 """Holds some models to a policy. It judges what their build would keep, promoted dtypes too."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence

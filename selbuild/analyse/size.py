@@ -1,7 +1,5 @@
 """Where a binary's bytes are, and what each operator and each model costs."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Holds a binary to the byte budgets of a policy."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from selbuild.analyse.findings import Findings

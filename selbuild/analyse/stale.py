@@ -1,7 +1,5 @@
 """How generated files on disk differ from what they should be."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Iterator, Mapping
 from pathlib import Path

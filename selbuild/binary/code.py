@@ -1,7 +1,5 @@
 """Where an image's functions lie, and what each refers to."""
 
-from __future__ import annotations
-
 import bisect
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property

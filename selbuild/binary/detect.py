@@ -1,7 +1,5 @@
 """Whether a path is a binary. This is asked of every BUILD, so it imports no reader."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """ELF, as LIEF parses it. LIEF passes over what it cannot read, so its counts are checked."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Iterable, Iterator
 

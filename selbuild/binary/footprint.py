@@ -1,7 +1,5 @@
 """Whose each byte of a binary is."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass

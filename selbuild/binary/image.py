@@ -1,7 +1,5 @@
 """One executable, library or object file, in terms that ELF and Mach-O share."""
 
-from __future__ import annotations
-
 import bisect
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field

@@ -5,8 +5,6 @@ address. A pattern finds those. It also finds bytes that merely look like them, 
 call only if it lands on the start of a function.
 """
 
-from __future__ import annotations
-
 import re
 import struct
 from collections.abc import Callable, Iterator

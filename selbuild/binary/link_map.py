@@ -3,8 +3,6 @@
 mapfile_parser 2.13 panics on lld's map of an empty C program.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field

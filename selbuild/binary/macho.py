@@ -1,7 +1,5 @@
 """Mach-O, as LIEF parses it. LIEF passes over what it cannot read, so the bounds are checked."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """From a file, a package or a folder to the images that run together."""
 
-from __future__ import annotations
-
 import io
 import re
 import struct

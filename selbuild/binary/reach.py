@@ -1,7 +1,5 @@
 """Which pieces are in an image only for the sake of which operators or backends."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping, Set
 from typing import Any, TypeVar
 

@@ -4,8 +4,6 @@ A compiler interleaves the instructions that fill a table, so their order does n
 end up side by side. This follows them through registers and the stack; it runs nothing.
 """
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """What comes with the compiler: the C and C++ libraries, known by file or by symbol."""
 
-from __future__ import annotations
-
 import re
 
 _FILE = re.compile(

@@ -3,8 +3,6 @@
 LIEF says where the functions start, but not where their records lie.
 """
 
-from __future__ import annotations
-
 import struct
 
 from selbuild.binary.image import Image, Section, Unwind

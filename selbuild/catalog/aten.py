@@ -3,8 +3,6 @@
 Scanning its lines takes 0.01 s, and PyYAML's `CSafeLoader` 0.3 s, as long as the rest of an `emit`.
 """
 
-from __future__ import annotations
-
 import importlib.util
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """A team's own operators, from the Python files that define them."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """What a file of operators declares: a kernel library's YAML, or Python source."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from selbuild.catalog.schema import Schema

@@ -1,7 +1,5 @@
 """What a misspelled operator name may have meant."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Mapping, Sequence
 

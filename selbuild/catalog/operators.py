@@ -1,7 +1,5 @@
 """The catalog: which operators exist, with their schemas and kernels. See docs/catalog.md."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property

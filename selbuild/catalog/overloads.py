@@ -1,7 +1,5 @@
 """Exact names for runtimes that match exactly, and warnings for names that match nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Protocol

@@ -1,7 +1,5 @@
 """The functional and out variants of an operator, derived by PyTorch's conventions."""
 
-from __future__ import annotations
-
 import re
 from itertools import chain, count
 from string import ascii_lowercase

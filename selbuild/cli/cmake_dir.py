@@ -1,7 +1,5 @@
 """`selbuild cmake-dir`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from selbuild.cli import options

@@ -1,7 +1,5 @@
 """The program: finds the command, and turns every way of ending into a message and a code."""
 
-from __future__ import annotations
-
 import gc
 import importlib
 import os

@@ -1,7 +1,5 @@
 """Gives a command the options of the project file, which its own arguments overrule."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """`selbuild schema`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import click

@@ -1,7 +1,5 @@
 """`selbuild training`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from selbuild.cli import options, reports

@@ -1,7 +1,5 @@
 """What was selected for an ExecuTorch runtime."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """The digest that ties a binary to its lock, and the C++ that puts it in the binary."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re

@@ -1,7 +1,5 @@
 """Whether a runtime runs a model: the one comparison of what is held with what is needed."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """The dtypes that one input needs, by the rules of the build that it is held to."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Set
 
 from selbuild.executorch.build import ExecuTorchBuild

@@ -1,7 +1,5 @@
 """The smallest ExecuTorch build for a selection."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 

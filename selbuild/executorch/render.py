@@ -1,7 +1,5 @@
 """The files that an ExecuTorch build reads, and how to use them."""
 
-from __future__ import annotations
-
 import shlex
 from pathlib import Path
 

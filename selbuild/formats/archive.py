@@ -1,7 +1,5 @@
 """Zip archives that may be damaged, or made to expand without bound."""
 
-from __future__ import annotations
-
 import io
 import struct
 import zipfile

@@ -4,8 +4,6 @@ Only initialisers are looked at, so any type, attribute or macro may stand aroun
 model takes 0.05 s. pycparser takes 6.8 s, and rejects the `__attribute__` that these files have.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -3,8 +3,6 @@
 tree-sitter's C++ grammar finds syntax errors in the dtype headers that users have stored.
 """
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 

@@ -3,8 +3,6 @@
 tree-sitter's C++ grammar finds syntax errors in 87 of the portable kernels' 229 files.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Operator dependency graphs: a list of `{name, depends: [{name}]}`."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 
 from selbuild.formats.document import Document, KeyPath

@@ -1,7 +1,5 @@
 """Dependency files for Make and Ninja."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from pathlib import Path

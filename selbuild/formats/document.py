@@ -4,8 +4,6 @@ Readers work on plain values and name a problem's place by its keys. Lines and c
 out only when there is a problem.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress

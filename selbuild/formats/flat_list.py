@@ -1,7 +1,5 @@
 """Flat lists of operator names: a YAML or JSON list, or plain text."""
 
-from __future__ import annotations
-
 import re
 
 from selbuild.diagnostics import Diagnostic, SelbuildError, error

@@ -1,7 +1,5 @@
 """A device's log, searched for messages whatever the logger put around them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import cached_property

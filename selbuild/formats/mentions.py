@@ -1,7 +1,5 @@
 """Where inputs mention names, for reports that ask about hundreds of names in large files."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 from pathlib import Path

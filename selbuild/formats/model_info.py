@@ -1,7 +1,5 @@
 """Model-info files: a model's root operators and, if it was traced, all that it ran."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, StrictBool

@@ -1,7 +1,5 @@
 """Files that hold a model or its weights, but that neither runtime loads."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from typing import NamedTuple

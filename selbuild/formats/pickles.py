@@ -4,8 +4,6 @@
 TorchScript's may hold any bytes, such as all the weights of a lowered module.
 """
 
-from __future__ import annotations
-
 import pickletools
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """How each format of a report starts, so that a later run knows the file for its own."""
 
-from __future__ import annotations
-
 _STARTS = (
     "selbuild {}\n",
     "### selbuild {}\n",

@@ -3,8 +3,6 @@
 Such a text's mistakes stop the run. A label file or a tokenizer beside the models does not.
 """
 
-from __future__ import annotations
-
 import re
 
 from selbuild.model.names import operator_name

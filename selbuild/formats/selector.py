@@ -1,7 +1,5 @@
 """Selector files: torchgen's format, as it and model_tracer write it."""
 
-from __future__ import annotations
-
 from collections.abc import Sized
 from typing import Any
 

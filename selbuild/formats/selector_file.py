@@ -4,8 +4,6 @@ The merge of 1,000 selectors is written in 0.05 s. PyYAML's `CSafeDumper` takes 
 more, and importing PyYAML would add a tenth to a small run.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """Files to bytes, and bytes to text in whatever encoding an editor or a shell saved them."""
 
-from __future__ import annotations
-
 import json
 import mmap
 import os

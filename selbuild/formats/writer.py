@@ -1,7 +1,5 @@
 """The one place that writes files: whole or not at all, and only where they changed."""
 
-from __future__ import annotations
-
 import os
 import signal
 import stat

@@ -5,8 +5,6 @@ same few thousand lines, and each distinct line is parsed once. On anything unus
 the full parser decides, so both always give the same values.
 """
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 from typing import Any

@@ -4,8 +4,6 @@ PyYAML parses. Its loader would drop a repeated key in silence and put no bound 
 takes 2.5 s for 200 selectors where this takes 1.6 s. No tag makes an object; keys are text.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field

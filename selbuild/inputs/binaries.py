@@ -1,7 +1,5 @@
 """Binaries as builds. Import it only once a path has proved to be one."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Final

@@ -1,7 +1,5 @@
 """BUILD arguments: emitted directories, locks, binaries, folders of them, or inputs to plan for."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace

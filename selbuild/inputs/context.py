@@ -1,7 +1,5 @@
 """The options that commands share, made into the run's one `Context`."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Tells an input's shape from its content, and hands it to that shape's reader."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from selbuild.formats.other_models import kind_of_file

@@ -1,7 +1,5 @@
 """The inputs in a directory, and a word about every file that is left out."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections.abc import Callable, Collection, Iterator

@@ -1,7 +1,5 @@
 """The paths and globs of `--exclude`."""
 
-from __future__ import annotations
-
 import glob
 import os
 from collections.abc import Iterable, Iterator

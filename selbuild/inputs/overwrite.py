@@ -1,7 +1,5 @@
 """Refuses an output that would destroy an input, or a file that may have been meant as one."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection, Iterable
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Tells the files that selbuild wrote from a user's: those are neither read back nor protected."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Reads a project file into the values of options, as if they were typed in the working folder."""
 
-from __future__ import annotations
-
 import glob
 import os
 from pathlib import Path

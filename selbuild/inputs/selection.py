@@ -1,7 +1,5 @@
 """From INPUT arguments to the selection that every command works on."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 
 from selbuild.diagnostics import Diagnostic, listed, note, warning

@@ -1,7 +1,5 @@
 """Reads every input, gives each its model's name, and reports all their problems together."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator

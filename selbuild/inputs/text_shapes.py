@@ -1,7 +1,5 @@
 """The inputs that are text: traces, C source, lists, selectors, model info and graphs."""
 
-from __future__ import annotations
-
 import re
 
 from selbuild.diagnostics import Location

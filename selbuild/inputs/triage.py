@@ -1,7 +1,5 @@
 """What a file in an input directory is: an input, perhaps a model, or plainly something else."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What was selected for a runtime. Headers are rendered from it, and the lock is its JSON."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal, Protocol

@@ -1,7 +1,5 @@
 """The explanations of logged failures that both runtimes word alike."""
 
-from __future__ import annotations
-
 from selbuild.diagnostics import listed
 from selbuild.model.build import Build
 from selbuild.model.dtype import dtype_names

@@ -1,7 +1,5 @@
 """A failure that a device logged, and what a runtime makes of it."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum

@@ -1,7 +1,5 @@
 """What the judge answers: something that is wrong, or something that it cannot tell."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """The base of every model, and the forms of value that files and programs may give one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any, TypeVar
 

@@ -1,7 +1,5 @@
 """Names of operators and dtypes, and kernel keys: as people write them, and as they are kept."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache

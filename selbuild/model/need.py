@@ -1,7 +1,5 @@
 """The dtypes that an input needs, and why."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum

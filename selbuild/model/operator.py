@@ -1,7 +1,5 @@
 """How an operator is selected."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import Annotated, Any
 

@@ -1,7 +1,5 @@
 """What a team allows its runtime to hold."""
 
-from __future__ import annotations
-
 import re
 from typing import Annotated, Any, Literal
 

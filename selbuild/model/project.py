@@ -1,7 +1,5 @@
 """A project file: the options that a team would otherwise repeat in every command."""
 
-from __future__ import annotations
-
 from pydantic import Field, StrictBool
 
 from selbuild.model.build import Target

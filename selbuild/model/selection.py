@@ -1,7 +1,5 @@
 """Inputs as they were read, and the selection that they add up to."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Where a selector file differs from the `Selector` that it is read as."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache

@@ -4,8 +4,6 @@ Whatever an input selects, makes a root, trains or allows, the result does too. 
 canonical form, so merging is commutative, associative and idempotent.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """What `native_functions.yaml` says about how autograd treats each operator."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What a PyTorch Mobile runtime holds."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from pydantic import Field

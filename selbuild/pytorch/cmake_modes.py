@@ -3,8 +3,6 @@
 In either mode it writes its own header, from the names as they stand in the file.
 """
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterator, Set
 from pathlib import Path

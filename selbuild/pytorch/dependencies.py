@@ -1,7 +1,5 @@
 """The operators that a model's roots call, and those that they call in turn."""
 
-from __future__ import annotations
-
 from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """PyTorch's `derivatives.yaml`: the backward nodes of each operator, and what they call."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

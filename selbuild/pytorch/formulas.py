@@ -4,8 +4,6 @@ pycparser rejects 186 of PyTorch's 1,336 formulas. tree-sitter reads them all, b
 of compiled code to every install, to replace one pattern.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Container
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """PyTorch's `selected_mobile_ops.h`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Whether a PyTorch Mobile build runs a model."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from itertools import filterfalse

@@ -1,7 +1,5 @@
 """What a PyTorch build keeps for a selection."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

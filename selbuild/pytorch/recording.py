@@ -1,7 +1,5 @@
 """The operators that real code runs in stock PyTorch, as its profiler sees them."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any

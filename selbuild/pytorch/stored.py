@@ -1,7 +1,5 @@
 """The build of a directory that has no lock: an older selbuild's, or PyTorch's own."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """The operators that the gradients of trained operators call."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable, Iterator
 

@@ -1,7 +1,5 @@
 """The check report."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 

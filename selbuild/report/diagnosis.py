@@ -1,7 +1,5 @@
 """The diagnose report."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from selbuild.analyse.diagnose import Diagnosis

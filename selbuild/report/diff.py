@@ -1,7 +1,5 @@
 """The diff report."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from selbuild.analyse.diff import Change, DiffReport

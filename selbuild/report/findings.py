@@ -1,7 +1,5 @@
 """Findings as sections and as JSON: what check, diff and diagnose share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby

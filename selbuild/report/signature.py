@@ -1,7 +1,5 @@
 """A schema as a Python programmer would write it."""
 
-from __future__ import annotations
-
 import re
 
 from selbuild.catalog.schema import VARIADIC, Argument, Schema

@@ -1,7 +1,5 @@
 """The parts of a binary as nested boxes, each with an area in proportion to its bytes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 
 import squarify

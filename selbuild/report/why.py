@@ -1,7 +1,5 @@
 """The why report."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, replace

@@ -1,7 +1,5 @@
 """Python type annotations as schema types: those that `torch.library.infer_schema` accepts."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from selbuild.catalog.python import values

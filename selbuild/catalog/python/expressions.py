@@ -1,7 +1,5 @@
 """Folds expressions to values, and notes the calls that register operators."""
 
-from __future__ import annotations
-
 import ast
 import builtins
 import operator

@@ -1,7 +1,5 @@
 """The operators that one Python file registers with `torch.library`."""
 
-from __future__ import annotations
-
 import ast
 import re
 import warnings

@@ -1,7 +1,5 @@
 """The schema of an annotated function, by the rules of `torch.library.infer_schema`."""
 
-from __future__ import annotations
-
 import ast
 import math
 import re

@@ -1,7 +1,5 @@
 """Follows a module's statements, keeping track of what its names are bound to."""
 
-from __future__ import annotations
-
 import ast
 from collections import ChainMap
 

@@ -4,8 +4,6 @@ A value is a literal, a list of values (which stands for a tuple or a set too), 
 classes here.
 """
 
-from __future__ import annotations
-
 import ast
 from collections import ChainMap
 from dataclasses import dataclass, field

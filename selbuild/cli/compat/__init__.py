@@ -1,7 +1,5 @@
 """`selbuild compat`: the command lines of the runtimes' own scripts. See docs/compat.md."""
 
-from __future__ import annotations
-
 import importlib
 
 import click

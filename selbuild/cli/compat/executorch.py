@@ -1,7 +1,5 @@
 """ExecuTorch's scripts."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator

@@ -1,7 +1,5 @@
 """A script's command line. It uses argparse as the scripts do, since rules abbreviate flags."""
 
-from __future__ import annotations
-
 import argparse
 from collections import defaultdict
 from typing import NoReturn

@@ -1,7 +1,5 @@
 """PyTorch's scripts."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from selbuild.api import generate

@@ -1,7 +1,5 @@
 """What the scripts of both runtimes have in common."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path

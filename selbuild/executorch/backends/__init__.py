@@ -1,7 +1,5 @@
 """ExecuTorch's backends. To select inside one, add a folder with a `Backend`, and name it here."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from importlib import import_module
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What to drop from a backend, why it must stay whole, and whether what is left is enough."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 
 from selbuild.diagnostics import Diagnostic, counted, listed, note

@@ -1,7 +1,5 @@
 """Build settings that cost an ExecuTorch binary bytes, whatever its models are."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 
 from selbuild.binary.footprint import Advice, Share

@@ -1,7 +1,5 @@
 """What a binary registers."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Accounts for the bytes of an ExecuTorch binary."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Set

@@ -1,7 +1,5 @@
 """The parts of an ExecuTorch binary, known by the names of its libraries, files and symbols."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Sequence

@@ -4,8 +4,6 @@ A name in a binary proves nothing: labels and messages look the same. It counts 
 paired with a function in a table of kernels, or where start-up code hands it to the registry.
 """
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Iterator

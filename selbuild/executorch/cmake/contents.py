@@ -1,7 +1,5 @@
 """What a CMake build holds: its operator libraries, its backends, and its other registrations."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property

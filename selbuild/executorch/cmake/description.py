@@ -1,7 +1,5 @@
 """The targets of a build, as cmake/Describe.cmake writes them down."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Iterator

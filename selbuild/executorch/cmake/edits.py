@@ -1,7 +1,5 @@
 """The script that cmake/Edits.cmake runs, and the sources that it swaps in."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections.abc import Iterable

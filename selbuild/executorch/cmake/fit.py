@@ -1,7 +1,5 @@
 """Fits a whole CMake build to a selection."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 

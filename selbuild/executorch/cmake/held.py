@@ -1,7 +1,5 @@
 """What a CMake build will hold, and what to turn on where a model needs more."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 

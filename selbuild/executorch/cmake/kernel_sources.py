@@ -1,7 +1,5 @@
 """Leaves out the kernel sources that no model needs, and gives each of the rest its own table."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Selects the prim operators of a CMake build, and sizes its registry."""
 
-from __future__ import annotations
-
 from selbuild.diagnostics import counted, listed
 from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.cmake.contents import PRIM_FILE, REGISTRY_FILE, Contents

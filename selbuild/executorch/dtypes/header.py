@@ -10,8 +10,6 @@ kernels that happen to include its `selective_build.h` first. The other two reac
 work without a checkout. Both headers are inert in C files.
 """
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 

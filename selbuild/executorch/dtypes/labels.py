@@ -4,8 +4,6 @@ Covers the portable, optimized, quantized, Cortex-M, prim and LLM kernels of Exe
 `read_runtime_sources` finds them. Names without a namespace are in `aten::`.
 """
 
-from __future__ import annotations
-
 from selbuild.catalog.schema import qualified
 
 # The first and the last release that the labels and the rules hold for.

@@ -1,7 +1,5 @@
 """Says where a dtype plan keeps more than the models' tensors show, one note for each cause."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Set
 
 from selbuild.diagnostics import Diagnostic, counted, did_you_mean, listed, note, quoted, warning

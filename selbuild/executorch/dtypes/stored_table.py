@@ -1,7 +1,5 @@
 """The table of a `selected_op_variants.h` that has no lock beside it, whoever generated it."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 

@@ -3,8 +3,6 @@
 One pair a line, anywhere in the line: `selbuild-trace/1 dtype=Half label="add.out"`.
 """
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 

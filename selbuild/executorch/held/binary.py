@@ -1,7 +1,5 @@
 """What a runtime holds by the evidence of its binary, and of the lock that it was built from."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """What the judge may ask of any evidence about a runtime."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from types import MappingProxyType

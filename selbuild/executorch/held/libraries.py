@@ -1,7 +1,5 @@
 """What a runtime would hold with all of the kernel libraries that `--kernels` gives."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import count

@@ -1,7 +1,5 @@
 """What a runtime holds by the word of its selection: a lock, its headers, or its inputs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from selbuild.executorch.backends import selectable

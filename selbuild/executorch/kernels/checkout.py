@@ -1,7 +1,5 @@
 """Reads an ExecuTorch checkout, and other kernels' sources, for the labels that they ask under."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass

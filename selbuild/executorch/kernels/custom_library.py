@@ -1,7 +1,5 @@
 """The YAML that declares custom operators to ExecuTorch's code generator."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """ExecuTorch kernel libraries: the YAML files that say which kernel serves which operator."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator

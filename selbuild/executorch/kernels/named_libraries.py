@@ -1,7 +1,5 @@
 """ExecuTorch's own kernel libraries, which `--kernels` takes by name."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """ExecuTorch runs out variants, into which export turns the names that authors write."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 

@@ -1,7 +1,5 @@
 """`selected_prim_ops.h`: which of ExecuTorch's built-in operators its runtime registers."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """An upper bound on the kernels that ExecuTorch registers. See docs/executorch.md."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable

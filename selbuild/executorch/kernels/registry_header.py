@@ -1,7 +1,5 @@
 """`selected_max_kernel_num.h`: how many slots ExecuTorch's kernel registry has."""
 
-from __future__ import annotations
-
 from selbuild.formats.cpp import BANNER
 
 # operator_registry.cpp looks for it under this name, with `__has_include`.

@@ -1,7 +1,5 @@
 """ExecuTorch's own kernel libraries. Any other goes by the namespace of its operators."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from selbuild.executorch.dtypes.labels import LABELS

@@ -1,7 +1,5 @@
 """Why ExecuTorch logged a failure, and what mends it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The values of ExecuTorch's `Error`. No release from 0.1 on has renumbered one."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 

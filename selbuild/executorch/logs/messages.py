@@ -1,7 +1,5 @@
 """What ExecuTorch, its runners and its Java, Apple and Python wrappers log, from 0.1 on."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """ExecuTorch programs, plain or bundled. Only the instruction tables are read, never weights."""
 
-from __future__ import annotations
-
 import struct
 from collections import defaultdict
 from functools import lru_cache

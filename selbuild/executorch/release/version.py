@@ -1,7 +1,5 @@
 """Which release a run is for. Patch releases are not told apart."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 

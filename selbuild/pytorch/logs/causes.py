@@ -1,7 +1,5 @@
 """Why PyTorch threw an error, and what mends it."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """What PyTorch throws, in the wordings from 1.5 on. Its wrappers pass the text on unchanged."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

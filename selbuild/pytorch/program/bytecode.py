@@ -1,7 +1,5 @@
 """What the lite interpreter needs for a model's bytecode, whichever container held it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

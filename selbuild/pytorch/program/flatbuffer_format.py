@@ -1,7 +1,5 @@
 """PyTorch Mobile models in the flatbuffer format. Weights are checked to exist, but not read."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Iterator
 

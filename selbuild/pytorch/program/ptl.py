@@ -3,8 +3,6 @@
 Every run imports this module, so each reader is imported only for its own files.
 """
 
-from __future__ import annotations
-
 from selbuild.diagnostics import SelbuildError
 from selbuild.formats.other_models import kind_of_file, not_a_model
 from selbuild.formats.text import Buffer

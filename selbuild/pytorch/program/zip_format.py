@@ -1,7 +1,5 @@
 """PyTorch Mobile models in the zip format. The entries that hold weights are never opened."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from selbuild.diagnostics import Location

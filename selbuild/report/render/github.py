@@ -1,7 +1,5 @@
 """GitHub's workflow commands, one a line: a summary, and then each finding."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 

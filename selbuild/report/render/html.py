@@ -1,7 +1,5 @@
 """One page that loads nothing. Its script searches and sorts; it reads without it."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import html

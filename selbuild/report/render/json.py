@@ -1,7 +1,5 @@
 """Versioned JSON. docs/formats.md describes the fields."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import asdict
 

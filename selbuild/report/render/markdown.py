@@ -1,7 +1,5 @@
 """Markdown for a pull request's comment, or for a page of a manual."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from itertools import accumulate

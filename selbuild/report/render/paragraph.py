@@ -1,7 +1,5 @@
 """Paragraphs that break only between words. A word too long for the window runs past its edge."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass
 

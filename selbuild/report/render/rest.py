@@ -1,7 +1,5 @@
 """reStructuredText, for a page of a Sphinx manual."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

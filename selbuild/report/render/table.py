@@ -4,8 +4,6 @@ Tables are measured and wrapped here, because rich's fold or cut a word that is 
 column. A name that is split cannot be copied, nor found with grep.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest

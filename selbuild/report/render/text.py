@@ -1,7 +1,5 @@
 """Text for a terminal of any width."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The names that a node goes by: its kind, its datatypes, and the operators behind it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from selbuild.executorch.backends.xnnpack.node import Node

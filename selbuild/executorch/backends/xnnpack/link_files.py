@@ -5,8 +5,6 @@ must not return: XNNPACK ignores some errors and takes a null config for a missi
 it would go on to compute wrong results.
 """
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Collection, Iterable
 from pathlib import Path

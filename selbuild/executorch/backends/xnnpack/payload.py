@@ -1,7 +1,5 @@
 """The nodes of an XNNPACK payload. Only its graph is read, never its weights."""
 
-from __future__ import annotations
-
 import struct
 from typing import NamedTuple
 

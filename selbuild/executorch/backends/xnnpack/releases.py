@@ -1,7 +1,5 @@
 """The releases that the rules were read from. Any other may reach functions in other ways."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from pathlib import Path

@@ -1,7 +1,5 @@
 """From the nodes of delegated programs to the functions that they can reach."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from functools import cache
 from pathlib import Path

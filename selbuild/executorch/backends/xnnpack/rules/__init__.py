@@ -5,8 +5,6 @@ They may spell a name that no revision has; only names in functions.txt are ever
 Many configs are asked for only to learn whether the CPU has them, so they count as reached.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from selbuild.executorch.backends.xnnpack.node import Node

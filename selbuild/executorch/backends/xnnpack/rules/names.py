@@ -1,7 +1,5 @@
 """How XNNPACK spells its functions. Each helper takes words separated by spaces."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 
 from selbuild.executorch.backends.xnnpack.node import Node

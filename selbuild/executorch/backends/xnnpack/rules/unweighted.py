@@ -1,7 +1,5 @@
 """Rules for the nodes that move, pool, reduce or map values."""
 
-from __future__ import annotations
-
 from selbuild.executorch.backends.xnnpack.node import Node
 from selbuild.executorch.backends.xnnpack.rules.names import (
     BITS,

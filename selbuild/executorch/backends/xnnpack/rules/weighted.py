@@ -1,7 +1,5 @@
 """Rules for matrix products and convolutions."""
 
-from __future__ import annotations
-
 from selbuild.executorch.backends.xnnpack.node import CONSTANT, Node
 from selbuild.executorch.backends.xnnpack.rules.names import (
     TYPES,
