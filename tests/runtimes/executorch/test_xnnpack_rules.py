@@ -35,7 +35,7 @@ def test_most_of_what_it_did_not_enter_is():
 
 def test_the_traces_hold_every_node_that_the_backend_runs():
     kinds = {node.partition("(")[0] for nodes, _ in traces() for node in nodes}
-    assert NODES.keys() - kinds == {"ScaledDotProductAttention"}
+    assert NODES.keys() - kinds == {"ScaledDotProductAttention", "ApproxGelu"}
 
 
 def test_a_conversion_changes_what_its_neighbour_needs():

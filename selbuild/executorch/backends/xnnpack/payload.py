@@ -92,6 +92,7 @@ NODES = {
     "Sin": _UNARY,
     "Copy": _UNARY,
     "Cos": _UNARY,
+    "ApproxGelu": _UNARY,
 }
 _KINDS = dict(enumerate(NODES, start=1))
 _QUANTIZATIONS = dict(enumerate(QUANTIZATIONS))

@@ -70,6 +70,7 @@ def _mean(node: Node) -> Names:
 
 _UNARY = {
     "Abs": "abs",
+    "ApproxGelu": "approxgelu",
     "Ceiling": "rndu",
     "Clamp": "clamp",
     "Cos": "cosine",

@@ -89,7 +89,7 @@ def _deconvolution(node: Node) -> Names:
 
 
 def _product(node: Node) -> Names:
-    yield from defines("batch_matrix_multiply")
+    yield from defines("batch_matrix_multiply" + " convert" * ("bf16" in node.outputs))
     yield from _weighted(node, "batch_matrix_multiply_nc_{}")
     yield from _weighted(node, "batch_matrix_multiply_nc_{}_const_weights")
 
