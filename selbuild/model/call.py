@@ -16,13 +16,18 @@ ScalarKind = Literal["int", "float", "bool", "none", "other"]
 Argument = TensorType | tuple[TensorType, ...] | ScalarKind
 
 _TENSOR = re.compile(r"(\w+)\(((?:[0-9]{1,3}(?:,[0-9]{1,3})*)?)\)")
+_EMPTY, _IN_METHOD = " empty", " in "
 _DTYPES = {dtype.name: dtype for dtype in EXECUTORCH_DTYPES}
 
 
 class Call(Frozen):
-    """`Half(0,1) [Half(0)|Float(0)] int Half(0,1)`: arguments, then outs, then the result."""
+    """`Half(0,1) [Half(0)|Float(0)] int Half(0,1) in forward`: arguments, outs and the result."""
 
     arguments: tuple[Argument, ...]
+    # Kernels skip many of their checks then.
+    has_empty_tensor: bool = False
+    # The program's method that makes the call, where that was recorded.
+    method: str = ""
 
     @staticmethod
     @lru_cache(maxsize=8192)
@@ -30,7 +35,9 @@ class Call(Frozen):
         """The inverse of `str`. Raises ValueError, saying what is wrong."""
         if len(text) > LONGEST_TEXT:
             raise ValueError(f"it is longer than {LONGEST_TEXT:,} characters")
-        return Call(arguments=tuple(map(_parse_argument, text.split())))
+        types, _, method = text.partition(_IN_METHOD)
+        arguments = tuple(map(_parse_argument, types.removesuffix(_EMPTY).split()))
+        return Call(arguments=arguments, has_empty_tensor=types.endswith(_EMPTY), method=method)
 
     @property
     def tensors(self) -> tuple[TensorType, ...]:
@@ -46,11 +53,16 @@ class Call(Frozen):
         """The key that ExecuTorch's own reader makes of this call."""
         return KernelKey(tensors=tuple(t for arg in self.arguments for t in _tensors(arg)[:1]))
 
-    def __str__(self) -> str:
+    @cached_property
+    def types(self) -> str:
         return " ".join(
             f"[{'|'.join(map(str, argument))}]" if isinstance(argument, tuple) else str(argument)
             for argument in self.arguments
         )
+
+    def __str__(self) -> str:
+        method = self.method and _IN_METHOD + self.method
+        return self.types + _EMPTY * self.has_empty_tensor + method
 
 
 def _tensors(argument: Argument) -> tuple[TensorType, ...]:

@@ -12,6 +12,8 @@ from selbuild.model.frozen import Frozen
 DEFAULT_KEY = "default"
 # Of a key or a call; a hundred tensors of five dimensions take under 2,000 characters.
 LONGEST_TEXT = 65_536
+# Of any tensor that ExecuTorch loads.
+MOST_DIMENSIONS = 16
 
 _TENSOR = r"[0-9]{1,3};(?:[0-9]{1,3}(?:,[0-9]{1,3})*)?"
 KEY_PATTERN = rf"v1(?:/(?:{_TENSOR}(?:\|{_TENSOR})*)?)?"

@@ -14,6 +14,7 @@ from selbuild.model.call import Call
 from selbuild.model.dtype import DType
 from selbuild.model.frozen import Frozen, Listed, Mapped, as_list
 from selbuild.model.kernel_key import DEFAULT_KEY, KernelKey
+from selbuild.model.memory import MethodMemory
 from selbuild.model.names import DtypeName, ExactName, KeyText, Name, to_dtype
 from selbuild.model.operator import Notes, Operator, base_name
 
@@ -75,10 +76,14 @@ class Selector(Frozen):
     delegate_nodes: SkipJsonSchema[dict[str, dict[str, tuple[str, ...]]]] = Field(
         default_factory=dict
     )
+    # What else a program asks of the runtime, likewise. See `model/features.py`.
+    file_features: SkipJsonSchema[dict[str, tuple[str, ...]]] = Field(default_factory=dict)
     # The labels of `kernel_metadata` that a trace recorded, unlike those widened by hand.
     traced_labels: SkipJsonSchema[frozenset[str]] = frozenset()
     # What a merge knew of `may_hide_delegates`, where its operators would say otherwise.
     hides_delegates: SkipJsonSchema[bool | None] = None
+    # The RAM that each method of each program needs.
+    memory: SkipJsonSchema[tuple[MethodMemory, ...]] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -209,10 +214,11 @@ class Selector(Frozen):
         return not all(isinstance(call, Call) for calls in known for call in calls)
 
     def recorded_models(self, name: str) -> tuple[str, ...]:
-        """The models that a merge recorded for an operator or a node."""
+        """The models that a merge recorded for an operator, a node or a feature."""
         if entry := self.operators.get(name):
             return entry.debug_info or ()
-        return next((nodes[name] for nodes in self.delegate_nodes.values() if name in nodes), ())
+        tables = (*self.delegate_nodes.values(), self.file_features)
+        return next((table[name] for table in tables if name in table), ())
 
     @property
     def is_empty(self) -> bool:

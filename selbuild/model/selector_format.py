@@ -1,7 +1,7 @@
 """Where a selector file differs from the `Selector` that it is read as."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -11,6 +11,7 @@ from selbuild.diagnostics import quoted
 from selbuild.model.call import Call
 from selbuild.model.frozen import also, as_list, as_mapping, invalid
 from selbuild.model.kernel_key import KernelKey
+from selbuild.model.memory import parse_memory
 from selbuild.model.names import NAME_PATTERN, Exact, is_operator_name, operator_name
 from selbuild.model.operator import Operator, shared_operator
 
@@ -21,7 +22,10 @@ _FLAG = "include_all_non_op_selectives"
 # torchgen rejects any key that it does not know, so these fields travel in the top-level
 # `debug_info`, as entries of the form `selbuild/1 KIND TEXT`.
 OWN_FIELDS = frozenset(
-    {"et_calls", "delegates", "delegate_nodes", "traced_labels", "hides_delegates"}
+    {
+        *("et_calls", "delegates", "delegate_nodes", "file_features"),
+        *("traced_labels", "hides_delegates", "memory"),
+    }
 )
 _MARK = "selbuild/1"
 _FOR_MODEL = " for "
@@ -33,18 +37,30 @@ def own_entries(fields: Mapping[str, Any]) -> list[str]:
     entries += (f"delegate {delegate}" for delegate in sorted(fields["delegates"]))
     entries += (f"delegates {word}" for word in _HIDES if _HIDES[word] is fields["hides_delegates"])
     for backend, nodes in sorted(fields["delegate_nodes"].items()):
-        for node, models in sorted(nodes.items()):
-            users = [_FOR_MODEL + model for model in models] or [""]
-            entries += (f"node {backend} {node}{user}" for user in users)
+        entries += _for_models(f"node {backend}", nodes)
+    entries += _for_models("has", fields["file_features"])
     for name, calls in sorted(fields["et_calls"].items()):
         entries += (f"call {name} {call}".rstrip() for call in calls)
+    entries += (f"memory {method}" for method in fields["memory"])
     return [f"{_MARK} {entry}" for entry in entries]
+
+
+def _for_models(kind: str, things: Mapping[str, tuple[str, ...]]) -> Iterator[str]:
+    for thing, models in sorted(things.items()):
+        users = [_FOR_MODEL + model for model in models] or [""]
+        yield from (f"{kind} {thing}{user}" for user in users)
+
+
+def _add_for_model(things: dict[str, tuple[str, ...]], text: str) -> None:
+    thing, _, model = text.partition(_FOR_MODEL)
+    things[thing] = things.get(thing, ()) + (model,) * bool(model)
 
 
 def unpacked(fields: Mapping[str, Any]) -> dict[str, Any]:
     """The inverse of `own_entries`: the fields that they give, and the notes that remain."""
     notes, delegates, traced = [], set(fields["delegates"]), set(fields["traced_labels"])
-    hides = fields["hides_delegates"]
+    hides, features = fields["hides_delegates"], dict(fields["file_features"])
+    memory = list(fields["memory"])
     calls = defaultdict(tuple, fields["et_calls"])
     found: defaultdict[str, list[Call | KernelKey]] = defaultdict(list)
     nodes = defaultdict(dict, {name: dict(n) for name, n in fields["delegate_nodes"].items()})
@@ -56,13 +72,16 @@ def unpacked(fields: Mapping[str, Any]) -> dict[str, Any]:
                 hides = hides or _HIDES[word]
             case [mark, "node", text] if mark == _MARK:
                 backend, _, text = text.partition(" ")
-                node, _, model = text.partition(_FOR_MODEL)
-                nodes[backend][node] = nodes[backend].get(node, ()) + (model,) * bool(model)
+                _add_for_model(nodes[backend], text)
+            case [mark, "has", text] if mark == _MARK:
+                _add_for_model(features, text)
             case [mark, "traced", label] if mark == _MARK:
                 traced.update({label} & fields["kernel_metadata"].keys())
             case [mark, "call", text] if mark == _MARK:
                 name, _, arguments = text.partition(" ")
                 found[name].append(_call(arguments, index))
+            case [mark, "memory", text] if mark == _MARK and (method := parse_memory(text)):
+                memory.append(method)
             case _:
                 notes.append(entry)
     for name, theirs in found.items():
@@ -74,8 +93,10 @@ def unpacked(fields: Mapping[str, Any]) -> dict[str, Any]:
         "et_calls": {name: kept for name, kept in calls.items() if kept},
         "delegates": frozenset(delegates).union(nodes),
         "delegate_nodes": dict(nodes),
+        "file_features": features,
         "traced_labels": frozenset(traced),
         "hides_delegates": hides,
+        "memory": tuple(memory),
     }
 
 

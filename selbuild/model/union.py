@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from selbuild.diagnostics import Diagnostic, Location, warning
 from selbuild.model.call import Call
 from selbuild.model.kernel_key import DEFAULT_KEY, KernelKey
+from selbuild.model.memory import MethodMemory
 from selbuild.model.names import Exact
 from selbuild.model.operator import Operator, base_name
 from selbuild.model.selection import Source
@@ -93,7 +94,9 @@ class _Union:
         self.classes: set[str] = set()
         self.features: set[str] = set()
         self.nodes: defaultdict[str, dict[str, set[str]]] = defaultdict(dict)
+        self.file_features: defaultdict[str, set[str]] = defaultdict(set)
         self.traced: set[str] = set()
+        self.memory: set[MethodMemory] = set()
         self.needs: defaultdict[str, _Need] = defaultdict(_Need)
         self.dtypes: defaultdict[str, set[str]] = defaultdict(set)
         self.calls: defaultdict[str, set[Call | KernelKey]] = defaultdict(set)
@@ -110,7 +113,13 @@ class _Union:
             for node, models in selector.nodes(backend).items():
                 users = self.nodes[backend].setdefault(node, set())
                 users.update(() if node == UNLISTED_NODES else models or default_models)
+        for feature, models in selector.file_features.items():
+            self.file_features[feature].update(models or default_models)
         self.traced |= selector.traced_labels
+        for method in selector.memory:
+            recorded = next((entry.debug_info for entry in selector.operators.values()), None)
+            model = method.model or min(recorded or default_models, default="")
+            self.memory.add(method._replace(model=model))
         for name, operator in selector.operators.items():
             need = self.needs[name]
             need.root |= operator.is_root_operator
@@ -158,7 +167,9 @@ class _Union:
                 for backend, nodes in sorted(self.nodes.items())
                 if nodes.keys() != {UNLISTED_NODES}
             },
+            file_features={f: tuple(sorted(m)) for f, m in sorted(self.file_features.items())},
             traced_labels=frozenset(self.traced),
+            memory=tuple(sorted(self.memory)),
         )
         if merged.may_hide_delegates == self.hides:
             return merged

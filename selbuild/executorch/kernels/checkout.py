@@ -56,7 +56,7 @@ def read_runtime_sources(
             display_path(directory),
             "pass the directory that holds kernels/ and runtime/; a wheel has no kernel sources",
         )
-    stock = {path for name in _KERNEL_DIRECTORIES for path in _kernel_files(root / name)}
+    stock = {path for name in _KERNEL_DIRECTORIES for path in kernel_files(root / name)}
     if sources is None:
         sources = _sources_beside({Path(kernel.library) for kernel in kernels}, root)
     own = set(sources) - stock
@@ -67,7 +67,7 @@ def read_runtime_sources(
         (operator, function, cortex_m if path in cortex_m else stock)
         for path in sorted(stock)
         for operator, function in (
-            _declared_kernels(path) if path.suffix == ".yaml" else code.registered[path]
+            declared_kernels(path) if path.suffix == ".yaml" else code.registered[path]
         )
     ]
     others = [(kernel.operator, kernel.function or "", own) for kernel in kernels]
@@ -100,7 +100,7 @@ def _facts(code: KernelCode, kernels: list[tuple[str, str, set[Path]]]) -> dict[
     return {operator: facts[operator] for operator in sorted(facts.keys() - unseen)}
 
 
-def _kernel_files(top: Path, checkout: Path | None = None) -> Iterator[Path]:
+def kernel_files(top: Path, checkout: Path | None = None) -> Iterator[Path]:
     """Passes over tests, builds, hidden folders and `checkout`."""
     for directory, folders, names in os.walk(top):
         if "CMakeCache.txt" in names or (checkout and checkout.samefile(directory)):
@@ -120,13 +120,13 @@ def _sources_beside(libraries: Iterable[Path], root: Path) -> set[Path]:
         backends = (root / "backends").resolve()
         parents = library.resolve().parents
         top = next((p for p in parents if p.parent == backends), library.parent)
-        files = (path for path in _kernel_files(top, root) if path.suffix != ".yaml")
+        files = (path for path in kernel_files(top, root) if path.suffix != ".yaml")
         some = list(islice(files, MOST_FILES_BESIDE + 1))
         found.update(some if len(some) <= MOST_FILES_BESIDE else ())
     return found
 
 
-def _declared_kernels(path: Path) -> Iterator[tuple[str, str]]:
+def declared_kernels(path: Path) -> Iterator[tuple[str, str]]:
     """Each operator of a kernel library with its functions. Other YAML files yield nothing."""
     entries = read_document(path).data
     for entry in entries if isinstance(entries, list) else ():

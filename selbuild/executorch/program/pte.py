@@ -8,9 +8,10 @@ from selbuild.diagnostics import SelbuildError, failure, quoted
 from selbuild.executorch.backends import selectable
 from selbuild.formats.flatbuffer import Damaged, Flatbuffer, Table, reporting_damage
 from selbuild.formats.text import Buffer
+from selbuild.model import features
 from selbuild.model.call import Argument, Call
 from selbuild.model.dtype import EXECUTORCH_DTYPES
-from selbuild.model.kernel_key import TensorType
+from selbuild.model.kernel_key import MOST_DIMENSIONS, TensorType
 from selbuild.model.names import is_operator_name
 from selbuild.model.operator import shared_operator
 from selbuild.model.selector import Selector
@@ -24,7 +25,12 @@ FIELDS = {
         "constant_buffer": 2,
         "backend_delegate_data": 3,
         "segments": 4,
+        "constant_segment": 5,
+        "named_data": 7,
     },
+    "SubsegmentOffsets": {"offsets": 1},
+    "NamedData": {"key": 0},
+    "ExtraTensorInfo": {"fully_qualified_name": 1, "location": 2},
     "Buffer": {"storage": 0},
     "BackendDelegateInlineData": {"data": 0},
     "DataSegment": {"offset": 0, "size": 1},
@@ -36,7 +42,14 @@ FIELDS = {
     "Instruction": {"instr_args_type": 0, "instr_args": 1},
     "KernelCall": {"op_index": 0, "args": 1},
     "EValue": {"val_type": 0, "val": 1},
-    "Tensor": {"scalar_type": 0, "dim_order": 3},
+    "DelegateCall": {"args": 1},
+    "Tensor": {
+        "scalar_type": 0,
+        "sizes": 2,
+        "dim_order": 3,
+        "shape_dynamism": 8,
+        "extra_tensor_info": 9,
+    },
     "TensorList": {"items": 0},
     "OptionalTensorList": {"items": 0},
 }
@@ -47,11 +60,14 @@ VALUES = (
     *("IntList", "DoubleList", "BoolList", "TensorList", "OptionalTensorList"),
 )
 _SCALARS: dict[str, Argument] = {"Null": "none", "Int": "int", "Bool": "bool", "Double": "float"}
-_PROGRAM, _BUNDLE = b"ET12", b"BP08"
-_MOST_DIMENSIONS = 255
+_PROGRAM, _BUNDLE, _WEIGHTS = b"ET12", b"BP08", b"FT01"
+_UNBOUND = 2
+_DAMAGED_RANK = 255
 
 
 def read_pte(data: Buffer, path: str) -> Selector:
+    if data[4:8] == _WEIGHTS:
+        return _read_weights(data, path)
     with reporting_damage(path, "ExecuTorch program"):
         program = _open_program(data, path)
         blobs = _blobs(program)
@@ -60,15 +76,21 @@ def read_pte(data: Buffer, path: str) -> Selector:
         plans = list(program.root.tables(FIELDS["Program"]["execution_plan"]))
         if not plans:
             raise Damaged("it has no methods")
+        asked = set() if _has_constant_segment(program.root) else {features.OLD_CONSTANTS}
         for plan in plans:
-            _Method(program, plan).collect(calls)
+            _Method(program, plan, asked).collect(calls)
             for delegate in plan.tables(FIELDS["ExecutionPlan"]["delegates"]):
                 delegates[delegate.string(FIELDS["BackendDelegate"]["id"])].append(delegate)
         nodes: dict[str, dict[str, tuple[str, ...]]] = {}
         for backend in selectable(delegates):
             payloads = {_payload(delegate, blobs) for delegate in delegates[backend.name]}
-            if found := {n for span in payloads for n in backend.read_payload(program, span)}:
-                nodes[backend.name] = dict.fromkeys(sorted(found), ())
+            found = {n for span in payloads for n in backend.read_payload(program, span)}
+            asked |= {n.removeprefix(features.MARK) for n in found if n.startswith(features.MARK)}
+            if listed := sorted(n for n in found if not n.startswith(features.MARK)):
+                nodes[backend.name] = dict.fromkeys(listed, ())
+        inside = program.root.tables(FIELDS["Program"]["named_data"])
+        keys = (entry.string(FIELDS["NamedData"]["key"]) for entry in inside)
+        asked.difference_update(features.keyed(features.WEIGHTS, keys))
     names = sorted(calls)
     return Selector(
         # Exact roots. A program that trains holds its backward pass as ordinary operators.
@@ -77,7 +99,23 @@ def read_pte(data: Buffer, path: str) -> Selector:
         et_calls={name: tuple(sorted(calls[name], key=str)) for name in names},
         delegates=frozenset(delegates),
         delegate_nodes=nodes,
+        file_features=dict.fromkeys(sorted(asked), ()),
     )
+
+
+def _read_weights(data: Buffer, path: str) -> Selector:
+    """A `.ptd` file, by the field numbers of flat_tensor.fbs."""
+    with reporting_damage(path, "weights file"):
+        buffer = Flatbuffer(data, path)
+        buffer.require(sum(struct.unpack_from("<QQ", data, 32)))  # The end of its last segment.
+        keys = [entry.string(0) for entry in buffer.root.tables(2)]
+    held = [features.WEIGHTS_FILE, *features.keyed(features.FOUND, keys)]
+    return Selector(file_features=dict.fromkeys(held, ()))
+
+
+def _has_constant_segment(root: Table) -> bool:
+    field, offsets = FIELDS["Program"]["constant_segment"], FIELDS["SubsegmentOffsets"]["offsets"]
+    return bool(root.number(field, "I") and root.table(field).span(offsets, 8))
 
 
 def _open_program(data: Buffer, path: str) -> Flatbuffer:
@@ -87,9 +125,6 @@ def _open_program(data: Buffer, path: str) -> Flatbuffer:
         buffer = Flatbuffer(data, path, span.start, span.stop)
         buffer.require(span.start + 8)
     identifier = data[buffer.start + 4 : buffer.start + 8]
-    if identifier.startswith(b"FT"):
-        message = "this is a .ptd file, which holds weights and no operators"
-        raise failure("not-a-model", message, path, "pass the .pte file that goes with it")
     if identifier != _PROGRAM:
         raise _unsupported(path, f"the format identifier {quoted(identifier.decode('latin-1'))}")
     if version := buffer.root.number(FIELDS["Program"]["version"], "I"):
@@ -142,27 +177,35 @@ def _unsupported(path: str, what: str) -> SelbuildError:
 class _Method:
     """One execution plan. Branches and loops are jumps in its chains, so one pass sees them."""
 
-    def __init__(self, buffer: Flatbuffer, plan: Table) -> None:
-        self.buffer, self.plan = buffer, plan
+    def __init__(self, buffer: Flatbuffer, plan: Table, asked: set[str]) -> None:
+        self.buffer, self.plan, self.asked = buffer, plan, asked
+        # The values that are, or that list, a tensor with no elements.
+        self.empty: set[int] = set()
         self.values = plan.span(FIELDS["ExecutionPlan"]["values"], 4)
         self.arguments: dict[int, Argument] = {}
 
     def collect(self, calls: defaultdict[str, set[Call]]) -> None:
         fields = FIELDS["ExecutionPlan"]
-        self.plan.string(fields["name"])  # Writers put it last, so it shows a lost tail.
+        method = self.plan.string(fields["name"])
         names = [_operator_name(operator) for operator in self.plan.tables(fields["operators"])]
-        seen: set[tuple[int, tuple[Argument, ...]]] = set()
+        seen: set[tuple[int, tuple[Argument, ...], bool]] = set()
         for chain in self.plan.tables(fields["chains"]):
             for instruction in chain.tables(FIELDS["Chain"]["instructions"]):
                 code = instruction.number(FIELDS["Instruction"]["instr_args_type"], "B")
-                if self._member(INSTRUCTIONS, code, "instruction kind") == "KernelCall":
+                kind = self._member(INSTRUCTIONS, code, "instruction kind")
+                if kind in ("KernelCall", "DelegateCall"):
                     call = instruction.table(FIELDS["Instruction"]["instr_args"])
-                    arguments = map(self._argument, call.numbers(FIELDS["KernelCall"]["args"], "i"))
-                    seen.add((call.number(FIELDS["KernelCall"]["op_index"], "i"), tuple(arguments)))
-        for index, types in seen:
+                    values = call.numbers(FIELDS[kind]["args"], "i")
+                    types = tuple(map(self._argument, values))
+                    if kind == "KernelCall":
+                        index = call.number(FIELDS[kind]["op_index"], "i")
+                        seen.add((index, types, not self.empty.isdisjoint(values)))
+        for index, types, has_empty in seen:
             if not 0 <= index < len(names):
                 raise Damaged(f"it calls operator {index} of {len(names)}")
-            calls[names[index]].add(Call(arguments=types))
+            calls[names[index]].add(
+                Call(arguments=types, has_empty_tensor=has_empty, method=method)
+            )
         for name in names:
             # Listed and never called: still registered, as ExecuTorch's own reader has it.
             calls[name] = calls[name] or {Call(arguments=())}
@@ -176,11 +219,11 @@ class _Method:
         if index not in self.arguments:
             kind, value = self._value(index)
             if kind == "Tensor":
-                self.arguments[index] = self._tensor(value)
+                self.arguments[index] = self._tensor(value, index)
             elif kind in ("TensorList", "OptionalTensorList"):
                 items = value.table(FIELDS["EValue"]["val"]).numbers(FIELDS[kind]["items"], "i")
                 members = (self._value(item) for item in items if item != -1)
-                tensors = (self._tensor(member) for kind, member in members if kind == "Tensor")
+                tensors = (self._tensor(item, index) for kind, item in members if kind == "Tensor")
                 self.arguments[index] = tuple(dict.fromkeys(tensors))
             else:
                 self.arguments[index] = _SCALARS.get(kind, "other")
@@ -196,14 +239,25 @@ class _Method:
             VALUES, value.number(FIELDS["EValue"]["val_type"], "B"), "value kind"
         ), value
 
-    def _tensor(self, value: Table) -> TensorType:
-        tensor = value.table(FIELDS["EValue"]["val"])
-        code = tensor.number(FIELDS["Tensor"]["scalar_type"], "B")
+    def _tensor(self, value: Table, index: int) -> TensorType:
+        tensor, fields = value.table(FIELDS["EValue"]["val"]), FIELDS["Tensor"]
+        code = tensor.number(fields["scalar_type"], "B")
         if code >= len(EXECUTORCH_DTYPES):
             raise _unsupported(self.buffer.path, f"dtype code {code}")
-        dim_order = tensor.numbers(FIELDS["Tensor"]["dim_order"], "B")
-        if len(dim_order) > _MOST_DIMENSIONS:
+        dim_order = tensor.numbers(fields["dim_order"], "B")
+        if len(dim_order) > _DAMAGED_RANK:
             raise Damaged(f"it has a tensor of {len(dim_order):,} dimensions")
+        if len(dim_order) > MOST_DIMENSIONS:
+            self.asked.add(f"a tensor of {len(dim_order)} dimensions")
+        if 0 in tensor.numbers(fields["sizes"], "i"):
+            self.empty.add(index)
+        if tensor.number(fields["shape_dynamism"], "B") == _UNBOUND:
+            self.asked.add(features.UNBOUNDED)
+        if tensor.number(fields["extra_tensor_info"], "I"):
+            extra, fields = tensor.table(fields["extra_tensor_info"]), FIELDS["ExtraTensorInfo"]
+            if extra.number(fields["location"], "B"):
+                key = extra.string(fields["fully_qualified_name"])
+                self.asked.update(features.keyed(features.WEIGHTS, [key]))
         return _tensor_type(code, dim_order)
 
 

@@ -15,7 +15,6 @@ from executorch.devtools.bundled_program.serialize import (
 )
 from executorch.exir import (
     EdgeCompileConfig,
-    ExecutorchBackendConfig,
     to_edge,
     to_edge_transform_and_lower,
 )
@@ -75,7 +74,7 @@ def test_keeps_what_keys_drop(varied):
     selector = selbuild.load(varied)
     assert {"aten::sin.out", "aten::cos.out", "aten::sym_size.int"} <= selector.operators.keys()
     (cat,) = selector.calls("aten::cat.out")
-    assert str(cat).startswith("[Half(0,1)|Float(0,1)] int")
+    assert str(cat) == "[Half(0,1)|Float(0,1)] int Float(0,1) Float(0,1) in mixed"
     assert {"int", "float"} <= {call.arguments[1] for call in selector.calls("aten::gt.Scalar_out")}
 
 
@@ -98,14 +97,6 @@ def test_wholly_delegated_program_is_a_valid_empty_selection(cli):
     assert selbuild.load("m.yaml").operators == {}
     assert "XnnpackBackend" in cli("inspect", "m.yaml").out
     assert "XnnpackBackend" in cli("emit", "m.pte", "--target", "executorch", "-o", "gen").err
-
-
-def test_weights_file_is_refused(tmp_path):
-    exported = torch.export.export(torch.nn.Linear(2, 2), (torch.ones(2),))
-    program = to_edge(exported).to_executorch(ExecutorchBackendConfig(external_constants=True))
-    program.write_tensor_data_to_file(str(tmp_path))
-    with pytest.raises(SelbuildError, match="holds weights"):
-        selbuild.load(next(tmp_path.glob("*.ptd")))
 
 
 def test_no_truncation_gives_a_partial_list(varied):

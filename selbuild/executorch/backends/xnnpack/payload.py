@@ -5,16 +5,24 @@ from typing import NamedTuple
 
 from selbuild.executorch.backends.xnnpack.node import CONSTANT, Node
 from selbuild.formats.flatbuffer import DAMAGE, Damaged, Flatbuffer, Table
+from selbuild.model import features
 
 UNREADABLE = "a payload that selbuild cannot read"
 
 # Field numbers, union members and datatypes of the backend's runtime_schema.fbs.
 FIELDS = {
-    "XNNGraph": {"xnodes": 1, "xvalues": 2},
+    "XNNGraph": {"xnodes": 1, "xvalues": 2, "constant_data": 8},
+    "ConstantDataOffset": {"named_key": 2},
     "XNode": {"xnode_union_type": 0, "xnode_union": 1},
     "XValue": {"xvalue_union_type": 0, "xvalue_union": 1},
     "XNNQuantizedTensorValue": {"tensor_value": 0, "quant_params_type": 1},
-    "XNNTensorValue": {"datatype": 0, "constant_buffer_idx": 3, "id_out": 6, "dq_datatype": 7},
+    "XNNTensorValue": {
+        "datatype": 0,
+        "dims": 2,
+        "constant_buffer_idx": 3,
+        "id_out": 6,
+        "dq_datatype": 7,
+    },
 }
 DATATYPES = (
     *("invalid", "fp32", "fp16", "qint8", "quint8", "qint32", "qcint8", "qcint32", "qcint4"),
@@ -99,14 +107,20 @@ _QUANTIZATIONS = dict(enumerate(QUANTIZATIONS))
 _HEADER = struct.Struct("<4x4s2xII")
 _GRAPH_VERSIONS = (b"XN00", b"XN01")
 _NO_VALUE = 0xFFFFFFFF
+_MOST_DIMENSIONS = 6
 
 
 def read_payload(program: Flatbuffer, span: range) -> set[str]:
     """The distinct nodes of the payload at `span`. What is unknown is described, not refused."""
     try:
         graph = _Graph(program, span).root
-        values = dict(map(_value, graph.tables(FIELDS["XNNGraph"]["xvalues"])))
-        return {_node(node, values) for node in graph.tables(FIELDS["XNNGraph"]["xnodes"])}
+        fields = FIELDS["XNNGraph"]
+        constants = graph.tables(fields["constant_data"])
+        keys = (entry.string(FIELDS["ConstantDataOffset"]["named_key"]) for entry in constants)
+        asked = set(features.keyed(features.WEIGHTS, filter(None, keys)))
+        values = dict(_value(value, asked) for value in graph.tables(fields["xvalues"]))
+        nodes = {_node(node, values) for node in graph.tables(fields["xnodes"])}
+        return nodes | {features.MARK + feature for feature in asked}
     except DAMAGE:
         return {UNREADABLE}
 
@@ -126,7 +140,7 @@ class _Graph(Flatbuffer):
         self._program.spend(reads)  # Payloads may overlap, so they share one budget.
 
 
-def _value(value: Table) -> tuple[int, str]:
+def _value(value: Table, asked: set[str]) -> tuple[int, str]:
     """A value's id, and how a node spells it."""
     member = value.number(FIELDS["XValue"]["xvalue_union_type"], "B")
     tensor, quantization = value.table(FIELDS["XValue"]["xvalue_union"]), 0
@@ -139,6 +153,8 @@ def _value(value: Table) -> tuple[int, str]:
     fields = FIELDS["XNNTensorValue"]
     if tensor.number(fields["dq_datatype"], "h"):
         raise Damaged("it has the early form of dynamic quantization, which adds nodes")
+    if (rank := len(tensor.span(fields["dims"], 4))) > _MOST_DIMENSIONS:
+        asked.add(f"a tensor of {rank} dimensions inside XNNPACK")
     datatype = _datatype(tensor.number(fields["datatype"], "H"), quantization)
     is_constant = tensor.number(fields["constant_buffer_idx"], "I")
     return tensor.number(fields["id_out"], "I"), CONSTANT + datatype if is_constant else datatype
