@@ -113,6 +113,19 @@ class Code:
             if not function <= to < end and (target := self.followed(to, is_call)) is not None
         )
 
+    def messages(self, function: int) -> set[str]:
+        """The Objective-C methods that a function calls, which it does by their names."""
+        image, found = self.image, set()
+        stubs = {at: name for name, at in image.imports.items() if name.startswith("objc_msgSend$")}
+        for _, target, _ in self._decoded(function, self.functions.get(function, function)):
+            section = image.section_at(target)
+            if target in stubs:
+                found.add(stubs[target].partition("$")[2])
+            elif self._decoder and section and section.name in ("__objc_stubs", "__objc_selrefs"):
+                slot = target if section.kind == "data" else stub_slot(image, target)
+                found.add(image.string(image.pointer(slot or 0)) or "")
+        return found
+
     def followed(self, target: int, is_call: bool) -> int | None:
         """What a reference leads to, or None if it is a number that only looks like one."""
         if target in self.functions:

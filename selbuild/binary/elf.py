@@ -1,11 +1,11 @@
 """ELF, as LIEF parses it. LIEF passes over what it cannot read, so its counts are checked."""
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from lief import ELF
 
-from selbuild.binary import unwind
+from selbuild.binary import arm_attributes, unwind
 from selbuild.binary.image import (
     DEBUG_ONLY,
     OBJECT_BASE,
@@ -49,11 +49,16 @@ def read_elf(data: bytes, name: str) -> Image:
     machine, word = _MACHINES.get(machine, machine), 8 if data[4] == 2 else 4
     image = Image(name, machine, word, "object" if is_object else role, list(sections.values()))
     image.plain_pointers = is_fixed
+    in_ram = {index: h for index, h in enumerate(headers) if _takes_ram(h)}
+    for taking in in_ram.values():
+        image.ram[name_of(taking)] += taking.size
+    if machine == "arm" and (attributes := file.get_section(".ARM.attributes")):
+        image.has_mve = arm_attributes.has_mve(bytes(attributes.content))
     image.entry = image.code_address(header.entrypoint) or None
     entries = file.dynamic_entries
     image.needed = [name_of(e) for e in entries if isinstance(e, ELF.DynamicEntryLibrary)]
-    dynamic = list(_symbols(image, file.dynamic_symbols, sections, exported=True))
-    static = list(_symbols(image, file.symtab_symbols, sections, exported=False))
+    dynamic = list(_symbols(image, file.dynamic_symbols, sections, (), exported=True))
+    static = list(_symbols(image, file.symtab_symbols, sections, in_ram, exported=False))
     if "__gnu_lto_slim" in image.imports:
         raise Unsupported("it was compiled for LTO, and holds no code", "pass the linked app")
     if is_object:
@@ -114,6 +119,13 @@ def _sections(headers: list[ELF.Section], is_object: bool) -> Iterator[tuple[int
             yield index, Section(name, address, kind, bool(flags & _WRITE), content)
 
 
+def _takes_ram(header: ELF.Section) -> bool:
+    """Start-up code copies a section to RAM if it is stored at another address than its own."""
+    is_copied = any(s.physical_address != s.virtual_address for s in header.segments)
+    is_variable = header.flags & _WRITE or header.type == _Type.NOBITS
+    return bool(header.flags & _ALLOC and header.size and (is_variable or is_copied))
+
+
 def _kind(name: str, header: ELF.Section) -> Kind:
     by_name = (kind for prefixes, kind in _KINDS if name.startswith(prefixes))
     if header.flags & _EXECUTE:
@@ -124,13 +136,20 @@ def _kind(name: str, header: ELF.Section) -> Kind:
 
 
 def _symbols(
-    image: Image, table: Iterable[ELF.Symbol], sections: dict[int, Section], *, exported: bool
+    image: Image,
+    table: Iterable[ELF.Symbol],
+    sections: dict[int, Section],
+    in_ram: Container[int],
+    *,
+    exported: bool,
 ) -> Iterator[int]:
     """Adds a table's symbols to the image, and yields the value of each."""
     source = ""
     for symbol in table:
         name, value, size, kind = name_of(symbol), symbol.value, symbol.size, symbol.type
         section = sections.get(symbol.shndx)
+        if size and symbol.shndx in in_ram:
+            image.variables[name] += size
         if kind == _Symbol.FILE:
             source = name
         elif section:

@@ -1,6 +1,7 @@
 """One executable, library or object file, in terms that ELF and Mach-O share."""
 
 import bisect
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -84,6 +85,12 @@ class Image:
     is_a32: bool = False
     entry: int | None = None
     needed: list[str] = field(default_factory=list)
+    # The bytes of each section that takes RAM, and of each variable that lies in one.
+    ram: Counter[str] = field(default_factory=Counter)
+    variables: Counter[str] = field(default_factory=Counter)
+    # Whether it was compiled for a Cortex-M with Helium; None for other machines.
+    has_mve: bool | None = None
+    file_size: int = 0
 
     def __post_init__(self) -> None:
         self.sections = sorted((s for s in self.sections if s.data), key=lambda s: s.address)

@@ -39,8 +39,9 @@ _ARM64 = re.compile(
     rb"\x39\x79\xb9\xf9\x3d\x7d\xbd\xfd]"
 )
 # Every 32-bit instruction is matched, so that its second half is not taken for another.
-_THUMB = re.compile(rb"[\x44\x48-\x4f]|[\xe8-\xff].", re.DOTALL)
+_THUMB = re.compile(rb"[\x44\x48-\x4f\x58\x59]|[\xe8-\xff].", re.DOTALL)
 _ARM64_FIRST_SAVED = 19
+_FIRST_FORMED = 8
 
 
 def extended(value: int, bits: int) -> int:
@@ -90,6 +91,7 @@ def _arm64(image: Image, start: int, code: bytes) -> Iterator[Found]:
 def _thumb(image: Image, start: int, code: bytes) -> Iterator[Found]:
     values: dict[int, int] = {}
     literals: set[int] = set()
+    from_pc: list[int] = []
     padded, opcodes, position = code + b"\0\0\0", code[1::2], 0
     while match := _THUMB.search(opcodes, position):
         at, position = 2 * match.start(), match.end()
@@ -112,7 +114,14 @@ def _thumb(image: Image, start: int, code: bytes) -> Iterator[Found]:
             register = first >> 4 & 8 | first & 7
             if register in values:
                 is_thunk = second == 0x4700 | register << 3  # BX
-                yield site, (site + 4 + values.pop(register)) & 0xFFFFFFFF, is_thunk
+                from_pc.append((site + 4 + values.pop(register)) & 0xFFFFFFFF)
+                yield site, from_pc[-1], is_thunk
+        elif first >> 9 == 0b0101100 or (first >> 4 == 0xF85 and not second & 0xFF0):
+            # LDR Rt, [Rn, Rm]: with PIC, g++ reads the GOT so, whose address it forms first.
+            index = second & 15 if first >> 15 else first >> 6 & 7
+            for got in from_pc[:_FIRST_FORMED] if index in values else ():
+                if (table := image.section_at(got)) and table.kind == "slots":
+                    yield site, got + values[index], False
         elif first & 0xFB70 == 0xF240 and not second >> 15:  # MOVW, MOVT
             half = (first & 15) << 12 | (first & 0x400) << 1 | second >> 4 & 0x700 | second & 0xFF
             register = second >> 8 & 15

@@ -53,6 +53,9 @@ def read_macho(data: bytes, name: str) -> Image:
     sections = list(_sections(file, data, shift))
     image = Image(name, _MACHINES.get(cpu, f"cpu{cpu}"), word, role, [s for _, s in sections])
     image.needed = [name_of(library).rpartition("/")[2] for library in file.libraries]
+    for header in file.sections:
+        if header.segment_name.startswith("__DATA"):
+            image.ram[name_of(header)] += header.size
     values = list(_symbols(image, file, shift))
     if role == "object":
         for header, section in sections:

@@ -4,9 +4,11 @@ import io
 import re
 import struct
 import warnings
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path, PurePath, PurePosixPath
 
 from selbuild.binary import detect
@@ -47,6 +49,16 @@ class Binary:
     def name(self) -> str:
         return f"{self.path} ({self.abi})" if self.has_siblings else self.path
 
+    @property
+    def installed(self) -> int:
+        return sum(image.file_size for image in self.images)
+
+    @cached_property
+    def compressed(self) -> int:
+        """Of what is loaded, as a zip would hold it."""
+        loaded = (b"".join(section.data for section in image.sections) for image in self.images)
+        return sum(len(zlib.compress(data)) for data in loaded)
+
 
 _Found = list[tuple[PurePath, Image]]
 
@@ -63,15 +75,21 @@ def read_binaries(
     elif detect.is_package(path):
         found = _package(path, words)
     else:
-        with open_buffer(path) as data, _reporting(str(path)):
-            if not data[:8].startswith(detect.NATIVE):
-                if data[:1024].isascii():
-                    reject_broken_text(data[:1024].decode(), str(path))
-                raise failure("unknown-format", "this is not a binary", str(path), _WHAT_TO_PASS)
-            found = _by_abi(str(path), ((path, i) for i in _images(data, path.name, words)))
+        with open_buffer(path) as data:
+            found = _by_abi(str(path), ((path, i) for i in read_images(data, str(path), words)))
     if not found:
         raise failure("unknown-format", "it holds no native code", str(path), _WHAT_TO_PASS)
     return found
+
+
+def read_images(data: Buffer, path: str, words: tuple[bytes, ...] = ()) -> list[Image]:
+    """Those of one file."""
+    if not data[:8].startswith(detect.NATIVE):
+        if data[:1024].isascii():
+            reject_broken_text(data[:1024].decode(), path)
+        raise failure("unknown-format", "this is not a binary", path, _WHAT_TO_PASS)
+    with _reporting(path):
+        return list(_images(data, PurePath(path).name, words))
 
 
 @contextmanager
@@ -95,8 +113,8 @@ def _folder(folder: Path, words: tuple[bytes, ...], files: Iterable[Path]) -> It
         if detect.is_package(file):
             yield from _package(file, words)
         else:
-            with open_buffer(file) as data, _reporting(str(file)):
-                found += ((file, image) for image in _images(data, file.name, words))
+            with open_buffer(file) as data:
+                found += ((file, image) for image in read_images(data, str(file), words))
     programs = _programs(found)
     for app, own in programs.items():
         yield from (replace(b, is_helper=_is_nested(app)) for b in _by_abi(str(app), own))
@@ -254,7 +272,11 @@ def _image(data: Buffer, name: str) -> Image:
 
     from selbuild.binary import elf, macho
 
+    # Its bindings would list their own types on stderr when the output's reader goes away.
+    lief.disable_leak_warning()
     with lief.logging.level_scope(lief.logging.LEVEL.OFF), warnings.catch_warnings():
         # It warns of each type that it has no name for.
         warnings.simplefilter("ignore")
-        return (elf.read_elf if data[:4] == detect.ELF else macho.read_macho)(data[:], name)
+        image = (elf.read_elf if data[:4] == detect.ELF else macho.read_macho)(data[:], name)
+    image.file_size = len(data)
+    return image

@@ -18,7 +18,7 @@ _SYMBOL = re.compile(
     r"|_(?!Z|GLOBAL__|_wrap_)"
     rf"|(?:(?:{_MATH})[fl]?|w?mem(?:cpy|move|set|cmp|r?chr|align)|str(?:n?(?:len|cmp|cpy|cat|dup)"
     r"|r?chr|str|c?spn|to\w{1,3}|error(?:_r)?)|v?(?:f|s|sn|as)?i?(?:printf|scanf)|(?:m|c|re)alloc|free"
-    r"|f(?:open|close|read|write|flush|seeko?|tello?|put[sc]|get[sc]|stat)|put(?:s|char)|abort|exit"
+    r"|f(?:open|close|read|write|flush|seeko?|tello?|(?:put|get)w?[sc]|stat)|put(?:s|char)|abort|exit"
     r"|atexit|raise|signal|qsort|pthread_\w+|frame_dummy|(?:de)?register_tm_clones)$"
 )
 

@@ -6,14 +6,16 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from selbuild.binary.packages import Binary
-from selbuild.diagnostics import counted
+from selbuild.diagnostics import SelbuildError, counted
 from selbuild.executorch.backends import selectable
+from selbuild.executorch.binary.embedded import embedded_programs
 from selbuild.executorch.binary.registrations import Registry, bearing
 from selbuild.executorch.digest import MARKS
 from selbuild.executorch.kernels.stock import library_of
 from selbuild.model.build import Inventory, Kind, Target
 from selbuild.model.kernel_key import DEFAULT_KEY
 from selbuild.model.operator import shared_operator
+from selbuild.model.selection import Source
 from selbuild.model.selector import Selector
 
 _MAY_REGISTER = re.compile("executorch|kernels|_ops|backend")
@@ -26,15 +28,23 @@ class ExecuTorchBinary:
     target: Target = "executorch"
 
     def __init__(self, binary: Binary) -> None:
-        images = binary.images
+        self.images = images = binary.images
         everything = [Registry(image) for image in images]
         registries = bearing(everything)
-        self.name = binary.name
+        self.name, self.path = binary.name, binary.path
         # The keys that each operator is registered with.
         keys: defaultdict[str, set[str]] = defaultdict(set)
         for kernel in (kernel for registry in registries for kernel in registry.kernels):
             keys[kernel.name].add(kernel.key or DEFAULT_KEY)
         self.keys = dict(sorted(keys.items()))
+        # Each kernel with its image, and twice only where both go into one registry.
+        self.registrars: dict[str, list[tuple[str, str]]] = {}
+        for registry in _sharing(registries):
+            for name, key in sorted({(k.name, k.key or DEFAULT_KEY) for k in registry.kernels}):
+                self.registrars.setdefault(name, []).append((registry.image.name, key))
+        for name, registered in self.keys.items():
+            listed = {key for _, key in self.registrars.setdefault(name, [])}
+            self.registrars[name] += ((self.name, key) for key in sorted(registered - listed))
         self.backends = frozenset(backend.name for r in registries for backend in r.backends)
         # Names that it holds, where it could not be read whether it registers them.
         self.undecided = frozenset(name for r in registries for name in r.undecided)
@@ -48,6 +58,10 @@ class ExecuTorchBinary:
         self.digests = {mark.decode() for s in sections for mark in MARKS.findall(s.data)}
         holders = {registry.holds_runtime for registry in registries}
         self.holds_runtime = True in holders or False not in holders
+        # Whether any of its images has a part of ExecuTorch at all.
+        self.has_runtime = bool(self.keys or self.backends or self.undecided or holders - {None})
+        cores = {image.has_mve for image in images} - {None}
+        self.has_mve = any(cores) if cores else None
         self.is_linked = all(image.role != "object" for image in images)
         # Libraries that it loads, that may register more, and that were not given.
         given = {image.name.partition(".")[0] for image in images}
@@ -58,6 +72,21 @@ class ExecuTorchBinary:
             et_kernel_metadata={name: [_NO_TENSORS] for name in self.keys},
             delegates=self.backends,
         )
+
+    def holds(self, text: bytes) -> bool:
+        return any(image.holds(text) for image in self.images)
+
+    def embedded(self) -> tuple[list[Source], list[str]]:
+        """The models that are compiled in, and the names of those that cannot be read."""
+        found, unread = [], []
+        for image in self.images:
+            for program in embedded_programs(image):
+                name = f"{image.name}/{program.name}"
+                try:
+                    found.append(Source(name, self.path, "pte", program.read(name)))
+                except SelbuildError:
+                    unread.append(name)
+        return found, unread
 
     def has_operator(self, name: str) -> bool:
         return name in self.keys
@@ -74,3 +103,11 @@ class ExecuTorchBinary:
             count = len(self.dropped[backend.name])
             things["backend", backend.name] = (f"{counted(count, backend.part)} dropped",)
         return things
+
+
+def _sharing(registries: list[Registry]) -> list[Registry]:
+    """The linked images that fill one registry: those that import it, and the one that has it."""
+    linked = [registry for registry in registries if registry.image.role != "object"]
+    owners = [registry for registry in linked if registry.exports_registry]
+    # With two runtimes, which of them an image fills is up to the loader.
+    return [r for r in linked if r.holds_runtime is False or r in owners] * (len(owners) < 2)

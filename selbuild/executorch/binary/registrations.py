@@ -22,6 +22,7 @@ from selbuild.model.names import is_operator_name
 WORDS = (
     b"register_kernel",
     b"register_backend",
+    b"\0\0ET12",
     MARK.encode(),
     *(b.stub_text for b in selectable()),
 )
@@ -33,6 +34,8 @@ _IDENTIFIER = re.compile(r"[A-Za-z_][\w.-]{2,100}", re.ASCII)
 _RUNTIME = r"_ZN(?:10executorch7runtime(?:4aten)?|5torch8executor)"
 _REGISTERS_KERNELS = re.compile(_RUNTIME + r"(?:16register_kernels|15register_kernel)E")
 _REGISTERS_BACKEND = re.compile(_RUNTIME + "16register_backendE")
+_CORE_ML, _CORE_ML_METHOD = "CoreMLBackend", "delegateIdentifier"
+_CORE_ML_STUB = f"objc_msgSend${_CORE_ML_METHOD}"
 # Without optimisation, an initializer calls a function that calls the one that does the work.
 _DEPTH = 3
 _ANCHORED = 4096
@@ -87,7 +90,17 @@ class Registry:
         """Where no symbol says which function registers, only a `Backend` in the data is proof."""
         is_named = bool(self._functions(_REGISTERS_BACKEND))
         recorded = {name for _, name in self._backend_records()}
-        return [b for b in self._started_backends if is_named or b.name_address in recorded]
+        found = [b for b in self._started_backends if is_named or b.name_address in recorded]
+        return found + [*self._core_ml()][:1]
+
+    def _core_ml(self) -> Iterator[Registration]:
+        """Its initializer asks a class in another object file for the name."""
+        image = self.image
+        if image.holds(_CORE_ML_METHOD.encode()) or _CORE_ML_STUB in image.imports:
+            name = next((at for at, n in self.backend_names.items() if n == _CORE_ML), -1)
+            for function in self._start_up:
+                if _CORE_ML_METHOD in self.code.messages(function):
+                    yield Registration(_CORE_ML, name, registrar=function)
 
     @cached_property
     def _started_backends(self) -> list[Registration]:
@@ -100,9 +113,10 @@ class Registry:
         registrars = {at: f for f, places in taken.items() for at in places if self._is_backend(at)}
         # A compiler may reach all of a file's variables from one address among them.
         for place, at in self._backend_records() if taken else ():
-            for function, places in taken.items():
-                if self._is_backend(at) and any(abs(place - t) < _ANCHORED for t in places):
-                    registrars.setdefault(at, function)
+            near = ((abs(place - t), f) for f, places in taken.items() for t in places)
+            distance, function = min(near, default=(_ANCHORED, 0))
+            if self._is_backend(at) and distance < _ANCHORED:
+                registrars.setdefault(at, function)
         # A name that does not say what it is counts only beside the call itself.
         for function in sorted(taken.keys() - set(registrars.values())):
             if register and self._leads_to(function, register, 1):
@@ -130,7 +144,7 @@ class Registry:
             instance = image.pointer(place + image.word)
             home = image.section_at(instance)
             if (home is None or home.writable) and (
-                instance or place + image.word in image.pointers
+                instance > _ANCHORED or place + image.word in image.pointers
             ):
                 yield place, image.pointer(place)
 
@@ -140,11 +154,14 @@ class Registry:
         if not self.code.is_readable:
             return {*self.names.values(), *self.backend_names.values()}
         found = self._unsure | {backend.name for backend in self._started_backends}
-        # Apple's backends register from Objective-C, which is called by name.
-        is_objective_c = any(section.name == "__objc_methname" for section in self.image.sections)
-        if is_objective_c and "CoreMLBackend" in self.backend_names.values():
-            found.add("CoreMLBackend")
-        return found
+        # Built to be loaded lazily, it is registered only if the app asks for that.
+        return found | {_CORE_ML}.intersection(
+            self.backend_names.values() if self._is_apple else ()
+        )
+
+    @property
+    def _is_apple(self) -> bool:
+        return any(section.name == "__objc_methname" for section in self.image.sections)
 
     @property
     def holds_runtime(self) -> bool | None:
@@ -153,6 +170,10 @@ class Registry:
             return True
         functions = self._functions(_REGISTERS_KERNELS) | self._functions(_REGISTERS_BACKEND)
         return max(functions) > 0 if functions else None
+
+    @property
+    def exports_registry(self) -> bool:
+        return any(s.exported and _REGISTERS_KERNELS.match(s.name) for s in self.image.symbols)
 
     def stubs(self, text: bytes) -> set[str]:
         """The names of dropped functions: a stub passes its own on to what aborts with `text`."""
