@@ -10,6 +10,7 @@ from selbuild.executorch.dtypes import header
 from selbuild.executorch.dtypes.labels import COVERED_RELEASES
 from selbuild.executorch.kernels.prim_header import PRIM_OPS_PATH, prim_ops_header
 from selbuild.executorch.kernels.registry_header import MAX_KERNEL_NUM_PATH, max_kernel_num_header
+from selbuild.executorch.memory_header import MEMORY_PATH, memory_header
 from selbuild.executorch.release.version import numbers
 from selbuild.formats.selector_file import dumps
 from selbuild.model.build import SELECTOR_PATH
@@ -28,6 +29,7 @@ def render(build: ExecuTorchBuild) -> dict[str, str]:
         header.OP_VARIANTS_PATH: _dtype_header(build),
         PRIM_OPS_PATH: prim_ops_header(build.prim_operators),
         MAX_KERNEL_NUM_PATH: max_kernel_num_header(build.registry_size),
+        MEMORY_PATH: memory_header(build.selector, build.release),
     }
     # Also those of a backend that is whole or absent: build systems want a fixed list of outputs.
     for backend in selectable():
