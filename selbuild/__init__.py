@@ -3,20 +3,14 @@
 The names here and `selbuild.promotion` are the public API; see docs/library.md.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING
-
-from selbuild.diagnostics import Diagnostic, SelbuildError
+TYPE_CHECKING = False
 
 if TYPE_CHECKING:
-    from selbuild.analyse.diagnose import diagnose
-    from selbuild.analyse.diff import diff
-    from selbuild.analyse.summary import summarize
-    from selbuild.analyse.supported import supported_operators
-    from selbuild.analyse.training import training_report
-    from selbuild.analyse.why import why
-    from selbuild.api import check, generate
+    from selbuild.api.builds import check, diagnose, diff
+    from selbuild.api.emit import generate
+    from selbuild.api.selections import summarize, supported_operators, training_report, why
     from selbuild.catalog.custom_operators import infer_schemas
+    from selbuild.diagnostics import Diagnostic, SelbuildError
     from selbuild.formats.selector_file import dumps
     from selbuild.inputs.selection import load, read_selection
     from selbuild.model.dtype import DType
@@ -52,28 +46,32 @@ __all__ = [
 # Imported on first use, because every command line starts by importing this module.
 _HOMES = {
     "DType": "model.dtype",
+    "Diagnostic": "diagnostics",
     "Operator": "model.operator",
+    "SelbuildError": "diagnostics",
     "Selection": "model.selection",
     "Selector": "model.selector",
-    "check": "api",
-    "diagnose": "analyse.diagnose",
-    "diff": "analyse.diff",
+    "check": "api.builds",
+    "diagnose": "api.builds",
+    "diff": "api.builds",
     "dumps": "formats.selector_file",
-    "generate": "api",
+    "generate": "api.emit",
     "infer_schemas": "catalog.custom_operators",
     "load": "inputs.selection",
     "merge": "model.union",
     "read_selection": "inputs.selection",
     "record": "pytorch.recording",
-    "summarize": "analyse.summary",
-    "supported_operators": "analyse.supported",
-    "training_report": "analyse.training",
-    "why": "analyse.why",
+    "summarize": "api.selections",
+    "supported_operators": "api.selections",
+    "training_report": "api.selections",
+    "why": "api.selections",
 }
 
 if not TYPE_CHECKING:  # Or type checkers would accept any name.
 
     def __getattr__(name: str) -> object:
+        from importlib import import_module
+
         if name not in _HOMES:
             raise AttributeError(f"module 'selbuild' has no attribute {name!r}")
         return getattr(import_module(f"selbuild.{_HOMES[name]}"), name)

@@ -1,13 +1,12 @@
 """The gate: every reason why some models would fail on a device, or break a team's rules."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from selbuild.analyse.findings import Findings
 from selbuild.analyse.policy import Budget, PolicyFile, check_policy
 from selbuild.catalog.overloads import unknown_names, written_names
 from selbuild.diagnostics import Diagnostic, Location, Severity, warning
-from selbuild.inputs.builds import BuildInput
 from selbuild.model.build import Build, Held, Target
 from selbuild.model.finding import Finding, Unjudged
 from selbuild.model.operator import namespace_of
@@ -29,10 +28,8 @@ class BuildVerdict:
 class CheckReport:
     models: tuple[str, ...]
     target: Target
-    # The names of `builds`, as one text.
-    against: str | None
     libraries: tuple[str, ...]
-    policy: str | None
+    policies: tuple[str, ...]
     budgets: tuple[Budget, ...]
     findings: tuple[Finding, ...]
     # Remarks on the check itself.
@@ -48,31 +45,31 @@ class CheckReport:
 
 def check(
     selection: Selection,
-    shipped: Sequence[BuildInput],
+    builds: Mapping[str, Held],
     policies: Sequence[PolicyFile],
     context: Context,
+    binaries: Sequence[str] = (),
 ) -> CheckReport:
+    """`binaries` are the paths of those `builds` that byte budgets apply to."""
     sources = selection.sources
     findings = Findings()
     # Where builds are given, they say which backends are linked.
     linked = (
-        replace(context, links=context.links | selection.selector.delegates) if shipped else context
+        replace(context, links=context.links | selection.selector.delegates) if builds else context
     )
     in_libraries = (
         context.runtime.judge_libraries(sources, linked) if context.catalog.libraries else None
     )
-    names_only = not (shipped or policies) and in_libraries is None
+    names_only = not (builds or policies) and in_libraries is None
     diagnostics = list(_check_names(selection, context, findings, names_only))
     if not names_only:
         diagnostics += _check_overloads(selection, context, findings)
     own = [source for source in sources if not _foreign_model(source, context)]
-    builds = [entry.build(context) for entry in shipped]
-    selections = [build for build, _ in builds if isinstance(build, Build)]
-    for entry, (build, warnings) in zip(shipped, builds, strict=True):
-        diagnostics += (*warnings, *_doubts(entry, own, context))
-        findings.extend(filter(None, (_foreign_model(s, context) for s in sources)), entry.name)
-        findings.extend(context.runtime.judge(build, own, context, selections), entry.name)
-        findings.extend(Unjudged("what else lies among the builds:", path) for path in entry.beside)
+    selections = [held for held in builds.values() if isinstance(held, Build)]
+    for name, held in builds.items():
+        diagnostics += _doubts(name, own, context)
+        findings.extend(filter(None, (_foreign_model(s, context) for s in sources)), name)
+        findings.extend(context.runtime.judge(held, own, context, selections), name)
     findings.extend(in_libraries or ())
     budgets: list[Budget] = []
     if policies:
@@ -82,20 +79,18 @@ def check(
     if by_bytes := [rules for rules in policies if rules.policy.budgets.need_a_binary]:
         from selbuild.analyse.size_report import check_binaries
 
-        binaries = [entry.binary for entry in shipped if entry.binary]
         budgets += check_binaries(binaries, by_bytes, selection, context, findings, diagnostics)
     return CheckReport(
         models=model_names(sources),
         target=context.runtime.name,
-        against=", ".join(entry.name for entry in shipped) or None,
         libraries=() if in_libraries is None else context.catalog.libraries,
-        policy=", ".join(rules.document.path for rules in policies) or None,
+        policies=tuple(rules.document.path for rules in policies),
         budgets=tuple(budgets),
         findings=findings.result(),
         diagnostics=tuple(dict.fromkeys(diagnostics)),
         builds=tuple(
-            BuildVerdict(entry.name, findings.failed_on(entry.name), _links(build, context))
-            for entry, (build, _) in zip(shipped, builds, strict=True)
+            BuildVerdict(name, findings.failed_on(name), _links(held, context))
+            for name, held in builds.items()
         ),
         unjudged=findings.unjudged(),
     )
@@ -153,12 +148,10 @@ def _foreign_model(source: Source, context: Context) -> Finding | None:
     return None
 
 
-def _doubts(build: BuildInput, sources: Sequence[Source], context: Context) -> Iterator[Diagnostic]:
+def _doubts(build: str, sources: Sequence[Source], context: Context) -> Iterator[Diagnostic]:
     runtime = context.runtime
     typed = [source for source in sources if source.shape != runtime.model_shape]
     others = (runtime_named(name) for name in TARGETS if name != runtime.name and typed)
     if any(other.evidence(typed, context.catalog) == Evidence.CERTAIN for other in others):
         message = f"this build is for {runtime.title}, unlike some of the inputs"
-        yield warning(
-            "other-runtime", message, Location(build.name), "check --against and --target"
-        )
+        yield warning("other-runtime", message, Location(build), "check --against and --target")

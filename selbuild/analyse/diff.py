@@ -1,23 +1,15 @@
 """What changes from one build to another, and whether a model that ran would stop running."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import Literal, get_args
 
 from selbuild.analyse.findings import Findings
-from selbuild.diagnostics import Diagnostic, all_problems
-from selbuild.formats.text import StrPath, as_paths
-from selbuild.inputs.builds import BuildInput, BuildLike, built_for, read_build, sources_of
-from selbuild.inputs.context import Options, make_context
+from selbuild.diagnostics import Diagnostic
 from selbuild.model.build import WHOLE_KINDS, Held, Inventory, Kind, Target
 from selbuild.model.finding import Answer, Finding, Unjudged
 from selbuild.model.selection import Source
 from selbuild.runtime import Context
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 _FIX = "keep these models among the inputs for as long as a device may load them"
 
@@ -42,9 +34,9 @@ class DiffReport:
     changes: tuple[Change, ...]
     # What the old build's models need, and had, and the new build lacks.
     findings: tuple[Finding, ...]
-    diagnostics: tuple[Diagnostic, ...]
     # What `is_breaking` does not cover.
-    unjudged: tuple[str, ...] = ()
+    unjudged: tuple[str, ...]
+    diagnostics: tuple[Diagnostic, ...] = ()
 
     @property
     def is_breaking(self) -> bool:
@@ -52,40 +44,15 @@ class DiffReport:
 
 
 def diff(
-    old: BuildLike,
-    new: BuildLike,
-    *,
-    exclude: StrPath | Iterable[StrPath] = (),
-    **options: Unpack[Options],
+    old: Held, new: Held, names: tuple[str, str], models: Sequence[Source], context: Context
 ) -> DiffReport:
-    """The report behind `selbuild diff`. Each side is an emitted directory or any input.
-
-    Raises SelbuildError if one of the files cannot be read.
-    """
-    sides: list[BuildInput] = []
-    with all_problems() as step:
-        for value in (old, new):
-            with step():
-                sides.append(read_build(value, options.get("target"), as_paths(exclude)))
-        with step():
-            context = make_context(sources_of(sides), built_for(sides), **options)
-    before, after = sides
-    old_build, old_warnings = before.build(context)
-    new_build, warnings = after.build(context)
+    """`models` are those that `old` was made for."""
     findings = Findings()
-    findings.extend(_losses(old_build, new_build, before.selection.sources, context))
-    if old_build.is_binary:
-        findings.extend([Unjudged("dtypes, which a binary does not show, in", before.name)])
-    return DiffReport(
-        old=before.name,
-        new=after.name,
-        target=context.runtime.name,
-        changes=tuple(_changes(old_build, new_build)),
-        findings=findings.result(),
-        # What planning the old models would warn of is past, unlike a fault in a stored build.
-        diagnostics=(*(old_warnings if before.stored else ()), *warnings),
-        unjudged=findings.unjudged(),
-    )
+    findings.extend(_losses(old, new, models, context))
+    if old.is_binary:
+        findings.extend([Unjudged("dtypes, which a binary does not show, in", names[0])])
+    changes = tuple(_changes(old, new))
+    return DiffReport(*names, context.runtime.name, changes, findings.result(), findings.unjudged())
 
 
 def _losses(old: Held, new: Held, sources: Sequence[Source], context: Context) -> Iterator[Answer]:

@@ -1,7 +1,7 @@
 """Holds each logged failure against the builds, the binaries and the models at hand."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from selbuild.diagnostics import Location, listed
 from selbuild.model.build import Build, Held, Kind
@@ -17,44 +17,49 @@ _NOT_RUN = (
     "check that the device runs this binary, that the library is loaded, and that start-up runs "
     "static constructors; link a static archive whole"
 )
+_NEXT = "would fail next"
 _PASS_SELECTION = "pass the emitted directory too, with a second --against, to tell which"
 _READ_LINE = "if it concerns a model, pass that too: selbuild diagnose LOG MODEL --against BUILD"
 
 
-@dataclass(frozen=True)
-class Verdict:
-    failure: Failure
-    explanation: Explanation
-    models: tuple[str, ...] = ()
-    builds: tuple[str, ...] = ()
-    # For what the log does not show.
-    place: Location | None = None
-
-
 class Inquiry:
     def __init__(
-        self, builds: Mapping[str, Held], models: Sequence[Source], context: Context
+        self,
+        builds: Mapping[str, Held],
+        models: Sequence[Source],
+        places: Mapping[int, Location],
+        context: Context,
     ) -> None:
-        self._models, self._context = models, context
+        """`places` has the line of each failure's offset."""
+        self._models, self._places, self._context = models, places, context
+        # Of the findings so far, by their identity: many share one, and it may be large.
+        self.remedies: dict[int, Selector] = {}
         self._selections = {
             name: build for name, build in builds.items() if isinstance(build, Build)
         }
         self._binaries = {name: build for name, build in builds.items() if build.is_binary}
 
-    def verdicts(self, failures: Sequence[tuple[Runtime, Failure]]) -> list[Verdict]:
+    def findings(self, failures: Sequence[tuple[Runtime, Failure]]) -> Iterator[Finding]:
         """The log may be from any one of several selections, so each gets its own."""
         ours = [failure for runtime, failure in failures if runtime is self._context.runtime]
-        verdicts = [
-            Verdict(failure, _other_runtime(failure, runtime))
-            for runtime, failure in failures
-            if runtime is not self._context.runtime
-        ]
+        for runtime, failure in failures:
+            if runtime is not self._context.runtime:
+                yield self._finding(failure, _other_runtime(failure, runtime))
         for name, build in self._selections.items() or [(None, None)]:
-            for verdict in self._on_build(ours, build):
-                verdicts.append(replace(verdict, builds=(name,) if name else ()))
-        return verdicts
+            for found in self._on_build(ours, build):
+                yield replace(found, builds=(name,) if name else ())
 
-    def _on_build(self, failures: Sequence[Failure], build: Build | None) -> Iterator[Verdict]:
+    def _finding(self, failure: Failure, said: Explanation, models: Sequence[str] = ()) -> Finding:
+        if said.remedy:
+            self.remedies[id(said.remedy)] = said.remedy
+        return Finding(
+            *(said.code, said.subject, said.message, said.fix),
+            severity="warning" if failure.clarity == Clarity.NOISE else "error",
+            models=tuple(models),
+            locations=(self._places[failure.offset],),
+        )
+
+    def _on_build(self, failures: Sequence[Failure], build: Build | None) -> Iterator[Finding]:
         gaps = self._gaps(build) if failures else []
         case = Case(build, self._models)
         # A run stops at its first failure, so the other gaps of a model that has it come too.
@@ -69,15 +74,15 @@ class Inquiry:
                     same = [g for g, told in causes if found.subject in _spellings(told.subject)]
                     said.update(gap for gap in same)
                     models = self._users(found.subject, build, [gap for gap, _ in causes])
-                    yield Verdict(failure, self._with_binaries(found, build), models)
+                    yield self._finding(failure, self._with_binaries(found, build), models)
                     continue
                 for gap, told in causes:
                     said.add(gap)
-                    yield Verdict(failure, _remarked(told, found.symptom), _owners(gap))
+                    yield self._finding(failure, _remarked(told, found.symptom), _owners(gap))
         for gap, told in gaps:
             if (path := _path(gap)) in culprits and gap not in said:
-                later = _remarked(told, "would fail next")
-                yield Verdict(culprits[path], later, _owners(gap), place=Location(path))
+                later = self._finding(culprits[path], _remarked(told, _NEXT), _owners(gap))
+                yield replace(later, locations=(Location(path),))
 
     def _explain(self, failure: Failure, case: Case) -> Iterator[Explanation]:
         if failure.clarity < Clarity.ALARM:

@@ -1,27 +1,18 @@
 """What a selection holds, which model needs what, and what is left unrestricted."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING
 
 from selbuild.analyse.nodes import NodeUse, node_uses
 from selbuild.diagnostics import SelbuildError, did_you_mean, error, quoted
-from selbuild.inputs.context import Options, make_context
-from selbuild.inputs.selection import as_selection
 from selbuild.model.build import Build, Target
 from selbuild.model.dtype import DType, in_code_order
-from selbuild.model.frozen import as_list
 from selbuild.model.operator import Operator, namespace_of
 from selbuild.model.selection import Selection, Source, as_source
 from selbuild.model.selector import Selector
 from selbuild.runtime import Context
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 
 @dataclass(frozen=True)
@@ -81,20 +72,9 @@ class Summary:
 
 
 def summarize(
-    selection: Selection | Selector,
-    *,
-    match: Iterable[str] = (),
-    models: Iterable[str] = (),
-    **options: Unpack[Options],
+    selection: Selection, context: Context, match: tuple[str, ...], models: tuple[str, ...]
 ) -> Summary:
-    """The values behind `selbuild inspect`.
-
-    `match` keeps the operators and kernels whose names fit one of its globs or contain one of its
-    words, and `models` what the models of such names use. Raises SelbuildError if no model fits.
-    """
-    selection = as_selection(selection)
     selector, sources = selection.selector, selection.sources
-    context = make_context(sources, **options)
     build = context.plan(selection).build
     classes = _users(sources, "custom_classes")
     features = _users(sources, "build_features")
@@ -113,9 +93,9 @@ def summarize(
         library_users=libraries,
         nodes=node_uses(selector),
     )
-    if models := tuple(as_list(models)):
+    if models:
         summary = _of_models(summary, sources, models)
-    if match := tuple(as_list(match)):
+    if match:
         summary = replace(
             summary,
             operators=tuple(op for op in summary.operators if _fits(op.name, match)),
@@ -213,18 +193,17 @@ def _model_uses(
 def _unrestricted(
     sources: Iterable[Source], build: Build, context: Context
 ) -> Iterator[Unrestricted]:
-    culprits: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+    # What concerns one kernel comes last.
+    culprits: defaultdict[tuple[bool, str, str], set[str]] = defaultdict(set)
     for source in sources:
         for opening in context.runtime.whole_backends(build, source, context):
-            culprits[opening.what, opening.why].add(source.name)
+            culprits[False, opening.what, opening.why].add(source.name)
         for need in context.needs(build, source):
             if need.opening:
-                culprits[need.opening.what, need.opening.why].add(source.name)
+                culprits[bool(need.kernel), need.opening.what, need.opening.why].add(source.name)
             if need.kernel is None:  # That one says it all.
                 break
-    for (what, why), names in sorted(
-        culprits.items(), key=lambda c: ("every dtype of" in c[0][0], c)
-    ):
+    for (_, what, why), names in sorted(culprits.items()):
         yield Unrestricted(what, why, tuple(sorted(names)))
 
 

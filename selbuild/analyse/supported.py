@@ -1,27 +1,17 @@
 """All that a build supports, as its model authors need to know it."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from selbuild.catalog.operators import Catalog
-from selbuild.catalog.overloads import unknown_operators
 from selbuild.catalog.schema import Schema
 from selbuild.diagnostics import Diagnostic
-from selbuild.inputs.context import Options, make_context
-from selbuild.inputs.selection import as_selection
 from selbuild.model.build import Build, DtypeTable, Held, Target
 from selbuild.model.dtype import DType, in_code_order
 from selbuild.model.operator import namespace_of
-from selbuild.model.selection import Selection
 from selbuild.model.selector import Selector
 from selbuild.runtime import Context
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 METHODS, FUNCTIONS, BUILTINS = "Tensor methods", "Functions", "Built-ins"
 # Without ATen's file, nothing tells its methods from its functions.
@@ -46,7 +36,6 @@ class SupportedOperators:
     target: Target
     # By section title, or by namespace for custom operators; in the page's order.
     sections: Mapping[str, tuple[SupportedOperator, ...]]
-    diagnostics: tuple[Diagnostic, ...] = ()
     # The build is not selective; `sections` then holds all that the catalog knows.
     keeps_every_operator: bool = False
     # PyTorch only: operators that are linked for others to call, and that a model may not.
@@ -59,27 +48,10 @@ class SupportedOperators:
     backends: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # A binary shows no dtypes.
     is_binary: bool = False
+    diagnostics: tuple[Diagnostic, ...] = ()
 
 
-def supported_operators(
-    selection: Selection | Selector, **options: Unpack[Options]
-) -> SupportedOperators:
-    """What a model may call in the build that `emit` makes of `selection`.
-
-    `aten` and `kernels` give the signatures. Raises SelbuildError.
-    """
-    selection = as_selection(selection)
-    context = make_context(selection.sources, **options)
-    plan = context.plan(selection)
-    warnings = (found for found in plan.diagnostics if found.severity == "warning")
-    return supported_by(
-        plan.build, context, (*unknown_operators(selection, context.catalog), *warnings)
-    )
-
-
-def supported_by(
-    held: Held, context: Context, diagnostics: tuple[Diagnostic, ...] = ()
-) -> SupportedOperators:
+def supported_by(held: Held, context: Context) -> SupportedOperators:
     catalog, runtime, selector = context.catalog, context.runtime, held.selector
     build = held if isinstance(held, Build) else None
     names = set(selector.operators)
@@ -100,7 +72,6 @@ def supported_by(
     return SupportedOperators(
         runtime.name,
         {title: tuple(sections[title]) for title in order if title in sections},
-        diagnostics,
         selector.include_all_operators,
         tuple(sorted(internal)),
         {tag: in_code_order(kept) for tag, kept in table.labels.items()} if by_tag else None,

@@ -1,17 +1,13 @@
 """Which models need an operator, a dtype, a backend or a kernel library, and why."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from selbuild.analyse.nodes import NodeUse, node_uses
 from selbuild.diagnostics import SelbuildError, error
-from selbuild.inputs.context import Options, make_context
-from selbuild.inputs.selection import as_selection
 from selbuild.model.build import Build, Target
 from selbuild.model.dtype import DType
 from selbuild.model.names import malformed_name, operator_name
@@ -20,9 +16,6 @@ from selbuild.model.operator import Operator, base_name, namespace_of
 from selbuild.model.selection import Selection, Source, as_source
 from selbuild.model.selector import Selector
 from selbuild.runtime import Context
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 Route = Literal[
     "direct", "overload family", "out variant", "dependency", "derivative", "all operators"
@@ -75,14 +68,7 @@ class WhyReport:
         return bool(self.models)
 
 
-def why(operator: str, selection: Selection | Selector, **options: Unpack[Options]) -> WhyReport:
-    """The report behind `selbuild why`. A name with no overload stands for all of them.
-
-    `operator` may also be a dtype, a backend, a kernel library, a kind of delegated node or a part
-    of a backend. Raises SelbuildError if it is no spelling of any.
-    """
-    selection = as_selection(selection)
-    context = make_context(selection.sources, **options)
+def who_needs(operator: str, selection: Selection, context: Context) -> WhyReport:
     build = context.plan(selection).build
     kind, query = _subject(operator, selection.selector, build, context)
     is_exact = "." in query or operator.strip().endswith(".default")

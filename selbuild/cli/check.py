@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     metavar="BUILD",
     type=options.ANY_INPUT,
     multiple=True,
-    help="A runtime that must run them: an emitted directory, a folder of those, or a selector."
-    " Repeat it for each.",
+    help="A runtime that must run them: an emitted directory, a lock, a binary, a folder of those,"
+    " or a release such as executorch==1.2. Repeat it for each.",
 )
 @options.shared
 @click.option(
@@ -51,27 +51,19 @@ def command(
 
     With no option, it checks the operators' names against the catalog.
     """
-    from selbuild.api import check
+    from selbuild.api.builds import check
     from selbuild.diagnostics import all_problems
-    from selbuild.inputs.builds import stored_selectors
     from selbuild.model.selection import Selection
     from selbuild.model.selector import Selector
     from selbuild.report.check import check_document
 
-    selection = Selection(Selector())
+    selection, left_out = Selection(Selector()), options.exclusions(output)
     with all_problems() as step:
         with step():
-            selection = options.select(
-                output, inputs, derivatives, exclude=[*stored_selectors(against)]
-            )
+            selection = options.select(output, inputs, derivatives, left_out)
         with step():
-            report = check(
-                selection, against=against, policy=policy, exclude=output.exclude, **shared
-            )
-    # An exclusion that is meant for a folder of inputs need not match in a build's folder too.
-    has_folders = any(path.is_dir() for path in selection.files)
-    remarks = [d for d in report.diagnostics if not (has_folders and d.code == "unused-exclude")]
-    diagnostics = (*selection.diagnostics, *remarks)
+            report = check(selection, against=against, policy=policy, exclude=left_out, **shared)
+    diagnostics = (*selection.diagnostics, *left_out.typos(), *report.diagnostics)
     output.report(diagnostics)
     reports.write(output, check_document(report), format, file)
     reports.finish(output, [*diagnostics, *report.findings])

@@ -48,20 +48,18 @@ def command(
     Given the models too, it turns a bare error code into what is missing. It exits with 1 if the
     log holds a failure. --format yaml writes only the lines to add, and adds them to an -o file.
     """
-    from selbuild.analyse.diagnose import diagnose
+    from selbuild.api.builds import diagnose
     from selbuild.diagnostics import all_problems
-    from selbuild.inputs.builds import stored_selectors
     from selbuild.report.diagnosis import diagnosis_document
 
-    models = None
+    models, left_out = None, options.exclusions(output, [Path(log)])
     with all_problems() as step:
         if inputs:
             with step():
-                others = [file, Path(log), *stored_selectors(against)]
-                models = options.select(output, inputs, exclude=others)
+                models = options.select(output, inputs, exclude=left_out)
         with step():
-            report = diagnose(log, against, models=models, exclude=output.exclude, **shared)
-    diagnostics = (*(models.diagnostics if models else ()), *report.diagnostics)
+            report = diagnose(log, against, models=models, exclude=left_out, **shared)
+    diagnostics = (*(models.diagnostics if models else ()), *left_out.typos(), *report.diagnostics)
     output.report(diagnostics)
     if format == "yaml":
         output.result(_with_earlier_fixes(report.remedy, file), file)

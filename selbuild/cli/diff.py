@@ -33,10 +33,12 @@ def command(
     OLD and NEW are each an emitted directory or an INPUT. It exits with 1 only if NEW would not
     run a model that OLD serves.
     """
-    from selbuild.analyse.diff import diff
+    from selbuild.api.builds import diff
     from selbuild.report.diff import diff_document
 
-    report = diff(old, new, exclude=[*options.exclusions(output), *filter(None, [file])], **shared)
-    output.report(report.diagnostics)
+    left_out = options.exclusions(output)
+    report = diff(old, new, exclude=left_out, **shared)
+    diagnostics = (*left_out.typos(), *report.diagnostics)
+    output.report(diagnostics)
     reports.write(output, diff_document(report), format, file)
-    reports.finish(output, [*report.diagnostics, *report.findings])
+    reports.finish(output, [*diagnostics, *report.findings])

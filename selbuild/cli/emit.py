@@ -9,7 +9,7 @@ import click
 
 from selbuild.cli import options
 from selbuild.cli.output import Output
-from selbuild.cli.project import project_file
+from selbuild.cli.project import project_files
 from selbuild.diagnostics import Location, counted, error, printable
 
 if TYPE_CHECKING:
@@ -59,10 +59,10 @@ def command(
     quiet: bool,
 ) -> None:
     """Write the files that make a runtime's build leave out the rest."""
-    from selbuild.api import generate, generate_for_cmake
+    from selbuild.api.emit import generate, generate_for_cmake
     from selbuild.formats.depfile import depfile_text
     from selbuild.formats.writer import under, write_files
-    from selbuild.inputs.overwrite import protect_inputs
+    from selbuild.inputs.overwrite import protect_emitted, protect_inputs, protect_result
 
     selection = options.select(output, inputs, derivatives)
     if cmake_build:
@@ -77,9 +77,12 @@ def command(
     if check:
         _check(output, files)
         return
-    read = [*generated.read, *filter(None, [project_file()])]
+    read = [*generated.read, *project_files()]
     rule = {depfile: depfile_text(files, read)} if depfile else {}
     protect_inputs(files | rule, read)
+    protect_emitted(directory, generated.files)
+    for path in rule:
+        protect_result(path, "emit", "depfile")
     changed = write_files(files | rule)
     if not quiet:
         for path in files:

@@ -43,7 +43,7 @@ def command(
     everything: bool,
 ) -> None:
     """Show what the inputs select, and which model needs what."""
-    from selbuild.analyse.summary import summarize
+    from selbuild.api.selections import summarize
     from selbuild.report.summary import summary_document
 
     selection = options.select(output, inputs, derivatives)

@@ -19,6 +19,8 @@ COMMANDS = (
     *("merge", "emit", "inspect", "check", "diff", "why", "diagnose", "size"),
     *("training", "schema", "ops", "compat", "cmake-dir"),
 )
+# CMake runs it, and no user does.
+_LINK_LAUNCHER = "cmake-link"
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
@@ -27,7 +29,7 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in COMMANDS:
+        if cmd_name in (*COMMANDS, _LINK_LAUNCHER):
             module = importlib.import_module(f"selbuild.cli.{cmd_name.replace('-', '_')}")
             found: click.Command = module.command
             return found

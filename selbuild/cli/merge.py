@@ -25,7 +25,10 @@ def command(
 ) -> None:
     """Write one selector that serves all the inputs."""
     from selbuild.formats.selector_file import dumps, losses
+    from selbuild.inputs.overwrite import protect_sibling
 
     selection = options.select(output, inputs, derivatives)
+    if file:
+        protect_sibling(file, selection)
     output.warn([*selection.diagnostics, *losses(selection.selector, format)])
     output.result(dumps(selection.selector, format), file)

@@ -30,14 +30,13 @@ def command(
     shared: Options,
 ) -> None:
     """Write the page of all that a build supports, for its model authors."""
-    from selbuild.analyse.supported import supported_by, supported_operators
-    from selbuild.inputs.builds import binaries_in, built_for, one_binary
-    from selbuild.inputs.context import make_context
+    from selbuild.api.builds import supported_by
+    from selbuild.api.selections import supported_operators
+    from selbuild.inputs.builds import is_build
     from selbuild.report.supported import supported_document
 
-    if len(inputs) == 1 and (binaries := binaries_in(inputs[0], shared["target"])):
-        context = make_context((), built_for(binaries), **shared)
-        supported = supported_by(one_binary(binaries, inputs[0]).build(context)[0], context)
+    if len(inputs) == 1 and is_build(inputs[0]):
+        supported = supported_by(inputs[0], **shared)
     else:
         selection = options.select(output, inputs, derivatives)
         supported = supported_operators(selection, **shared)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -12,19 +13,19 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from selbuild.cli.output import Output, pass_output
-from selbuild.cli.project import PROJECT_FILE, project_defaults, project_file, project_option
-from selbuild.diagnostics import Diagnostic, SelbuildError, error, listed, quoted, warning
+from selbuild.cli.project import PROJECT_FILE, project_defaults, project_files, project_option
+from selbuild.diagnostics import SelbuildError, error
 
 if TYPE_CHECKING:
+    from selbuild.inputs.folders import Exclusions
     from selbuild.model.selection import Selection
 
 F = TypeVar("F", bound=Callable[..., Any])
 # Readers and the writer report a bad path themselves, together with all other problems.
 ANY_PATH = click.Path(readable=False, path_type=Path)
 ANY_INPUT = click.Path(readable=False, allow_dash=True)
-# The parameters that name what a command writes, and those that name files which are no models.
-_OUTPUTS = ("file", "directory", "depfile")
-_NO_MODELS = ("kernels", "policy", "aten", "derivatives")
+# The parameters that name files which may lie in a folder of inputs or builds, and are neither.
+_NO_MODELS = ("kernels", "policy", "aten", "derivatives", "file", "depfile")
 
 
 def _set_on_output(context: click.Context, option: click.Parameter, value: object) -> None:
@@ -61,6 +62,9 @@ class _Command(click.Command):
         given = parser.parse_args(list(args))[0]
         if ctx.resilient_parsing or not set(ctx.help_option_names).isdisjoint(args):
             return super().parse_args(ctx, args)
+        for option in singles:
+            if isinstance(values := given.get(str(option.name)), list) and len(set(values)) > 1:
+                raise repeated(option.opts[-1])
         named = given.get("project")
         ctx.default_map = defaults = project_defaults(
             ctx, named[-1] if isinstance(named, list) else None
@@ -68,40 +72,19 @@ class _Command(click.Command):
         remaining = super().parse_args(ctx, args)
         if ctx.params.get("inputs") == () and isinstance(inputs := defaults.get("inputs"), list):
             ctx.params["inputs"] = tuple(inputs)  # click before 8.3 has no default for a list.
-        ctx.ensure_object(Output).warn(
-            overruled({o.opts[-1]: given.get(str(o.name)) for o in singles})
-        )
         return remaining
 
     def invoke(self, ctx: click.Context) -> object:
-        """First refuses an output that would destroy an input."""
-        if existing := [path for path in _outputs(ctx) if os.path.isfile(path)]:  # noqa: PTH113
-            from selbuild.inputs.overwrite import protect_file, protect_inputs
+        """First refuses an output that would destroy something."""
+        file, format = ctx.params.get("file"), ctx.params.get("format", "")
+        if file and str(file) != "-" and os.path.isfile(file):
+            from selbuild.inputs.overwrite import protect_inputs, protect_result
 
-            names = [str(p.name) for p in self.params if isinstance(p.type, click.Path)]
-            protect_inputs(existing, _paths(ctx, set(names).difference(_OUTPUTS)))
-            for path in existing:
-                protect_file(path, self.name == "merge" or ctx.params.get("format") == "yaml")
+            names = {str(p.name) for p in self.params if isinstance(p.type, click.Path)} - {"file"}
+            # `merge all.yaml new.pte -o all.yaml` loses nothing.
+            protect_inputs([file], () if self.name == "merge" else _paths(ctx, names))
+            protect_result(file, str(self.name), format)
         return super().invoke(ctx)
-
-
-def _outputs(context: click.Context) -> list[Path]:
-    return [
-        path
-        for path in _paths(context, _OUTPUTS)
-        if str(path) != "-" and not _is_extended(context, path)
-    ]
-
-
-def _is_extended(context: click.Context, output: Path) -> bool:
-    """`merge all.yaml new.pte -o all.yaml` loses nothing, if selbuild wrote that file."""
-    if context.command.name != "merge" or context.params["format"] == "list":
-        return False
-    if os.path.realpath(output) not in map(os.path.realpath, context.params["inputs"]):
-        return False
-    from selbuild.inputs.own_files import own_selector
-
-    return own_selector(output) is not None
 
 
 def _paths(context: click.Context, parameters: Iterable[str]) -> list[Path]:
@@ -109,12 +92,9 @@ def _paths(context: click.Context, parameters: Iterable[str]) -> list[Path]:
     return [Path(p) for value in values for p in (value if isinstance(value, tuple) else [value])]
 
 
-def overruled(values: Mapping[str, object]) -> Iterator[Diagnostic]:
-    """Warns of each option that takes one value, and was given a list of different ones."""
-    for flag, given in values.items():
-        if isinstance(given, list) and (dropped := [str(v) for v in given if v != given[-1]]):
-            message = f"{flag} takes one value, so {listed(map(quoted, dropped))} is not used"
-            yield warning("repeated-option", message, help="give it once")
+def repeated(flag: str) -> SelbuildError:
+    message = f"{flag} takes one value, and was given several"
+    return SelbuildError(error("repeated-option", message, help="give it once"))
 
 
 def command(name: str, *examples: str) -> Callable[[Callable[..., None]], click.Command]:
@@ -140,10 +120,12 @@ exclude_option = click.option(
 )
 
 
-def exclusions(output: Output) -> list[str | Path]:
+def exclusions(output: Output, others: Iterable[Path | None] = ()) -> Exclusions:
     """Those of `--exclude`, and the files that other options name."""
-    named = _paths(click.get_current_context(), _NO_MODELS)
-    return [*output.exclude, *filter(os.path.isfile, named)]
+    from selbuild.inputs.folders import Exclusions
+
+    named = filter(os.path.isfile, _paths(click.get_current_context(), _NO_MODELS))
+    return Exclusions([*output.exclude, *named, *filter(None, others)])
 
 
 def inputs(function: F) -> F:
@@ -162,18 +144,22 @@ def select(
     output: Output,
     inputs: Sequence[str],
     derivatives: str | None = None,
-    exclude: Collection[Path | None] = (),
+    exclude: Iterable[Path | None] | Exclusions = (),
 ) -> Selection:
     """Reads the inputs. The caller passes `.diagnostics` to `output.warn` with its own."""
-    from selbuild.inputs.selection import select_from
-    from selbuild.inputs.sources import read_inputs
+    from selbuild.inputs.folders import Exclusions
+    from selbuild.inputs.selection import read_selection
 
     if not inputs:
-        hint = f"name your models, or list them under 'inputs' in {project_file() or PROJECT_FILE}"
+        project = next(iter(project_files()), PROJECT_FILE)
+        hint = f"name your models, or list them under 'inputs' in {project}"
         raise SelbuildError(error("usage", "no INPUT was given", help=hint))
-    left_out = [*exclusions(output), *filter(None, exclude)]
-    outputs = _outputs(click.get_current_context())
-    return select_from(read_inputs(inputs, left_out, output.progress, outputs), derivatives)
+    left_out = exclude if isinstance(exclude, Exclusions) else exclusions(output, exclude)
+    found = read_selection(
+        inputs, derivatives=derivatives, exclude=left_out, progress=output.progress
+    )
+    typos = () if left_out is exclude else left_out.typos()
+    return replace(found, diagnostics=(*found.diagnostics, *typos))
 
 
 def format_option(*formats: str) -> Callable[[F], F]:

@@ -34,16 +34,16 @@ def _find(given: str | None) -> Path | None:
 def project_defaults(context: click.Context, given: str | None) -> dict[str, object]:
     """By the names of the command's parameters. `given` is the value of `--project`."""
     keys = {str(p.name): _KEYS.get(str(p.name), str(p.name)) for p in context.command.params}
-    context.meta[__name__] = path = _find(given) if "project" in keys else None
+    path = _find(given) if "project" in keys else None
     if path is None:
         return {}
     from selbuild.inputs.project import read_project
 
-    values = read_project(path)
+    values, searched = read_project(path)
+    context.meta[__name__] = [path, *searched]
     return {name: values[key] for name, key in keys.items() if values.get(key) not in (None, [])}
 
 
-def project_file() -> Path | None:
-    """The one that the running command read."""
-    path: Path | None = click.get_current_context().meta.get(__name__)
-    return path
+def project_files() -> list[Path]:
+    """The one that the running command read, if any, and then the folders that its globs search."""
+    return list(click.get_current_context().meta.get(__name__, ()))

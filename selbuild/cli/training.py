@@ -24,7 +24,7 @@ def command(
 
     Without --derivatives, it reads an installed torch's derivatives.yaml.
     """
-    from selbuild.analyse.training import training_report
+    from selbuild.api.selections import training_report
     from selbuild.pytorch.derivatives import INSTALLED
     from selbuild.report.training import training_document
 

@@ -37,7 +37,7 @@ def command(
 
     A name with no overload stands for all of them. It exits with 1 if no model needs it.
     """
-    from selbuild.analyse.why import why
+    from selbuild.api.selections import why
     from selbuild.report.why import why_document
 
     selection = options.select(output, inputs, derivatives)

@@ -18,7 +18,8 @@ from selbuild.executorch.kernels.prim_header import KEEPS_ALL, PRIM_OPS_PATH, pr
 from selbuild.executorch.kernels.prim_ops import PRIM_OPERATORS
 from selbuild.executorch.kernels.registry_header import MAX_KERNEL_NUM_PATH, SIZE_MACRO
 from selbuild.executorch.kernels.stock import PORTABLE, library_of
-from selbuild.formats.cpp_header import code_of, macros_in, read_header
+from selbuild.formats.cpp_header import macros_in, read_header
+from selbuild.formats.cpp_outline import without_comments
 from selbuild.model.build import DtypeTable
 from selbuild.model.selector import Selector
 
@@ -30,10 +31,10 @@ def read_headers(selector: Selector, headers: Mapping[str, Path]) -> ExecuTorchB
     if OP_VARIANTS_PATH in texts:
         table = read_op_variants(texts[OP_VARIANTS_PATH], str(headers[OP_VARIANTS_PATH]))
         labels = labels_by_operator(texts[OP_VARIANTS_PATH])
-    prim_code = code_of(texts.get(PRIM_OPS_PATH, KEEPS_ALL))
+    prim_code = without_comments(texts.get(PRIM_OPS_PATH, KEEPS_ALL))
     defined = macros_in(prim_code)
     prims = frozenset(n for n in {*PRIM_OPERATORS, *selector.operators} if prim_macro(n) in defined)
-    size = macros_in(code_of(texts.get(MAX_KERNEL_NUM_PATH, ""))).get(SIZE_MACRO, "")
+    size = macros_in(without_comments(texts.get(MAX_KERNEL_NUM_PATH, ""))).get(SIZE_MACRO, "")
 
     plan = resolve_dtypes(selector)
     kernels = dict(plan.needs)

@@ -12,30 +12,32 @@ from itertools import count
 
 from selbuild.diagnostics import Location, SelbuildError, error, quoted
 from selbuild.formats import limits
-from selbuild.formats.text import location_at
+from selbuild.formats.cpp_outline import CHARACTER, STRING, without_comments
+from selbuild.formats.text import Buffer, decode, location_at, reject_merge_conflict
 
-_STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
-_CHARACTER = r"'(?:[^'\\\n]|\\[^\n][0-9a-fA-F]{0,2})'"
-# It matches an unclosed string too, so that no text is scanned twice.
-_COMMENT = re.compile(rf"({_STRING}?|{_CHARACTER})|//.*|/\*(?s:.*?)(?:\*/|\Z)")
-_ROW = re.compile(r",(?:[^,|]{1,200},){7}")
-_NUMBER = rf"(?:\([\w :]+\)\s*)?(?:-?[0-9]\w*|{_CHARACTER})"
+_ROW = re.compile(rb",(?:[^,|]{1,200},){7}")
+_NUMBER = rf"(?:\([\w :]+\)\s*)?(?:-?[0-9]\w*|{CHARACTER})"
 # A file that is meant for `#include` holds the numbers alone.
 _INITIALISER = re.compile(
     rf"(?:\A|\{{)\s*(?=(?:{_NUMBER}\s*,\s*){{8}})([^{{}}]*)|=\s*(?:\{{\s*)?(?=\")"
 )
-_PIECE = re.compile(rf"\s*({_STRING})")
+_PIECE = re.compile(rf"\s*({STRING})")
 _ESCAPE = re.compile(r"\\(?:x([0-9a-fA-F]{1,2})|([0-7]{1,3})|(.))")
 _LETTERS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 _NAME = re.compile(r"\b(\w+)\s*\[[^\[#]*\Z|\b(\w+)[\s={]*\Z")
 _HEAD = 16
 # In characters. No model fits in less.
 _SHORTEST = 64
+_BLOCK = 2**18
+_PLAIN = b"0123456789abcdefABCDEFxXuU, \t\r\n"
+# Stands for a block of lines that hold nothing but numbers, by where it lies in the file.
+_FOLDED = re.compile("\x01([0-9]+):([0-9]+)")
 
 
 @dataclass(frozen=True)
 class Array:
     path: str
+    data: Buffer
     # The file without its comments, and where in it the initialiser is.
     code: str
     start: int
@@ -51,30 +53,41 @@ class Array:
     @property
     def head(self) -> bytes:
         """The first bytes, which is enough to tell a format; none if they are not plain numbers."""
-        start = self.code[self.start : min(self.end, self.start + 4096)]
+        if self.is_string:
+            return _unescaped(self.code[self.start : min(self.end, self.start + 4096)])[:_HEAD]
         try:
-            if self.is_string:
-                return _unescaped(start)[:_HEAD]
-            return _packed([_value(item) for item in start.split(",")[:-1][:_HEAD]])
+            width = _width(values := self._first_values())
+            return b"".join(_bytes(str(value), width) for value in values)
         except (ValueError, OverflowError):
             return b""
 
     def read(self) -> bytes:
-        body = self.code[self.start : self.end]
+        reject_merge_conflict(self.code, self.path)
         if self.is_string:
-            return _unescaped(body)
-        body = body.rstrip().removesuffix(",")
-        if (data := _two_digit_hex(body)) is not None:
+            return _unescaped(self.code[self.start : self.end])
+        parts, width, offset = [], _width(self._first_values()), self.start
+        for folded in _FOLDED.finditer(self.code, self.start, self.end):
+            parts.append(self._packed(self.code[offset : folded.start()], offset, width))
+            block = self.data[int(folded[1]) : int(folded[2])].decode("latin-1")
+            parts.append(self._packed(block, offset := folded.end(), width))
+        return b"".join([*parts, self._packed(self.code[offset : self.end], offset, width)])
+
+    def _first_values(self) -> list[int]:
+        start = self.code[self.start : min(self.end, self.start + 4096)]
+        return [_value(item) for item in start.split(",")[:-1][:_HEAD]]
+
+    def _packed(self, items: str, offset: int, width: int) -> bytes:
+        if not (items := items.rstrip().removesuffix(",")):
+            return b""
+        if width == 1 and (data := _two_digit_hex(items)) is not None:
             return data
-        values: list[int] = []
-        offset = self.start
-        for item in body.split(","):
+        packed = bytearray()
+        for item in re.finditer("(?<![^,])[^,]*", items):
             try:
-                values.append(_value(item))
+                packed += _bytes(item[0], width)
             except ValueError:
-                raise self._not_a_number(item, offset) from None
-            offset += len(item) + 1
-        return _packed(values, _width(values[:_HEAD]))
+                raise self._not_a_number(item[0], offset + item.start()) from None
+        return bytes(packed)
 
     def _not_a_number(self, item: str, offset: int) -> SelbuildError:
         place = location_at(self.code, offset + len(item) - len(item.lstrip()), self.path)
@@ -82,13 +95,12 @@ class Array:
         return SelbuildError(error("syntax", message, place, "pass the model's own file"))
 
 
-def find_arrays(text: str, path: str) -> Iterator[Array]:
+def find_arrays(data: Buffer, path: str) -> Iterator[Array]:
     """Each long list of numbers, and each long string that a variable is set to."""
-    if "\\" not in text and not _ROW.search(text):
+    if data.find(b"\\") < 0 and not _ROW.search(data):
         return
-    code = _COMMENT.sub(_blank, text) if "/*" in text or "//" in text else text
-    code = code.replace("\\\n", " \n").replace("'{'", "123").replace("'}'", "125")
-    code = code.replace("','", " 44")
+    code = without_comments(decode(b"".join(_folded(data, path)), path), keep_lines=True)
+    code = code.replace("'{'", "123").replace("'}'", "125").replace("','", " 44")
     position, counter = 0, count(1)
     while found := _INITIALISER.search(code, position):
         start, position = found.span(1) if found[1] else (found.end(), found.end())
@@ -98,29 +110,37 @@ def find_arrays(text: str, path: str) -> Iterator[Array]:
             continue
         if next(counter) > limits.ARRAYS:
             raise limits.exceeded("arrays", limits.ARRAYS, Location(path))
-        yield Array(path, code, start, position, not found[1])
+        yield Array(path, data, code, start, position, not found[1])
 
 
-def _blank(match: re.Match[str]) -> str:
-    """A comment's line breaks stay, so that errors name the right line."""
-    return match[1] or " " + "\n" * match[0].count("\n")
+def _folded(data: Buffer, path: str) -> Iterator[bytes]:
+    """The file with the bulk of its arrays left in place, where they take no memory."""
+    if len(data) > limits.SOURCE_BYTES:
+        raise limits.exceeded("bytes of source", limits.SOURCE_BYTES, Location(path))
+    start, follows_rows = 0, False
+    while start < len(data):
+        end = data.find(b"\n", start + _BLOCK) + 1 or len(data)
+        block = data[start:end]
+        is_rows = block.endswith((b",\n", b", \n", b",\r\n")) and not block.translate(None, _PLAIN)
+        folded = is_rows and follows_rows
+        yield b"\x01%d:%d" % (start, end) + b"\n" * block.count(b"\n") if folded else block
+        start, follows_rows = end, is_rows
 
 
 def _two_digit_hex(body: str) -> bytes | None:
     """The usual form, in one call and with no object for each number."""
     try:
-        data = bytes.fromhex(body.replace("0x", " ").replace(",", " "))
+        data = bytes.fromhex(body.replace("0x", "  ").replace(",", " "))
     except ValueError:
         return None
     return data if len(data) == body.count("0x") == body.count(",") + 1 else None
 
 
-@lru_cache(maxsize=4096)
 def _value(item: str) -> int:
     text = item.strip()
     if text.startswith("("):  # A cast.
         text = text.partition(")")[2].strip()
-    if re.fullmatch(_CHARACTER, text):
+    if re.fullmatch(CHARACTER, text):
         return _unescaped(f'"{text[1:-1]}"' if text != "'\"'" else r'"\""')[0]
     text = text.rstrip("uUlL")
     return int(text, 8 if re.fullmatch("0[0-7]+", text) else 0)
@@ -132,11 +152,9 @@ def _width(values: list[int]) -> int:
     return 1 if bits <= 8 else 2 if bits <= 16 else 4 if bits <= 32 else 8
 
 
-def _packed(values: list[int], width: int = 0) -> bytes:
-    width = width or _width(values)
-    if width == 1:
-        return bytes(value & 0xFF for value in values)
-    return b"".join((value % 256**width).to_bytes(width, "little") for value in values)
+@lru_cache(maxsize=4096)
+def _bytes(item: str, width: int) -> bytes:
+    return (_value(item) % (1 << 8 * width)).to_bytes(width, "little")
 
 
 def _unescaped(literals: str) -> bytes:

@@ -15,7 +15,6 @@ STRING = r'"((?:[^"\\\n]|\\.){0,4000})"'
 _LONGEST_HEADER = 4 * 2**20
 # Matches an unclosed string too, so that no text is scanned twice.
 _ANY_STRING = r'("[^"\\\n]*(?:\\.[^"\\\n]*)*"?)'
-_STRING_OR_COMMENT = re.compile(rf"{_ANY_STRING}|//.*|/\*(?s:.*?)(?:\*/|\Z)")
 _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(.*)", re.MULTILINE)
 _FUNCTION = re.compile(r"should_include_kernel_dtype\s*\([^(){}]*\)\s*\{")
 _DTYPE_TEST = re.compile(r"(?:dtype|scalar_type) == [\w:]*::ScalarType::(\w+)")
@@ -28,11 +27,6 @@ def read_header(path: Path) -> str:
     if len(text) > _LONGEST_HEADER:
         raise foreign(str(path))
     return _SPLIT_BY_FORMATTER.sub(r"\1", text)
-
-
-def code_of(text: str) -> str:
-    """`text` as the preprocessor sees it: lines joined, comments gone."""
-    return _STRING_OR_COMMENT.sub(lambda match: match[1] or " ", text.replace("\\\n", ""))
 
 
 def macros_in(code: str) -> dict[str, str]:

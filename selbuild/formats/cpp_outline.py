@@ -7,9 +7,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-STRING = r'"(?:[^"\\\n]|\\.)*"'
-_LITERAL = rf"{STRING}|(?<!\w)'(?:[^'\\\n]|\\.)+'"
-_COMMENT = re.compile(rf"({_LITERAL})|//[^\n]*|/\*.*?\*/", re.DOTALL)
+STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
+CHARACTER = r"'(?<!\w')(?:[^'\\\n]|\\[^\n][0-9a-fA-F]{0,2})'"
+_LITERAL = f"{STRING}|{CHARACTER}"
+# It matches what is unclosed too, so that no text is scanned twice.
+_LITERAL_OR_COMMENT = re.compile(rf"{STRING}?|{CHARACTER}|//.*|/\*(?s:.*?)(?:\*/|\Z)")
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(?:define[ \t]+(\w+)(.*)|.*)", re.MULTILINE)
 _PUNCTUATION = re.compile(rf"{_LITERAL}|[{{}}();]")
 _SCOPE = re.compile(r'(?:\bnamespace\b[\w:\s]*|\bextern\s*"C")\s*$')
@@ -33,8 +35,13 @@ class Definition:
     exports: frozenset[str] = frozenset()
 
 
-def without_comments(source: str) -> str:
-    return _COMMENT.sub(lambda match: match[1] or " ", source.replace("\\\n", " "))
+def without_comments(source: str, *, keep_lines: bool = False) -> str:
+    """As the preprocessor sees it; or with `keep_lines`, so that an error can name its line."""
+
+    def replacement(match: re.Match[str]) -> str:
+        return match[0] if match[0][0] != "/" else " " + "\n" * keep_lines * match[0].count("\n")
+
+    return _LITERAL_OR_COMMENT.sub(replacement, source.replace("\\\n", " \n" * keep_lines))
 
 
 def outline(source: str) -> Iterator[Definition]:

@@ -7,7 +7,7 @@ import re
 import stat
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
@@ -74,6 +74,17 @@ def unreadable(path: StrPath, problem: Exception) -> SelbuildError:
 def read_text(path: StrPath) -> str:
     with open_buffer(path) as data:
         return decode(data, display_path(path))
+
+
+def head_text(file: Path | Buffer) -> str:
+    """The start of a file, `tidied`; empty unless it is a regular file that can be read."""
+    if isinstance(file, Path):
+        try:
+            with open_buffer(file) if file.is_file() else nullcontext(b"") as data:
+                return head_text(data)
+        except (SelbuildError, OSError):
+            return ""
+    return tidied(as_text(file[: 2**16]))
 
 
 def as_text(data: bytes) -> str:

@@ -8,7 +8,7 @@ from selbuild.binary.detect import split_abi
 from selbuild.binary.footprint import Footprint
 from selbuild.binary.link_map import LinkMap
 from selbuild.binary.packages import Binary, read_binaries
-from selbuild.diagnostics import SelbuildError, failure, listed, quoted
+from selbuild.diagnostics import failure, listed, quoted
 from selbuild.executorch.backends import selectable
 from selbuild.executorch.backends.selection import unreached
 from selbuild.executorch.binary.contents import ExecuTorchBinary
@@ -17,7 +17,6 @@ from selbuild.executorch.binary.registrations import WORDS
 from selbuild.executorch.kernels.libraries import kernels_of
 from selbuild.executorch.kernels.stock import PORTABLE
 from selbuild.model.build import Build, Held, Target
-from selbuild.model.operator import namespace_of
 from selbuild.model.selection import Source, as_source
 from selbuild.runtime import Context
 
@@ -25,10 +24,12 @@ from selbuild.runtime import Context
 TARGET: Final = "executorch"
 
 
-def named_binaries(value: str, *, whole: bool = True) -> list[Binary]:
+def named_binaries(
+    value: str, *, whole: bool = True, files: Sequence[Path] | None = None
+) -> list[Binary]:
     """Of `PATH` or `PATH#ABI`. Unless `whole`, only archive members that register are read."""
     path, abi = split_abi(value)
-    found = read_binaries(path, () if whole else WORDS)
+    found = read_binaries(path, () if whole else WORDS, files)
     chosen = [binary for binary in found if abi in (None, binary.abi)]
     if not chosen:
         hint = f"it holds {listed(dict.fromkeys(binary.abi for binary in found), 8)}"
@@ -36,22 +37,16 @@ def named_binaries(value: str, *, whole: bool = True) -> list[Binary]:
     return chosen
 
 
-def binary_builds(value: str, target: Target | None, has_inputs: bool) -> list[tuple[str, Held]]:
-    """With their names. A folder that `has_inputs` is a binary only if it holds a runtime."""
-    if has_inputs and target not in (None, TARGET):
-        return []
+def binary_builds(
+    value: str, target: Target | None, files: Sequence[Path] | None
+) -> list[tuple[str, Held]]:
+    """With their names. `files` are those to read, if `value` is a folder."""
     if target not in (None, TARGET):
         message = f"only binaries of {TARGET} can be read, and not those of {target}"
         raise failure("other-runtime", message, value, "pass the directory that emit wrote")
-    try:
-        builds = [ExecuTorchBinary(binary) for binary in named_binaries(value, whole=False)]
-    except SelbuildError:
-        if has_inputs:  # Reading it as inputs reports what it skips.
-            return []
-        raise
-    if has_inputs and not any(namespace_of(name) == "aten" for b in builds for name in b.keys):
-        return []
-    return [(build.name, build) for build in builds]
+    builds = [(b, ExecuTorchBinary(b)) for b in named_binaries(value, whole=False, files=files)]
+    # An extension or a tool that holds no runtime runs no model.
+    return [(b.name, b) for binary, b in builds if b.keys or b.backends or not binary.is_helper]
 
 
 def footprint(

@@ -1,24 +1,33 @@
 """INPUT arguments to files: directories, `@list` files and `-`."""
 
-from __future__ import annotations
-
 import glob
 import os
 import re
-import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from selbuild.diagnostics import Diagnostic, Location, error, gathered, note
+from selbuild.diagnostics import (
+    Diagnostic,
+    Location,
+    error,
+    failure,
+    gathered,
+    listed,
+    note,
+    warning,
+)
 from selbuild.formats import limits
+from selbuild.formats.file_kinds import MODEL_SUFFIXES, TEXT_SUFFIXES, FileKind
 from selbuild.formats.text import STDIN, StrPath, as_text, decode, open_buffer, tidied
-from selbuild.inputs.exclusions import Exclusions
+from selbuild.inputs.classify import NO_INPUT, classify
+from selbuild.inputs.folders import Exclusions, walk, way_out
+from selbuild.model.build import SELECTOR_PATH
 
-if TYPE_CHECKING:
-    from selbuild.inputs.directories import Directory
-
+_INPUTS = ("model", "selection")
+_HINT = f"a directory gives its models and its {' '.join(TEXT_SUFFIXES)} files"
+_HIDDEN = FileKind("doubtful", "hidden", "name it to read it")
+_MOST_WARNINGS = 20
 # A no-break space, which `\S` would not match, may be part of a name.
 _WORD = re.compile(r"\"([^\"]+)\"|'([^']+)'|([^ \t]+)")
 _NOT_OURS = frozenset({"unknown-key", "bad-name", "wrong-type"})
@@ -26,35 +35,27 @@ _LINE_END = re.compile(r"\r\n?|\n")
 
 
 class InputPaths:
-    """The files that some INPUT arguments name, each once.
+    """The files that some INPUT arguments name, each once."""
 
-    Directories contribute nothing that `exclude` covers, and none of the run's own `outputs`.
-    """
-
-    def __init__(
-        self,
-        arguments: Iterable[StrPath],
-        exclude: Iterable[StrPath] = (),
-        outputs: Iterable[StrPath] = (),
-    ) -> None:
+    def __init__(self, arguments: Iterable[StrPath], exclusions: Exclusions) -> None:
         # Real path to the path as the user would write it.
         self._files: dict[str, str] = {}
         # The lists and directories that were read to find them.
         self.containers: dict[str, Path] = {}
-        self.directories: list[Directory] = []
         self.diagnostics: list[Diagnostic] = []
-        self._exclusions = Exclusions(exclude)
-        self._outputs = {os.path.realpath(output) for output in outputs}
+        self._exclusions = exclusions
+        self._folders: dict[Path, dict[Path, FileKind]] = {}
         for argument in arguments:
-            if isinstance(argument, str) and (argument == STDIN or argument.startswith("@")):
-                self._add_special(argument, 0)
-            else:
-                self._add_path(os.fspath(argument))
-        names = {Path(path).name for path in self._files.values()} if self.directories else set()
-        for directory in self.directories:
-            self.diagnostics += directory.diagnostics(names)
-        if self.directories:
-            self.diagnostics += self._exclusions.typos()
+            with gathered(self.diagnostics):
+                if argument == STDIN:
+                    self._files[STDIN] = STDIN
+                elif isinstance(argument, str) and argument.startswith("@"):
+                    self._add_list(argument[1:], 0)
+                else:
+                    self._add_path(os.fspath(argument))
+        names = {Path(path).name for path in self._files.values()} if self._folders else set()
+        for top, kinds in self._folders.items():
+            self.diagnostics += _left_out(top, kinds, names)
 
     @property
     def files(self) -> list[str]:
@@ -64,45 +65,53 @@ class InputPaths:
         """The problems of a file, and how to exclude it if it may never have been an input."""
         first, *others = problems
         if path != STDIN and first.code in _NOT_OURS:
-            file = Path(path)
-            if any(file in d.inputs for d in self.directories) or not _is_input(file):
-                advice = f"if this file is no input, pass --exclude {shlex.quote(path)}"
+            is_found = any(Path(path) in kinds for kinds in self._folders.values())
+            if is_found or classify(Path(path)).role not in _INPUTS:
+                advice = way_out(path, "input")
                 first = replace(first, help=f"{first.help} ({advice})" if first.help else advice)
         return [first, *others]
 
-    def _add_special(self, argument: str, depth: int) -> None:
-        if argument == STDIN:
-            self._files[STDIN] = STDIN
-            return
-        with gathered(self.diagnostics):
-            self._add_list(argument[1:], depth)
-
     def _add_path(self, path: str) -> None:
-        if "\0" not in path and self._exclusions.covers(Path(path)):
-            # A shell's `*` names everything; but what is named on purpose must not be lost.
-            if not os.path.isdir(path) and not _is_input(Path(path)):  # noqa: PTH112
-                return
-            message = "it is read although it is excluded, because it is named as an input"
-            self.diagnostics.append(note("unused-exclude", message, Location(path)))
-        if not os.path.isdir(path):  # noqa: PTH112 - unlike Path.is_dir, it never raises
+        is_excluded = "\0" not in path and self._exclusions.covers(Path(path))
+        if os.path.isdir(path):
+            self._add_folder(Path(path))
+        # A shell's `*` names everything; but what is named on purpose must not be lost.
+        elif not is_excluded or classify(Path(path)).role in _INPUTS:
             self._add_file(f"./{path}" if path == STDIN else path)
-        elif self._first_visit(path):
-            from selbuild.inputs.directories import Directory
 
-            directory = Directory(Path(path), self._exclusions, self._outputs)
-            directory.scan(self._first_visit)
-            self.directories.append(directory)
-            for file in directory.inputs:
-                self._add_file(str(file))
+    def _add_folder(self, top: Path) -> None:
+        kinds = self._folders.setdefault(top, {})
+        for path in walk(top, self._exclusions, self.containers, _is_searched):
+            if not any(part.startswith(".") for part in path.relative_to(top).parts):
+                kinds[path] = classify(path)
+            # macOS writes a `._` file beside each real one.
+            elif path.suffix.lower() in MODEL_SUFFIXES and not path.name.startswith("._"):
+                kinds[path] = _HIDDEN
+        inputs = [path for path, kind in kinds.items() if kind.role in _INPUTS]
+        # Other generators' headers have no banner.
+        is_generated = inputs == [top / SELECTOR_PATH] and any(top.glob("selected_*.h"))
+        builds = (
+            p for p, k in kinds.items() if k.role in ("lock", "binary") or p.name == SELECTOR_PATH
+        )
+        if is_generated or (not inputs and any(builds)):
+            hint = f"{NO_INPUT}; to read what a build selects, name its {SELECTOR_PATH}"
+            raise failure("build-as-input", "it holds a build, and no input", str(top), hint)
+        # What is excluded, or was read under another argument, counts as an input here.
+        if not inputs and not self._holds_input(top):
+            self.diagnostics.append(
+                error("no-inputs", "it holds no input", Location(str(top)), _HINT)
+            )
+        for path in inputs:
+            self._add_file(str(path))
+
+    def _holds_input(self, top: Path) -> bool:
+        files = walk(top, Exclusions(), {}, lambda folder: not folder.name.startswith("."))
+        return any(path.name[0] != "." and classify(path).role in _INPUTS for path in files)
 
     def _add_file(self, path: str) -> None:
         real = path if "\0" in path else os.path.realpath(path)
         # The least spelling, so that the order of the arguments does not matter.
         self._files[real] = min(path, self._files.get(real, path))
-
-    def _first_visit(self, path: str) -> bool:
-        real = os.path.realpath(path)
-        return real not in self.containers and bool(self.containers.setdefault(real, Path(path)))
 
     def _add_list(self, path: str, depth: int) -> None:
         with open_buffer(path) as data:
@@ -112,8 +121,9 @@ class InputPaths:
             raise limits.exceeded("levels of @lists", limits.NESTING, Location(path))
         if len(lines) > limits.LISTED_FILES:
             raise limits.exceeded("listed files", limits.LISTED_FILES, Location(path))
-        if not self._first_visit(path):
+        if os.path.realpath(path) in self.containers:
             return
+        self.containers[os.path.realpath(path)] = Path(path)
         entries = [
             (number, line)
             for number, line in enumerate(lines, 1)
@@ -130,16 +140,39 @@ class InputPaths:
                     self.diagnostics.append(error("unreadable", message, Location(path, number, 1)))
                     if (missing := missing + 1) >= limits.PROBLEMS_PER_FILE:
                         return
-                elif word.startswith("@"):
-                    self._add_special(f"@{found}", depth + 1)
-                else:
-                    self._add_path(found)
+                    continue
+                with gathered(self.diagnostics):
+                    if word.startswith("@"):
+                        self._add_list(found, depth + 1)
+                    else:
+                        self._add_path(found)
 
 
-def _is_input(path: Path) -> bool:
-    from selbuild.inputs.triage import triage
+def _is_searched(folder: Path) -> bool:
+    """Not the large hidden trees that tools keep."""
+    is_hidden = folder.name.startswith(".")
+    return not is_hidden or (folder.name != ".git" and not os.path.exists(folder / "pyvenv.cfg"))
 
-    return triage(path) is True
+
+def _left_out(top: Path, kinds: Mapping[Path, FileKind], given: set[str]) -> Iterator[Diagnostic]:
+    """A word about every file that a folder does not give. `given` are the inputs' file names."""
+    doubts, others = [], []
+    for path, kind in sorted(kinds.items()):
+        if kind.role == "other" or kind.stands_for in given:
+            others.append(path.relative_to(top).as_posix())
+        elif kind.description and kind.role not in _INPUTS:
+            message = f"this is {kind.description}"
+            place, hint = Location(str(path)), f"{kind.remedy}; {way_out(path, 'input')}"
+            if kind.role == "unread":
+                yield error("not-a-model", message, place, hint)
+            else:
+                doubts.append(warning("skipped-files", f"skipped: {message}", place, hint))
+    yield from doubts[:_MOST_WARNINGS]
+    place = Location(str(top))
+    if rest := len(doubts[_MOST_WARNINGS:]):
+        yield warning("skipped-files", f"skipped {rest:,} more", place, "--exclude takes a glob")
+    if others:
+        yield note("skipped-files", f"skipped {listed(others)}", place, _HINT)
 
 
 def _paths_on(line: str, list_path: str) -> Iterable[str]:
@@ -157,11 +190,11 @@ def _find(entry: str, list_path: str) -> str | None:
     spellings = filter(None, dict.fromkeys((entry, tidied(entry), entry.replace("\\", "/"))))
     for spelling in spellings:
         for candidate in (spelling, str(Path(list_path).parent / spelling)):
-            if os.path.exists(candidate):  # noqa: PTH110 - it never raises
+            if os.path.exists(candidate):
                 return candidate
             # The list is not in Unicode, so a letter is unknown. One file may still fit.
             if "\ufffd" in candidate and "\0" not in candidate:
-                fitting = glob.glob(glob.escape(candidate).replace("\ufffd", "?"))  # noqa: PTH207
+                fitting = glob.glob(glob.escape(candidate).replace("\ufffd", "?"))
                 if len(fitting) == 1:
                     return fitting[0]
     return None

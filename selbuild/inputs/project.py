@@ -2,23 +2,26 @@
 
 import glob
 import os
+import re
+from itertools import dropwhile
 from pathlib import Path
 
-from selbuild.diagnostics import SelbuildError, quoted
+from selbuild.diagnostics import quoted
 from selbuild.formats.document import Document, read_document
+from selbuild.model.build import LOCK_PATH
 from selbuild.model.project import Project
 from selbuild.model.selector import FILE_KEYS
 
 _PATHS = ("output", "against", "policy", "kernels", "runtime_src", "aten", "derivatives", "depfile")
 # Values that are no path, unless a file of that name lies beside the project file.
-_WORDS = {"aten": "none", "derivatives": "installed"}
+_WORDS = {"aten": "none", "derivatives": "installed", "kernels": r"\w+", "against": r"\w+==.*"}
 
 
-def read_project(path: Path) -> dict[str, object]:
-    """The options that it sets, by its keys. Raises SelbuildError."""
+def read_project(path: Path) -> tuple[dict[str, object], list[Path]]:
+    """The options that it sets, and the folders that its globs search. Raises SelbuildError."""
     document = read_document(path)
-    if not is_project(document):
-        return {}
+    if not _is_project(document.data):
+        return {}, []
     project = document.validated(Project, document.data)
     values = project.model_dump(exclude_defaults=True)
     for key in values.keys() & _PATHS:
@@ -26,40 +29,38 @@ def read_project(path: Path) -> dict[str, object]:
         is_one = isinstance(value, str)
         resolved = [_path(path.parent, text, key) for text in ([value] if is_one else value)]
         values[key] = resolved[0] if is_one else resolved
+    searched: list[Path] = []
     values["inputs"] = [
         found
         for index, text in enumerate(project.inputs)
-        for found in _inputs(path.parent, text, document, index)
+        for found in _inputs(path.parent, text, document, index, searched)
     ]
     values["exclude"] = [_exclusion(path.parent, text) for text in project.exclude]
     if "output" in values:
-        values.setdefault("against", [values["output"]])
+        # The lock stands for its build, and not for whatever else the folder holds.
+        lock = Path(values["output"], LOCK_PATH)
+        values.setdefault("against", [str(lock if os.path.isfile(lock) else lock.parent)])
     document.raise_problems()
-    return values
+    return values, searched
 
 
-def is_misnamed(path: Path) -> bool:
-    """Whether a file with a project file's name holds something else."""
-    try:
-        return path.suffix == ".yaml" and not is_project(read_document(path))
-    except SelbuildError:
-        return False
-
-
-def is_project(document: Document) -> bool:
+def _is_project(data: object) -> bool:
     """False for a selector, a list or a policy that happens to have the name."""
-    data = document.data
-    others = {*FILE_KEYS, "root_operators", "deny", "budgets"}
-    return data is None or (isinstance(data, dict) and others.isdisjoint(data))
+    if not isinstance(data, dict):
+        return data is None
+    has_own_key = any(key in Project.model_fields and key != "version" for key in data)
+    return has_own_key or {*FILE_KEYS, "root_operators", "deny", "budgets"}.isdisjoint(data)
 
 
 def _path(folder: Path, text: str, key: str = "") -> str:
-    path = folder / os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111 - it never raises
-    is_word = _WORDS.get(key) == text or (key == "kernels" and text.isidentifier())
-    return text if is_word and not os.path.isfile(path) else os.path.normpath(path)  # noqa: PTH113
+    path = folder / os.path.expanduser(text.replace("\\", "/"))
+    is_word = key in _WORDS and re.fullmatch(_WORDS[key], text)
+    return text if is_word and not os.path.isfile(path) else os.path.normpath(path)
 
 
-def _inputs(folder: Path, text: str, document: Document, index: int) -> list[str]:
+def _inputs(
+    folder: Path, text: str, document: Document, index: int, searched: list[Path]
+) -> list[str]:
     """No shell expands a glob here, so this does."""
     mark = "@" * text.startswith("@")
     path = _path(folder, text.removeprefix(mark))
@@ -67,7 +68,11 @@ def _inputs(folder: Path, text: str, document: Document, index: int) -> list[str
         # A build may be about to make it, so only reading it can show that it is missing.
         return [mark + path]
     pattern = _path(Path(glob.escape(str(folder))), text.removeprefix(mark))
-    found = sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207 - it may be absolute
+    found = sorted(glob.glob(pattern, recursive=True))
+    # A file that comes to match changes one of these, and so a depfile can watch for it.
+    depth = len(list(dropwhile(lambda part: not glob.has_magic(part), Path(text).parts)))
+    for parent in [pattern, *Path(pattern).parents][: depth + 1]:
+        searched += map(Path, glob.glob(f"{parent}/", recursive=True))
     if not found:
         hint = "paths count from the folder of this file"
         document.error("no-inputs", f"{quoted(text)} matches no file", ("inputs", index), hint)
@@ -78,5 +83,5 @@ def _exclusion(folder: Path, text: str) -> str:
     """A bare name counts anywhere, as it does on the command line."""
     if "/" not in text.replace("\\", "/").rstrip("/"):
         return text
-    whole = os.path.abspath(folder)  # noqa: PTH100 - it drops `..`
+    whole = os.path.abspath(folder)
     return _path(Path(glob.escape(whole) if glob.has_magic(text) else whole), text)

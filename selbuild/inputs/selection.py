@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from selbuild.diagnostics import Diagnostic, listed, note, warning
 from selbuild.formats.mentions import Mentions
 from selbuild.formats.text import StrPath, as_paths
-from selbuild.inputs.sources import Inputs, Progress, read_inputs
+from selbuild.inputs.folders import Exclude
+from selbuild.inputs.sources import Progress, read_inputs
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
 from selbuild.model.union import merge_sources, merge_warnings
@@ -16,7 +17,7 @@ def read_selection(
     inputs: StrPath | Iterable[StrPath],
     *,
     derivatives: StrPath | None = None,
-    exclude: StrPath | Iterable[StrPath] = (),
+    exclude: Exclude = (),
     progress: Progress = iter,
 ) -> Selection:
     """Reads and merges files, directories, `-` and `@list` files of any shape.
@@ -28,10 +29,7 @@ def read_selection(
 
     Raises SelbuildError with the problems of all the inputs.
     """
-    return select_from(read_inputs(as_paths(inputs), as_paths(exclude), progress), derivatives)
-
-
-def select_from(found: Inputs, derivatives: StrPath | None) -> Selection:
+    found = read_inputs(as_paths(inputs), exclude, progress)
     files, diagnostics = found.files, list(found.diagnostics)
     extensions: list[Callable[[Source], Source]] = []
     if derivatives is not None:

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import takewhile
@@ -17,11 +17,12 @@ from selbuild.diagnostics import (
     quoted,
     warning,
 )
+from selbuild.formats.file_kinds import C_SUFFIXES, MODEL_SUFFIXES, TEXT_SUFFIXES
 from selbuild.formats.text import STDIN, StrPath, display_path, open_buffer
-from selbuild.inputs.detect import Content, read_contents
-from selbuild.inputs.overwrite import protect_selectors
+from selbuild.inputs.contents import Content, read_contents
+from selbuild.inputs.folders import Exclude, as_exclusions
 from selbuild.inputs.paths import InputPaths
-from selbuild.inputs.suffixes import C_SUFFIXES, MODEL_SUFFIXES, TEXT_SUFFIXES
+from selbuild.model.features import with_weights
 from selbuild.model.operator import shared_operator
 from selbuild.model.selection import DependencyGraph, Source
 
@@ -38,15 +39,10 @@ class Inputs:
     files: tuple[Path, ...]
 
 
-def read_inputs(
-    arguments: Iterable[StrPath],
-    exclude: Iterable[StrPath] = (),
-    progress: Progress = iter,
-    outputs: Collection[Path] = (),
-) -> Inputs:
-    """`outputs` are the files and directories that the caller is going to write."""
-    paths = InputPaths(arguments, exclude, outputs)
-    diagnostics = paths.diagnostics
+def read_inputs(arguments: Iterable[StrPath], exclude: Exclude, progress: Progress) -> Inputs:
+    exclusions = as_exclusions(exclude)
+    paths = InputPaths(arguments, exclusions)
+    diagnostics = [*paths.diagnostics, *(() if exclusions is exclude else exclusions.typos())]
     sources: list[Source] = []
     named_after_file: list[Source] = []
     graphs = []
@@ -65,8 +61,8 @@ def read_inputs(
             if len(contents) > 1:
                 source = replace(source, name=f"{source.name}/{content.array}")
             (sources if names_itself else named_after_file).append(source)
-            diagnostics += _suspicions(source)
-    sources += _told_apart(named_after_file)
+    sources = with_weights([*sources, *_told_apart(named_after_file)])
+    diagnostics += (found for source in sources for found in _suspicions(source))
     failed = any(diagnostic.severity == "error" for diagnostic in diagnostics)
     if not sources and not failed:
         hint = "a dependency graph only extends the models that are given with it"
@@ -74,7 +70,6 @@ def read_inputs(
         diagnostics.append(replace(problem_found, help=hint if graphs else None))
     if failed or not sources:
         raise SelbuildError(*diagnostics)
-    protect_selectors(outputs, paths, {source.name for source in sources})
     files = [Path(path) for path in paths.files if path != STDIN]
     return Inputs(
         tuple(sorted(sources, key=lambda source: (source.name, source.path))),

@@ -19,7 +19,9 @@ T = TypeVar("T")
 class Frozen(BaseModel):
     """An immutable value. Its validator is built on first use, to keep start-up short."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", defer_build=True, protected_namespaces=()
+    )
 
 
 def invalid(code: str, message: str, help: str | Callable[[], str], *at: str | int) -> ValueError:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from selbuild.formats.cpp_header import (
     STRING,
-    code_of,
     dtype_function,
     foreign,
     macros_in,
@@ -13,6 +12,7 @@ from selbuild.formats.cpp_header import (
     tested_dtypes,
     unescaped,
 )
+from selbuild.formats.cpp_outline import without_comments
 from selbuild.model.build import DtypeTable
 from selbuild.model.dtype import DType
 from selbuild.model.selector import Selector
@@ -31,7 +31,7 @@ _TAG_DEFAULT = re.compile(r"(?:[^;]*string_view[^;]*; *)?return (true|false);.*"
 def read_headers(selector: Selector, header: Path | None) -> PyTorchBuild:
     if header is None:
         return _as_pytorch_makes_it(selector)
-    code = code_of(read_header(header))
+    code = without_comments(read_header(header))
     macros = _unformatted(macros_in(code), code)
     return PyTorchBuild(
         target="pytorch",

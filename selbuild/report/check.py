@@ -16,14 +16,14 @@ def check_document(report: CheckReport) -> Document:
     failed = {build.name: set(build.failed) for build in report.builds}
     runs = {name: {model: model not in failed[name] for model in report.models} for name in builds}
     data = {
+        "version": 2,
         "passed": report.passed,
         "target": report.target,
         "models": report.models,
-        "against": report.against,
         "builds": runs,
         "unjudged": report.unjudged,
         "libraries": report.libraries,
-        "policy": report.policy,
+        "policies": report.policies,
         "budgets": report.budgets,
         "findings": [finding_json(finding) for finding in report.findings],
     }
@@ -32,7 +32,7 @@ def check_document(report: CheckReport) -> Document:
         [Cell(model, "name"), *(good if runs[name][model] else bad for name in builds)]
         for model in report.models
     ]
-    names = [*report.models, *builds, *report.libraries, report.policy or ""]
+    names = [*report.models, *builds, *report.libraries, *report.policies]
     return Document(
         "check",
         verdict(_verdict(report), report.passed, names),
@@ -76,19 +76,20 @@ def reservation(unjudged: Sequence[str]) -> str:
 def _scope(report: CheckReport) -> list[tuple[str, str]]:
     """What the models were held to."""
     rows = []
-    if report.against is not None:
+    if report.builds:
         label = "builds" if report.builds[1:] else "build"
-        rows.append((label, f"{report.against} ({runtime_named(report.target).title})"))
+        names = ", ".join(build.name for build in report.builds)
+        rows.append((label, f"{names} ({runtime_named(report.target).title})"))
     if linking := [build for build in report.builds if build.links]:
         each = (f"{b.name}: " * bool(report.builds[1:]) + ", ".join(b.links) for b in linking)
         rows.append(("links", "; ".join(each)))
     if report.libraries:
         rows.append(("kernels", ", ".join(report.libraries)))
-    if report.policy is not None:
+    if report.policies:
         budgets = ", ".join(
             f"{'unbounded' if budget.used is None else format(budget.used, ',')} "
             f"of {budget.limit:,} {budget.name.replace('_', ' ')}"
             for budget in report.budgets
         )
-        rows.append(("policy", report.policy + (f" ({budgets})" if budgets else "")))
+        rows.append(("policy", ", ".join(report.policies) + (f" ({budgets})" if budgets else "")))
     return rows or [("checked", "operator names only")]

@@ -25,7 +25,7 @@ def _verdict(diagnosis: Diagnosis) -> str:
     if count := faults["selection"]:
         share = "" if count == len(findings) else f" for {count:,} of {len(findings):,}"
         builds = (name for f in findings if f.fault == "selection" for name in f.builds)
-        names = list(dict.fromkeys(builds)) or [diagnosis.against]
+        names = list(dict.fromkeys(builds)) or diagnosis.builds
         lack = "lack" if names[1:] else "lacks"
         return f"The selection is at fault{share}: {', '.join(names)} {lack} what a model needs"
     places = [_PLACES.get(found.code) or _PLACES.get(found.fault) for found in findings]
@@ -35,7 +35,7 @@ def _verdict(diagnosis: Diagnosis) -> str:
     if look:
         return f"Look at {look}; the log does not say what caused the rest"
     if all(found.code == "other-runtime" for found in findings):
-        return f"Cannot tell: {diagnosis.against} is for the other runtime"
+        return f"Cannot tell: {', '.join(diagnosis.builds)} is for the other runtime"
     if all(found.severity == "warning" for found in findings):
         return f"Cannot tell: {diagnosis.log} has errors, but none that speaks of a model"
     return f"A failure is in {diagnosis.log}, but it does not say whether the selection is at fault"
@@ -44,17 +44,18 @@ def _verdict(diagnosis: Diagnosis) -> str:
 def diagnosis_document(diagnosis: Diagnosis) -> Document:
     findings, lines = diagnosis.findings, diagnosis.lines
     data = {
+        "version": 2,
         "selection_is_at_fault": diagnosis.selection_is_at_fault,
         "target": diagnosis.target,
         "log": diagnosis.log,
-        "against": diagnosis.against,
+        "builds": diagnosis.builds,
         "findings": [finding_json(f) | {"fault": f.fault} for f in findings],
         "lines": lines,
     }
     is_long = lines.count("\n") > _MOST_LINES
     return Document(
         "diagnose",
-        verdict(_verdict(diagnosis), not findings, [diagnosis.log, *diagnosis.against.split(", ")]),
+        verdict(_verdict(diagnosis), not findings, [diagnosis.log, *diagnosis.builds]),
         data,
         findings=findings,
         closing=[Cell(_ASK_FOR_LINES)] if is_long else [] if findings else [Cell(_NO_MESSAGES)],

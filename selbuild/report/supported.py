@@ -21,7 +21,7 @@ from selbuild.runtime import runtime_named
 
 def supported_document(supported: SupportedOperators) -> Document:
     tags = supported.kernel_dtypes
-    data = {
+    data: dict[str, object] = {
         "target": supported.target,
         "include_all_operators": supported.keeps_every_operator,
         "operators": {

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from selbuild.analyse.training import Gradient, TrainingReport
 from selbuild.diagnostics import counted
+from selbuild.model.training import Gradient, TrainingReport
 from selbuild.report.document import Cell, Document, Section, code
 
 _WITHOUT_FORMULA: dict[Gradient, tuple[str, str]] = {

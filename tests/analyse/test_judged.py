@@ -86,23 +86,15 @@ def test_an_exclusion_need_not_match_in_the_build(cli):
     assert cli("check", "new", "--against=old", "--exclude=labels.txt", "--strict").code == 0
 
 
-def test_what_lies_among_the_builds_is_named(cli):
-    emit(cli, RANKER, output="r/v1")
-    write("r/v0.yaml", ["aten::relu.out"])
-    assert "r/v0.yaml" in report(cli, RANKER, "--against", "r")["unjudged"][0]
-    emit(cli, RANKER, output="r/v2")
-    assert re.search("feed_ranker +no gap found", cli("check", RANKER, "--against", "r").out)
-
-
 def test_no_repeated_option_is_dropped_in_silence(cli):
     write("a.yaml", "deny: {operators: [aten::addmm]}")
     write("b.yaml", "budgets: {operators: 1}")
     found = codes(cli, RANKER, "--policy", "a.yaml", "--policy", "b.yaml")
     assert [code for code, _ in found] == ["denied-operator", "over-budget"]
-    assert "'x.yaml' is not used" in cli("merge", RANKER, "-o", "x.yaml", "--output=y.yaml").err
+    assert "error[repeated-option]" in cli("merge", RANKER, "-o", "x.yaml", "--output=y.yaml").err
     assert cli("merge", RANKER, "-o", "x.yaml", "-o", "x.yaml").err == ""
     flags = ("--output_path=o.yaml", "--root_ops=a::b", "--root-ops=a::c")
-    assert "'a::b' is not used" in cli("compat", "gen_oplist", *flags).err
+    assert "error[repeated-option]" in cli("compat", "gen_oplist", *flags).err
 
 
 @pytest.mark.parametrize("has_lock", [True, False])

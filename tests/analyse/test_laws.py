@@ -51,10 +51,10 @@ def emit(root, models, members, target, **options):
     generate(selection, target, aten="none", **options).write(root / "gen")
     shutil.copytree(root / "gen", root / "old", ignore=shutil.ignore_patterns("*.lock"))
     shutil.copy(root / "gen/selbuild.lock", root / "v1.lock")
+    write(root / "list", "\n".join(str(source.path) for source in selection.sources))
     # Only inputs need to be told the checkout; an emitted directory must know it by itself.
-    routes = {
-        name: (root / name, options | {"target": target}) for name in ("models", "merged.yaml")
-    }
+    inputs = {"models": f"@{root}/list", "merged.yaml": root / "merged.yaml"}
+    routes = {name: (path, options | {"target": target}) for name, path in inputs.items()}
     routes |= {name: (root / name, {}) for name in ("gen", "v1.lock", "old")}
     return Emitted(members, root / "gen", routes)
 

@@ -9,8 +9,7 @@ from docutils.core import publish_doctree
 from markdown_it import MarkdownIt
 from support import FIXTURES, operator, package_dir, write
 
-from selbuild import Selector, read_selection
-from selbuild.analyse.supported import supported_operators
+from selbuild import Selector, read_selection, supported_operators
 from selbuild.catalog.schema import Schema
 from selbuild.report.signature import signature
 

@@ -54,6 +54,7 @@ def test_pytorch_verdict_is_the_compiled_headers_and_torchgens(tmp_path):
         if number % 3 == 0:  # A header that its selector file does not describe.
             other = generate(pytorch_selector(rng, 0.8), "pytorch", aten="none")
             write(header, other.files[header.name])
+            header.with_name("selbuild.lock").unlink()
         source += pytorch_probe(number, header.read_text())
     include = package_dir("torch") / "include"
     allowed = compile_and_run(tmp_path, source, "-std=gnu++20", "-isystem", include)
@@ -89,6 +90,7 @@ def test_executorch_verdict_is_the_compiled_headers_and_torchgens(tmp_path):
         header = tmp_path / str(number) / "selected_op_variants.h"
         if number % 3 == 0:
             write(header, random_build().files[header.name])
+            header.with_name("selbuild.lock").unlink()
         source += executorch_probe(number, header, labels)
     allowed = compile_and_run(tmp_path, source, *FLAGS)
     codes = {dtype.name: dtype.value for dtype in EXECUTORCH_DTYPES}

@@ -97,5 +97,5 @@ def test_jobs_steps_report_a_new_model(app, tmp_path):
         if step.get("run", "").startswith("selbuild")
     )
     assert [done.returncode for done in (compared, fresh, shipped)] == [0, 1, 1], compared.stderr
-    assert "| added | `aten::gelu.out` | Half | smart_reply |" in summary.read_text()
+    assert "| `+ aten::gelu.out` | Half | smart_reply |" in summary.read_text()
     assert "::error file=models/smart_reply.pte,title=selbuild operator-missing::" in shipped.stdout

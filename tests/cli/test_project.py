@@ -44,7 +44,7 @@ def test_bare_commands_work_from_any_folder_of_the_project(cli, app, monkeypatch
     assert lock["models"] == ["feed_ranker", "keyword_spotter"]
     assert lock["backends"] == ["VulkanBackend"]
     assert "selbuild.yaml" in (app / "gen/read.d").read_text()
-    assert (check(cli)["passed"], Path(check(cli)["against"]).name) == (True, "gen")
+    assert (check(cli)["passed"], len(check(cli)["builds"])) == (True, 1)
     assert "2 models" in cli("inspect").out
     assert cli("why", "addmm").code == 0
     (app / "extra/old/smart_reply.pte").rename(app / "models/smart_reply.pte")
@@ -57,7 +57,7 @@ def test_arguments_overrule_it(cli, app, monkeypatch):
     assert not Path("gen/selbuild.lock").exists()
     assert check(cli, "models", "--against", "small")["passed"]
     assert not check(cli, "--against", "small")["passed"]
-    assert check(cli, "models", "--project", "none")["against"] is None
+    assert check(cli, "models", "--project", "none")["builds"] == {}
     monkeypatch.chdir(app.parent)
     assert "no INPUT" in cli("inspect").err
     assert "2 models" in cli("inspect", "--project", app / "selbuild.yaml").out
@@ -74,6 +74,7 @@ def test_arguments_overrule_it(cli, app, monkeypatch):
         ("target: onnx", "1:9: error[wrong-type]: 'target' must be 'pytorch' or 'executorch'"),
         ("inputs:\n- a/*.pte", "2:3: error[no-inputs]: 'a/*.pte' matches no file"),
         ("inputs: {a: b}", "1:9: error[wrong-type]: 'inputs' must be a list"),
+        ("against: [a]\nbudgets: {operators: 9}", "2:1: error[unknown-key]: unknown key 'budgets'"),
         ("version: 2\nnew: 1", "1:10: error[unsupported-version]"),
     ],
 )
@@ -82,6 +83,14 @@ def test_a_mistake_is_located(cli, text, problem):
     done = cli("emit")
     assert (done.code, done.err[: len(problem) + 14]) == (2, f"selbuild.yaml:{problem}")
     assert cli("emit", "--help").code == cli("cmake-dir").code == 0
+
+
+def test_the_folders_that_a_glob_searches_are_in_the_depfile(cli):
+    write("selbuild.yaml", "{inputs: ['in/**/*.txt'], output: gen, depfile: d, target: pytorch}")
+    write("in/a/ops.txt", "a::b")
+    Path("in/empty").mkdir()
+    assert cli("emit").code == 0
+    assert {"in:", "in/a:", "in/empty:"} <= set(Path("d").read_text().split("\n"))
 
 
 def test_a_selector_of_that_name_stays_a_selector(cli):

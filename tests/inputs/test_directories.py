@@ -32,16 +32,30 @@ def clean(cli):
     return cli("merge", "app").out
 
 
-WARNED = {
+UNREAD = {
     "reply.pte.gz": gzip.compress(MODEL),
     "reply.xz": lzma.compress(MODEL),
     "bundle.zip": zipped("assets/reply.pte", MODEL),
     "ranker.bin": POINTER,
-    "reply.enc": bytes(byte ^ 0x31 for byte in MODEL) + b"\0\1",
     "reply.pte.b64": "HAAAAEVUMTI=\n",
+    "reply.pte.dvc": "outs:\n- path: reply.pte\n",
     "net.onnx": b"\x08\x09\x12\x07pytorch",
-    "model_data.cc": "const char g_model[] = {" + "0x20, 0x00, " * 200 + "};",
+    "net.pt": zipped("net/constants.pkl", b""),
     "blob.S": '.incbin "build/reply.pte"\n',
+}
+
+
+@pytest.mark.parametrize(("name", "content"), UNREAD.items(), ids=UNREAD)
+def test_a_model_in_another_form_stops_the_run(cli, clean, name, content):
+    write(f"app/{name}", content)
+    result = cli("merge", "app")
+    assert (result.code, result.err.startswith(f"app/{name}: error[not-a-model]")) == (2, True)
+    assert cli("merge", "app", "--exclude", name).out == clean
+
+
+WARNED = {
+    "reply.enc": bytes(byte ^ 0x31 for byte in MODEL) + b"\0\1",
+    "model_data.cc": "const char g_model[] = {" + "0x20, 0x00, " * 200 + "};",
     ".reply.pte": MODEL,
     ".old/reply.pte": MODEL,
     "ops.yaml.bak": "operators:\n  aten::add: {}\n",
@@ -51,7 +65,6 @@ WARNED = {
     "config.yaml": "model: bert\ntrain: true\nlayers:\n  operators: [conv]\n",
     "classes.json": '["tench", "goldfish"]',
     "link.txt": "c++ -o app main.o -Wl,-u,et::start libcore.a\n",
-    "reply.pte.dvc": "outs:\n- path: reply.pte\n",
     "reply.bin": "<!DOCTYPE html>",
     "device.log": "I 00:01 starting the app\nE 00:02 Missing operator: [0] aten::add.out\n",
     "notes.txt": "",
@@ -73,7 +86,6 @@ def test_a_doubtful_file_is_skipped_with_a_warning(cli, clean, name, content):
 PLAIN = {
     "README.md": "```yaml\noperators:\n  aten::add: {}\n```\n",
     "icon.png": b"\x89PNG\0\0\1",
-    "weights.ptd": b"\x10\0\0\0FT01\0\1",
     "main.cpp": 'const char* name = "a\\n"; int table[] = {1, 2, 3, 4, 5, 6, 7, 8, 9};',
     "kws.pte.sha256": "0" * 64,
     "CMakeLists.txt": "project(app)",
@@ -119,7 +131,7 @@ def test_project_files_are_passed_over(cli, clean):
 
 def test_a_broken_link_is_a_warning(cli, clean):
     Path("app/reply.bin").symlink_to("gone")
-    assert "reply.bin: it is a link to nothing" in cli("merge", "app").err
+    assert "skipped: this is a link to nothing" in cli("merge", "app").err
 
 
 @pytest.mark.parametrize(

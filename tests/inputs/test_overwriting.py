@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import FIXTURES, run_ok, write
+from support import FIXTURES, ROOT, run_ok, write
 
 import selbuild
 
@@ -26,6 +26,7 @@ def _app(cli):
         write(f"firmware/{name}.h", run_ok("xxd", "-i", f"app/{name}.pte"))
     write("policy.yaml", "version: 1\ndeny: {dtypes: [Double]}\n")
     write("kernels.yaml", "- op: add.out\n  kernels: [{arg_meta: null, kernel_name: add}]\n")
+    write("report.json", '{\n  "report": "check",\n')
     write("device.log", "all is well\n")
     write("pointer.pte", "version https://git-lfs.github.com/spec/v1\n")
     write("files", "lists/a.yaml\n")
@@ -45,6 +46,13 @@ def _app(cli):
         "inspect -o lists/b.yaml app",
         "schema -o python/a.py python/b.py",
         "emit --target executorch -o gen --depfile app/a.pte app/b.pte",
+        # It is somebody's work, or a result of another kind.
+        "schema python/a.py --format executorch -o kernels.yaml",
+        "emit app -o rule",
+        "emit app -o gen --depfile files",
+        "merge app -o device.log --format list",
+        "merge app -o report.json --format json",
+        "why addmm app -o report.json --format json",
         # The output is read by the same command.
         "merge lists/b.yaml app -o lists/b.yaml",
         "merge lists -o lists/b.yaml",
@@ -80,7 +88,9 @@ def test_refused(cli, command):
         "inspect app -o app/report.json --format json",
         "inspect app -o app/report.txt",
         "why aten::addmm.out app --aten none -o app/why.txt",
-        "schema python/a.py --format executorch -o kernels.yaml",
+        "schema python/a.py --format executorch -o ops.yaml",
+        "schema python/a.py -o ops.txt",
+        "emit app -q -o gen --depfile gen.d",
     ],
 )
 def test_an_earlier_result_is_replaced_and_not_read(cli, command):
@@ -119,6 +129,12 @@ def test_an_output_directory_hides_no_input_and_is_not_read_back(cli, output):
     assert cli("check", "app", "--against", output).code == 0
 
 
+@pytest.mark.parametrize("version", ["emitted-1", "locked-1"])
+def test_emit_replaces_what_an_older_selbuild_wrote(cli, version):
+    shutil.copytree(ROOT / "tests/data/stored" / version / "executorch", "gen")
+    assert cli("emit", "app", "-o", "gen").code == 0
+
+
 @pytest.mark.parametrize("after_emit", [False, True])
 def test_emit_keeps_a_users_selector_of_its_own_files_name(cli, after_emit):
     emit = ("emit", "app", *ET, "-o", "app/assets")
@@ -130,13 +146,15 @@ def test_emit_keeps_a_users_selector_of_its_own_files_name(cli, after_emit):
 
 
 @pytest.mark.parametrize("target", ["executorch", "pytorch"])
-def test_an_emitted_directory_is_an_input_only_when_it_is_the_input(cli, target):
+def test_an_emitted_selector_is_an_input_only_when_it_is_named(cli, target):
     clean = cli("merge", "app").out
     cli("emit", "lists", "--target", target, "--aten", "none", "-o", "app/gen/ATen")
     result = cli("merge", "app", "--strict")
     assert (result.code, result.out) == (0, clean)
     for directory in ("app/gen", "app/gen/ATen"):
-        assert cli("merge", directory, "--format", "list").out == "aten::mul.out\n"
+        assert "error[build-as-input]" in cli("merge", directory).err
+    named = "app/gen/ATen/selected_operators.yaml"
+    assert cli("merge", named, "--format", "list").out == "aten::mul.out\n"
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import pytest
 from support import FIXTURES, run_ok, write
 
 import selbuild
+from selbuild.formats.c_array import find_arrays
 
 MODEL = FIXTURES / "models/keyword_spotter.pte"
 DATA = MODEL.read_bytes()
@@ -69,6 +70,14 @@ def test_each_model_of_a_file_is_an_input(tmp_path):
     assert set(small.selector.operators) != set(big.selector.operators)
 
 
+@pytest.mark.parametrize("form", ["0x{:02x}", "{}"])
+def test_a_large_array_is_read_in_blocks(tmp_path, form):
+    data = DATA + bytes(range(256)) * 1500
+    source = f"/*{array(rows(OTHER + data))}*/{array(rows(data, form))}".encode()
+    (found,) = find_arrays(source, "m.h")
+    assert (found.read(), len(found.code) < len(source) / 3) == (data, True)
+
+
 def test_a_commented_out_model_is_not_one(tmp_path):
     path = write(tmp_path / "keyword_spotter.h", f"/*{array(rows(OTHER))}*/{array(rows())}")
     assert selbuild.load(path) == selbuild.load(MODEL)
@@ -94,9 +103,7 @@ def test_one_error_for_a_bad_array(cli, source, expected):
 def test_an_included_model_must_be_among_the_inputs(cli):
     write("app/main.c", array('#include "kws.pte.inc"'))
     write("app/ranker.pte", OTHER)
-    assert (
-        "warning[skipped-files]: skipped main.c: it embeds kws.pte.inc" in cli("merge", "app").err
-    )
+    assert "error[not-a-model]: this is source that embeds kws.pte.inc" in cli("merge", "app").err
     write("app/kws.pte.inc", rows())
     result = cli("merge", "app", "--strict")
     assert (result.code, "- kws\n" in result.out) == (0, True)

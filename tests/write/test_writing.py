@@ -122,7 +122,8 @@ def test_ctrl_c_ends_quietly(tmp_path):
 
 
 def test_parallel_runs_leave_whole_files(emitted):
-    runs = [subprocess.Popen([*SELBUILD, *EMIT, "-q", "-o", "again"]) for _ in range(4)]
+    again = ["again" if word == "gen" else word for word in EMIT]
+    runs = [subprocess.Popen([*SELBUILD, *again, "-q"]) for _ in range(4)]
     assert [run.wait() for run in runs] == [0] * 4
     assert {n: f[0] for n, f in snapshot("again").items()} == {n: f[0] for n, f in emitted.items()}
 
@@ -145,7 +146,7 @@ def test_closed_pipe_and_full_stdout(command):
 
 
 def test_links_and_permissions_are_kept(cli):
-    write("real.yaml", "old").chmod(0o640)
+    write("real.yaml", "").chmod(0o640)
     Path("link.yaml").symlink_to("real.yaml")
     cli("merge", write("a.txt", "a::b"), "-o", "link.yaml")
     assert "a::b" in Path("real.yaml").read_text()

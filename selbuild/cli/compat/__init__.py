@@ -42,7 +42,7 @@ def command(output: Output, script: str, arguments: tuple[str, ...]) -> None:
     """
     from selbuild.cli.compat.flags import Flags, hyphenated
     from selbuild.formats.writer import write_files
-    from selbuild.inputs.overwrite import protect_file, protect_inputs
+    from selbuild.inputs.overwrite import protect_inputs, protect_models
 
     words = list(map(hyphenated, arguments))
     script = _qualified(script, words)
@@ -54,8 +54,7 @@ def command(output: Output, script: str, arguments: tuple[str, ...]) -> None:
     if any(diagnostic.severity == "error" for diagnostic in diagnostics):
         output.exit_with_findings()
     protect_inputs(files, flags.inputs)
-    for path in files:
-        protect_file(path, selection_may_go=True)
+    protect_models(files)
     write_files(files)
 
 

@@ -1,12 +1,11 @@
 """A script's command line. It uses argparse as the scripts do, since rules abbreviate flags."""
 
 import argparse
-from collections import defaultdict
 from typing import NoReturn
 
 import click
 
-from selbuild.cli.options import overruled
+from selbuild.cli.options import repeated
 from selbuild.diagnostics import Diagnostic, SelbuildError, error
 
 
@@ -21,29 +20,26 @@ class Flags(argparse.ArgumentParser):
         epilog = "Every flag may be spelled with underscores too."
         super().__init__(f"selbuild compat {script}", description=description, epilog=epilog)
         self._words = words
-        self._values: defaultdict[str, list[object]] = defaultdict(list)
         self.diagnostics: list[Diagnostic] = []
+        self._values: dict[str, object] = {}
         values = self._values
 
-        class Remembered(argparse.Action):
-            def __call__(
-                self, _: object, given: object, value: object, flag: object = None
-            ) -> None:
-                values[self.option_strings[-1]].append(value)
+        class Once(argparse.Action):
+            def __call__(self, _: object, given: object, value: object, __: object = None) -> None:
+                if values.setdefault(flag := self.option_strings[-1], value) != value:
+                    raise repeated(flag)
                 setattr(given, self.dest, value)
 
-        self.register("action", None, Remembered)
+        self.register("action", None, Once)
 
     def parse(self) -> argparse.Namespace:
-        given = self.parse_args(self._words)
-        self.diagnostics += overruled(self._values)
-        return given
+        return self.parse_args(self._words)
 
     @property
     def inputs(self) -> list[str]:
         """The values that may name files to read."""
-        read = (values for flag, values in self._values.items() if not flag.startswith("--output"))
-        return [str(value).removeprefix("@") for values in read for value in values]
+        read = (value for flag, value in self._values.items() if not flag.startswith("--output"))
+        return [str(value).removeprefix("@") for value in read]
 
     def error(self, message: str) -> NoReturn:
         raise SelbuildError(error("usage", message, help=f"run '{self.prog} --help'"))

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from selbuild.api import generate
+from selbuild.api.emit import generate
 from selbuild.cli.compat.flags import Flags
 from selbuild.cli.compat.shared import (
     Result,

@@ -48,7 +48,7 @@ def read_models(argument: str, output_dir: Path) -> Selection:
 
 def selector_path(word: str) -> Path:
     """The scripts take a directory to mean the selector in it."""
-    is_directory = word.endswith("/") or os.path.isdir(word)  # noqa: PTH112 - it never raises
+    is_directory = word.endswith("/") or os.path.isdir(word)
     return Path(word, SELECTOR_PATH) if is_directory else Path(word)
 
 

@@ -8,13 +8,13 @@ from selbuild.executorch.dtypes.header import ANY, NONE, OPEN_MARK, SPARE, TABLE
 from selbuild.executorch.dtypes.operator_needs import EVERY_DTYPE
 from selbuild.formats.cpp_header import (
     STRING,
-    code_of,
     dtype_function,
     foreign,
     literal_bytes,
     tested_dtypes,
     unescaped,
 )
+from selbuild.formats.cpp_outline import without_comments
 from selbuild.formats.text import location_at
 from selbuild.model.build import DtypeTable
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
@@ -35,7 +35,7 @@ def read_op_variants(text: str, path: str) -> DtypeTable:
         return DtypeTable()
     if TABLE_MARK.strip("/ \n") in marks:
         return _selbuilds_table(text, path)
-    return _executorchs_table(dtype_function(code_of(text), path), path)
+    return _executorchs_table(dtype_function(without_comments(text), path), path)
 
 
 def labels_by_operator(text: str) -> dict[str, frozenset[str]]:

@@ -13,13 +13,8 @@ from selbuild.model.selector import Selector
 
 TRACE_MARK = "selbuild-trace/1"
 
-_START = re.compile(r"selbuild-trace/[0-9]+ dtype=(?!%)")
 _RECORD = re.compile(r'selbuild-trace/([0-9]+)(?: dtype=(\w+) label="([^"\n]*)")?')
 _DTYPES = {dtype.name for dtype in EXECUTORCH_DTYPES}
-
-
-def is_trace(text: str) -> bool:
-    return _START.search(text) is not None
 
 
 def read_trace(text: str, path: str) -> Selector:

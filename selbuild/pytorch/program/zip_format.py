@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from selbuild.diagnostics import Location
 from selbuild.formats import limits
 from selbuild.formats.archive import Archive
+from selbuild.formats.file_kinds import kind_of_archive
 from selbuild.formats.flatbuffer import Damaged, reporting_damage
-from selbuild.formats.other_models import kind_of_archive, not_a_model
 from selbuild.formats.pickles import Pickles, Span
 from selbuild.formats.text import Buffer
 from selbuild.model.selector import Selector
@@ -18,17 +18,12 @@ _UNSTATED_VERSION = 3
 _MALFORMED = "its bytecode is not a table of functions"
 
 
-def has_bytecode(data: Buffer) -> bool:
-    with reporting_damage("", MODEL):
-        return _model_folder(Archive(data, "")) is not None
-
-
 def read_lite_zip(data: Buffer, path: str) -> Selector:
     with reporting_damage(path, "zip archive"):
         archive = Archive(data, path)
     folder = _model_folder(archive)
     if folder is None:
-        raise not_a_model(kind_of_archive(archive.names), path)
+        raise kind_of_archive(archive.names).refusal(path)
     with reporting_damage(path, MODEL):
         pickles, tables = Pickles(path), _Tables(path)
         bytecode = archive.read(folder + _BYTECODE)

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from selbuild.report.document import Document
 
-# Raised only when a field is removed or changes its meaning.
+# A report whose fields were removed, or changed their meaning, has a higher one in its data.
 JSON_VERSION = 1
 
 

@@ -15,9 +15,11 @@ from torchgen.operator_versions.gen_mobile_upgraders import EXCLUDED_OP_SET
 
 import selbuild
 from selbuild.formats import archive, pickles
+from selbuild.formats.file_kinds import kind_by_signature
+from selbuild.inputs.classify import classify
+from selbuild.inputs.contents import read_model
 from selbuild.pytorch.program import flatbuffer_format as ptl_flatbuffer
 from selbuild.pytorch.program.bytecode import UPGRADERS
-from selbuild.pytorch.program.ptl import is_lite_model, is_pytorch_file, read_ptl
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*deprecated")
 
@@ -87,6 +89,10 @@ def rewritten(path, compression=zipfile.ZIP_STORED, **records):
     return result.getvalue()
 
 
+def read_ptl(data, path):
+    return read_model(data, path).selector
+
+
 def problem(data):
     with pytest.raises(selbuild.SelbuildError) as caught:
         read_ptl(data, "model")
@@ -118,7 +124,6 @@ def test_roots_are_those_that_torch_lists(models, version):
     assert flags == {(True, False, False)}
     assert selector.custom_classes == {"LinearPackedParamsBase"}
     assert selector.include_all_non_op_selectives
-    assert is_lite_model(models[version].read_bytes())
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -244,7 +249,6 @@ def test_limits(models, monkeypatch):
     assert "steps through pickles" in problem(models[8].read_bytes()).message
     monkeypatch.setattr(archive, "DIRECTORY_BYTES", 100)
     assert "zip directory" in problem(models[8].read_bytes()).message
-    assert not is_lite_model(models[8].read_bytes())
 
 
 def mutated(data, chance):
@@ -263,7 +267,6 @@ def test_mutated_models_give_a_result_or_a_diagnostic(models):
             mutated(models[9].read_bytes(), chance),
             rewritten(models[8], bytecode=mutated(bytecode, chance)),
         ):
-            is_lite_model(data)
             try:
                 outcomes.add(type(read_ptl(data, "model")))
             except selbuild.SelbuildError as refusal:
@@ -306,7 +309,7 @@ def test_other_files_are_named(cli, tmp_path, kind):
     result = cli("merge", path)
     assert result.code == 2
     assert re.search(rf"error\[not-a-model\]: this is .*{kind}.*\n  help: .*\.pt[le]", result.err)
-    assert not is_lite_model(path.read_bytes())
+    assert classify(path).role != "model"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-32-le", "cp1252"])
@@ -314,7 +317,7 @@ def test_other_files_are_named(cli, tmp_path, kind):
     "text", ["", "PK::op", "#   PTMF", "#       {", "{ {}", "\b\n: progress", "€ 1"]
 )
 def test_text_is_never_taken_for_a_model(text, encoding):
-    assert not is_pytorch_file(f"{text}\n{'aten::add' * 20}".encode(encoding))
+    assert not kind_by_signature(f"{text}\n{'aten::add' * 20}".encode(encoding))
 
 
 def test_a_directory_gives_its_models_under_any_name(cli, tmp_path, models):

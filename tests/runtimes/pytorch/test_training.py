@@ -16,7 +16,7 @@ from torchgen.packaged.autograd.load_derivatives import load_derivatives
 from torchgen.selective_build.selector import SelectiveBuilder
 
 import selbuild
-from selbuild.analyse.training import training_report
+from selbuild import training_report
 from selbuild.model.selection import Implication, Source
 from selbuild.pytorch import derivatives as derivatives_module
 from selbuild.pytorch.autograd import HAND_WRITTEN

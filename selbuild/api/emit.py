@@ -1,18 +1,19 @@
-"""The documented functions: each reads what it is given, and asks one question of it."""
+"""The files that `emit` writes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from selbuild.catalog.overloads import unknown_operators
-from selbuild.diagnostics import Diagnostic, all_problems
-from selbuild.formats.text import StrPath, as_paths
+from selbuild.diagnostics import Diagnostic
+from selbuild.formats.text import StrPath
 from selbuild.formats.writer import under, write_files
 from selbuild.inputs.context import Options, SharedOptions, make_context
+from selbuild.inputs.overwrite import protect_emitted
 from selbuild.inputs.selection import as_selection
 from selbuild.lock import lock_text
 from selbuild.model.build import LOCK_PATH, Target
@@ -22,9 +23,6 @@ from selbuild.runtime import Context, Plan
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-    from selbuild.analyse.check import CheckReport
-    from selbuild.inputs.builds import BuildLike
 
 
 @dataclass(frozen=True)
@@ -39,6 +37,7 @@ class Generated:
 
     def write(self, directory: StrPath) -> list[Path]:
         """Writes the files that changed, all or none, and returns their paths."""
+        protect_emitted(Path(directory), self.files)
         return write_files(under(directory, self.files))
 
     def advice(self, directory: StrPath) -> list[str]:
@@ -89,35 +88,3 @@ def _rendered(plan: Plan, selection: Selection, context: Context) -> Generated:
     files[LOCK_PATH] = lock_text(plan.build, files)
     read = sorted({*selection.files, *context.catalog.files, *plan.read})
     return Generated(files, diagnostics, tuple(read), partial(context.runtime.advice, plan.build))
-
-
-def check(
-    selection: Selection | Selector,
-    *,
-    against: BuildLike | Iterable[BuildLike] | None = None,
-    policy: StrPath | Iterable[StrPath] | None = None,
-    exclude: StrPath | Iterable[StrPath] = (),
-    **options: Unpack[Options],
-) -> CheckReport:
-    """The report behind `selbuild check`; the keywords are its options.
-
-    `exclude` is for the folders of models in `against`.
-    Raises SelbuildError if one of the files cannot be read.
-    """
-    from selbuild.analyse import check
-    from selbuild.analyse.policy import read_policy
-    from selbuild.inputs.builds import built_for, read_builds, sources_of
-
-    selection = as_selection(selection)
-    shipped, policies = [], []
-    with all_problems() as step:
-        with step():
-            given = () if against is None else against
-            shipped = read_builds(given, options.get("target"), as_paths(exclude))
-        for path in as_paths(() if policy is None else policy):
-            with step():
-                policies.append(read_policy(path))
-        with step():
-            sources = [*selection.sources, *sources_of(shipped)]
-            context = make_context(sources, built_for(shipped), **options)
-    return check.check(selection, shipped, policies, context)

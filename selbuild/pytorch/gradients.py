@@ -1,67 +1,18 @@
 """What autograd does with each operator that is selected for training."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Iterable, Iterator
 
 from selbuild.diagnostics import Diagnostic, counted, note, warning
-from selbuild.formats.text import StrPath
-from selbuild.inputs.selection import as_selection
-from selbuild.model.selection import Selection, Source
+from selbuild.model.selection import Source
 from selbuild.model.selector import Selector
+from selbuild.model.training import AddedOperator, Gradient, TrainedOperator, TrainingReport
 from selbuild.model.union import merge
-
-if TYPE_CHECKING:
-    from selbuild.pytorch.derivatives import Derivatives
-
-Gradient = Literal["formula", "none", "composite", "hand-written", "outside ATen"]
+from selbuild.pytorch.derivatives import Derivatives
+from selbuild.pytorch.training import add_derivative_operators, trained_operators
 
 
-@dataclass(frozen=True)
-class TrainedOperator:
-    name: str
-    # Where its gradient comes from on the CPU.
-    gradient: Gradient
-    # Whether `gen_autograd` registers code for it.
-    has_wrapper: bool
-    nodes: tuple[str, ...] = ()
-    # The base names of the operators that its formulas call.
-    calls: tuple[str, ...] = ()
-    # The C++ helpers that its formulas call. What these call in turn is not known.
-    unresolved: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class AddedOperator:
-    name: str
-    # The operator whose formulas call it; None for the autograd engine.
-    by: str | None
-
-
-@dataclass(frozen=True)
-class TrainingReport:
-    # Those that the inputs select for training, sorted.
-    operators: tuple[TrainedOperator, ...]
-    # Those that the inputs lack and `--derivatives` adds, sorted.
-    added: tuple[AddedOperator, ...]
-    diagnostics: tuple[Diagnostic, ...]
-
-
-def training_report(
-    selection: Selection | Selector, derivatives: StrPath = "installed"
-) -> TrainingReport:
-    """The autograd wrappers, backward nodes and further operators that training needs.
-
-    `derivatives` is a `derivatives.yaml`, or `installed` for an installed torchgen's. ExecuTorch
-    inputs are left out. Raises SelbuildError if the file cannot be read.
-    """
-    from selbuild.pytorch.derivatives import read_derivatives
-    from selbuild.pytorch.training import add_derivative_operators, trained_operators
-
-    formulas = read_derivatives(derivatives)
-    sources = [s for s in as_selection(selection).sources if not s.is_for_executorch]
+def gradients(inputs: Iterable[Source], formulas: Derivatives) -> TrainingReport:
+    sources = [source for source in inputs if not source.is_for_executorch]
     given = merge(map(_without_added, sources))
     operators = tuple(_describe(name, formulas) for name in trained_operators(given, formulas))
     added: dict[str, AddedOperator] = {}

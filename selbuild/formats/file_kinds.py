@@ -1,0 +1,111 @@
+"""The kinds of file that selbuild tells apart, and those that their first bytes give away."""
+
+import re
+from collections.abc import Collection
+from typing import Literal, NamedTuple
+
+from selbuild.diagnostics import SelbuildError, failure
+from selbuild.formats.text import Buffer
+
+MODEL_SUFFIXES = (".pte", ".bpte", ".ptl")
+TEXT_SUFFIXES = (".yaml", ".yml", ".json", ".txt", ".list", ".trace", ".log")
+C_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".c", ".cc", ".cpp", ".cxx", ".inc", ".inl", ".ino")
+
+Role = Literal[
+    "model",
+    # A selector, a list, a trace or a graph.
+    "selection",
+    "lock",
+    "binary",
+    # The project file, and what `emit` wrote.
+    "own",
+    # A model in a form that selbuild cannot read.
+    "unread",
+    # Bytes that could be anything.
+    "opaque",
+    # Text that may have been meant as an input.
+    "doubtful",
+    "other",
+]
+
+
+class FileKind(NamedTuple):
+    role: Role
+    # Follows "this is".
+    description: str = ""
+    remedy: str = ""
+    # The name of a model that it embeds or stands for. If that is an input too, nothing is lost.
+    stands_for: str = ""
+
+    def refusal(self, path: str) -> SelbuildError:
+        return failure("not-a-model", f"this is {self.description}", path, self.remedy)
+
+
+UNPACK = "if it holds a model, pass the .pte or .ptl file itself"
+_EXPORT = (
+    "export the torch.nn.Module: torch.jit.script(module)._save_for_lite_interpreter('model.ptl') "
+    "for PyTorch Mobile, or torch.export.export and executorch.exir.to_edge for a .pte"
+)
+_LOAD = f"load it, then {_EXPORT}"
+_WEIGHTS = "which holds weights and no operators"
+
+PTE = FileKind("model", "an ExecuTorch program")
+PTL = FileKind("model", "a PyTorch Mobile model")
+PTD = FileKind("model", "the weights of an ExecuTorch program")
+ZIP = FileKind("opaque", "a zip archive, but not a model", UNPACK)
+_TORCHSCRIPT = FileKind(
+    "unread",
+    "a TorchScript archive, which has no bytecode for the lite interpreter",
+    "convert it: torch.jit.load(path)._save_for_lite_interpreter('model.ptl')",
+)
+_PT2 = FileKind(
+    "unread",
+    "a .pt2 archive from torch.export, which is not lowered for a runtime yet",
+    "lower it: executorch.exir.to_edge(torch.export.load(path)).to_executorch().save('model.pte')",
+)
+_PACKAGE = FileKind("unread", "a torch.package archive, which holds Python code", _LOAD)
+_ONNX = FileKind("unread", "an ONNX model, which neither runtime loads", _EXPORT)
+_COMPRESSED = FileKind("unread", "a compressed file", UNPACK)
+_CHECKPOINT = FileKind("opaque", f"a checkpoint from torch.save, {_WEIGHTS}", _LOAD)
+_SAFETENSORS = FileKind("opaque", f"a safetensors file, {_WEIGHTS}", _LOAD)
+_PICKLE = FileKind("opaque", "a Python pickle, which selbuild never loads", _EXPORT)
+
+# The first that fits decides. Text can have a flatbuffer's letters too, but not after a root
+# offset, which holds a zero byte.
+_OFFSET = rb"(?=.{0,3}\0)...."
+_SIGNATURES = {
+    _OFFSET + rb"(?:ET|BP)\d\d": PTE,
+    _OFFSET + rb"FT\d\d": PTD,
+    _OFFSET + b"PTMF": PTL,
+    rb"PK(?:\x03\x04|\x05\x06)": ZIP,
+    rb"....\0\0\0\0\{": _SAFETENSORS,
+    # What torch.save pickled first, before it wrote zip archives.
+    rb"\x80[\x02-\x05].*\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19": _CHECKPOINT,
+    rb"\x80[\x02-\x05]": _PICKLE,
+    rb"\x1f\x8b|\xfd7zXZ|\x28\xb5\x2f\xfd|\x04\x22\x4d\x18|7z\xbc\xaf|BZh.1AY&SY": _COMPRESSED,
+    # ONNX has no magic number. Its writers begin with its version and their own name.
+    rb"\x08[\x01-\x1f]\x12": _ONNX,
+}
+_SIGNATURE = re.compile(b"|".join(b"(%b)" % pattern for pattern in _SIGNATURES), re.DOTALL)
+# Likewise, because a lite model has all of TorchScript's records, which has a checkpoint's.
+_TELLING_RECORDS = {
+    "bytecode.pkl": PTL,
+    "archive_format": _PT2,
+    "serialized_exported_program.json": _PT2,
+    "constants.pkl": _TORCHSCRIPT,
+    ".data/extern_modules": _PACKAGE,
+    "data.pkl": _CHECKPOINT,
+}
+
+
+def kind_by_signature(data: Buffer) -> FileKind | None:
+    match = _SIGNATURE.match(data[:32])
+    return [*_SIGNATURES.values()][match.lastindex - 1] if match and match.lastindex else None
+
+
+def kind_of_archive(names: Collection[str]) -> FileKind:
+    """What a zip archive with these entries is."""
+    records = {name.partition("/")[2] or name for name in names}
+    holds_model = any(name.lower().endswith(MODEL_SUFFIXES) for name in names)
+    plain = ZIP._replace(role="unread") if holds_model else ZIP
+    return next((kind for name, kind in _TELLING_RECORDS.items() if name in records), plain)
