@@ -26,6 +26,8 @@ ANY_PATH = click.Path(readable=False, path_type=Path)
 ANY_INPUT = click.Path(readable=False, allow_dash=True)
 # The parameters that name files which may lie in a folder of inputs or builds, and are neither.
 _NO_MODELS = ("kernels", "policy", "aten", "derivatives", "file", "depfile")
+# The commands about the next build. The others judge models, and room is none.
+_WITH_ROOM = ("emit", "merge", "inspect", "why", "ops")
 
 
 def _set_on_output(context: click.Context, option: click.Parameter, value: object) -> None:
@@ -46,6 +48,14 @@ strict_option = click.option(
     expose_value=False,
     callback=_set_on_output,
     help="Exit with 1 on a warning, and write nothing.",
+)
+_keep_option = click.option(
+    "--keep",
+    metavar="NAME",
+    multiple=True,
+    expose_value=False,
+    callback=_set_on_output,
+    help="Room for later models: an operator, a backend, or XnnpackBackend:int8. Repeatable.",
 )
 
 
@@ -105,6 +115,8 @@ def command(name: str, *examples: str) -> Callable[[Callable[..., None]], click.
         made = click.command(name, cls=_Command, epilog=epilog)(pass_output(function))
         if {"inputs", "target"} & {parameter.name for parameter in made.params}:
             project_option(made)
+        if name in _WITH_ROOM:
+            _keep_option(made)
         return color_option(strict_option(made))
 
     return decorate
@@ -156,7 +168,11 @@ def select(
         raise SelbuildError(error("usage", "no INPUT was given", help=hint))
     left_out = exclude if isinstance(exclude, Exclusions) else exclusions(output, exclude)
     found = read_selection(
-        inputs, derivatives=derivatives, exclude=left_out, progress=output.progress
+        inputs,
+        derivatives=derivatives,
+        exclude=left_out,
+        keep=output.keep,
+        progress=output.progress,
     )
     typos = () if left_out is exclude else left_out.typos()
     return replace(found, diagnostics=(*found.diagnostics, *typos))

@@ -29,6 +29,7 @@ class Output:
         self.color = "auto"
         self.strict = False
         self.exclude: tuple[str, ...] = ()
+        self.keep: tuple[str, ...] = ()
 
     def result(self, text: str, file: Path | None = None) -> None:
         """Text for programs: the same UTF-8 bytes in `file` or on stdout, under any locale."""

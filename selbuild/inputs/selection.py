@@ -7,6 +7,7 @@ from selbuild.formats.mentions import Mentions
 from selbuild.formats.text import StrPath, as_paths
 from selbuild.inputs.folders import Exclude
 from selbuild.inputs.sources import Progress, read_inputs
+from selbuild.model.frozen import as_list
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
 from selbuild.model.union import merge_sources, merge_warnings
@@ -18,14 +19,15 @@ def read_selection(
     *,
     derivatives: StrPath | None = None,
     exclude: Exclude = (),
+    keep: str | Iterable[str] = (),
     progress: Progress = iter,
 ) -> Selection:
     """Reads and merges files, directories, `-` and `@list` files of any shape.
 
     A dependency graph among them extends the PyTorch inputs. So does `derivatives`, the path of
     a `derivatives.yaml` or the word `installed`, for operators that are trained. Directories do
-    not contribute the paths in `exclude`, where a `str` may also be a glob. `progress` wraps the
-    loop over the files.
+    not contribute the paths in `exclude`, where a `str` may also be a glob. `keep` makes room
+    for later models, as `--keep` does. `progress` wraps the loop over the files.
 
     Raises SelbuildError with the problems of all the inputs.
     """
@@ -45,10 +47,20 @@ def read_selection(
     if found.graphs:
         graph = combine_graphs(found.graphs)
         extensions.append(lambda source: add_dependencies(source, graph))
-    sources = tuple(_extended(source, extensions) for source in found.sources)
-    diagnostics += merge_warnings(sources)
+    given = [*found.sources, *_room(as_list(keep))]
+    sources = tuple(sorted((_extended(s, extensions) for s in given), key=lambda s: s.name))
+    # In ExecuTorch a kept operator has every dtype on purpose, and widens no other.
+    is_keyed = any(source.selector.et_kernel_metadata for source in sources)
+    diagnostics += merge_warnings(found.sources if is_keyed else sources)
     merged = merge_sources(sources)
     return Selection(merged, sources, (*diagnostics, *_idle_keys(sources, merged)), files)
+
+
+def _room(entries: Iterable[str]) -> Iterator[Source]:
+    for entry in dict.fromkeys(entries):
+        from selbuild.inputs.keep import kept
+
+        yield kept(entry)
 
 
 def _idle_keys(sources: Iterable[Source], merged: Selector) -> Iterator[Diagnostic]:

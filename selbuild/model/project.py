@@ -16,6 +16,7 @@ class Project(Frozen):
     version: Version = Field(default=1, description="The version of this format.")
     inputs: Names = Field(default=(), description="Models, selectors, folders, globs and @lists.")
     exclude: Names = Field(default=(), description="Paths and globs to leave out of the folders.")
+    keep: Names = Field(default=(), description="Operators and backends, for later models.")
     output: Name | None = Field(default=None, description="The folder that emit writes.")
     target: Target | None = Field(default=None, description="The runtime.")
     against: Names = Field(
