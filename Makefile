@@ -37,6 +37,7 @@ fuzz: $(VENV)/.references
 fixtures: $(VENV)/.references
 	$(BIN)/python fixtures/make_fixtures.py
 	$(BIN)/python fixtures/make_delegated.py
+	$(BIN)/python fixtures/make_vulkan.py
 	$(BIN)/python fixtures/make_ptl.py
 	$(BIN)/python fixtures/make_torch_builtins.py > selbuild/catalog/torch_builtins.txt
 

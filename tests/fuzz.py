@@ -71,7 +71,8 @@ def targets():
     texts += [MODEL_INFO, json.dumps(list(program.operators)).encode()]
     texts.append(f'{TRACE_MARK} dtype=Float label="add.out"\n'.encode())
     delegated = FIXTURES / "delegated" / "attention_4bit.pte"
-    files = [PROGRAM, delegated, *sorted((FIXTURES / "pytorch").iterdir())]
+    vulkan = FIXTURES / "vulkan" / "classifier_fp32.pte"
+    files = [PROGRAM, delegated, vulkan, *sorted((FIXTURES / "pytorch").iterdir())]
     return [
         *(("input", text, select_and_emit) for text in texts),
         *((file.name, file.read_bytes(), select_and_emit) for file in files),

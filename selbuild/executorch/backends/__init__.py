@@ -30,7 +30,7 @@ BACKENDS = {
     "OpenvinoBackend": StockBackend("openvino_backend", "OPENVINO", ".*backend_openvino"),
     "QnnBackend": StockBackend("qnn_executorch_backend", "QNN", ".*(?:qnn_executorch|backend_qnn)"),
     "VgfBackend": StockBackend("vgf_backend", "VGF"),
-    "VulkanBackend": StockBackend("vulkan_backend", "VULKAN"),
+    "VulkanBackend": StockBackend("vulkan_backend", "VULKAN", folder="vulkan"),
     "XnnpackBackend": StockBackend(
         "xnnpack_backend", "XNNPACK", ".*(?:xnnpack|XNNPACK|microkernels|kleidiai)", "xnnpack"
     ),

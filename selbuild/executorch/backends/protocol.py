@@ -43,7 +43,13 @@ class Backend(Protocol):
     def read_payload(self, program: Flatbuffer, span: range, /) -> Iterable[str]:
         """Its nodes. What cannot be read gives a node that no rule covers."""
 
-    def aliases(self, node: str) -> Iterable[str]:
+    def kind(self, node: str, /) -> str | None:
+        """The name under which the backend looks it up. None if it does not, or for no node."""
+
+    def kinds_in(self, checkout: Path) -> frozenset[str]:
+        """All that a checkout's backend has. Empty if its sources cannot tell."""
+
+    def aliases(self, node: str, /) -> Iterable[str]:
         """Other names that a user may ask for a node by: operators, kinds and dtypes."""
 
     def uncovered(self, context: Context) -> str | None:
@@ -65,11 +71,14 @@ class Backend(Protocol):
         return min(parts)
 
     def files(self, dropped: Sequence[str]) -> dict[str, str]:
-        """What a build needs besides `dropped_file`; the same paths whatever is dropped."""
-        return {}
+        """What a build needs, besides or in place of `dropped_file`; always the same paths."""
 
     def advice(self, directory: Path, count: int) -> list[str]:
         """How a build without CMake uses those files."""
 
     def dropped_in(self, images: Sequence[Image], stubs: frozenset[str]) -> frozenset[str]:
         """The parts that a binary lacks. `stubs` are the texts beside each use of `stub_text`."""
+
+    def possible_contexts(self, dropped: frozenset[str], context: Context) -> list[Context]:
+        """One for each release that `dropped` may be of. None at all if it holds only kinds."""
+        return [context]

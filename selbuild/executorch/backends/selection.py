@@ -1,13 +1,15 @@
 """What to drop from a backend, why it must stay whole, and whether what is left is enough."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 from selbuild.diagnostics import Diagnostic, counted, listed, note
 from selbuild.executorch.backends.protocol import Backend
+from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.model.finding import REBUILD, Answer, Finding, Unjudged
 from selbuild.model.need import Opening
 from selbuild.model.operator import base_name
-from selbuild.model.selection import Source
+from selbuild.model.selection import Source, as_source
 from selbuild.model.selector import UNLISTED_NODES
 from selbuild.runtime import Context
 
@@ -58,22 +60,58 @@ def openings(backend: Backend, source: Source, context: Context) -> Iterator[Ope
 
 
 def gaps(
-    backend: Backend, source: Source, dropped: frozenset[str], context: Context
+    backend: Backend,
+    source: Source,
+    dropped: frozenset[str],
+    context: Context,
+    build: ExecuTorchBuild | None = None,
 ) -> Iterator[Answer]:
-    """The nodes of `source` that may reach one of the `dropped` parts."""
+    """The nodes of `source` that may reach the `dropped` parts of `build`, or of a binary."""
+    nodes = set(source.selector.nodes(backend.name))
+    if build and build.release and build.release != context.release:
+        context = replace(context, release=build.release, checkout=None)
+    if build and not build.has_own_rules:  # `dropped_file` does not list the kinds that go too.
+        kinds = map(backend.kind, nodes)
+        dropped |= unreached(backend, as_source(build.selector), context).intersection(kinds)
+    for node in sorted(node for node in nodes if backend.kind(node) in dropped):
+        nodes.remove(node)
+        kind = backend.kind(node) or node
+        message = f"{node} is an operator that this build of {backend.title} lacks"
+        fix = REBUILD if build else f"if its release has {kind}, {REBUILD}"
+        yield Finding("node-missing", node, message, fix, source, parts=frozenset([kind]))
     if why_not := backend.uncovered(context):
+        if build and build.has_own_rules and nodes <= build.selector.nodes(backend.name).keys():
+            return  # It was cut for these, by rules that were read from its sources.
         yield Unjudged(f"what {backend.title} needs, since {why_not}")
-    for node, parts in backend.reached(source.selector.nodes(backend.name), context).items():
+    contexts = backend.possible_contexts(dropped, context)
+    if not contexts and None in backend.reached(nodes, context).values():
+        yield Unjudged(
+            f"the nodes that selbuild has no rule for, in {backend.title}, of", source.name
+        )
+    found = [_findings(backend, source, nodes, dropped, each) for each in contexts]
+    for node in sorted(set[str]().union(*found)):
+        if all(node in each for each in found):
+            yield found[-1][node]
+        else:
+            yield Unjudged(f"without --release, whether {backend.title} runs", node)
+
+
+def _findings(
+    backend: Backend, source: Source, nodes: set[str], dropped: frozenset[str], context: Context
+) -> dict[str, Finding]:
+    found = {}
+    for node, parts in backend.reached(nodes, context).items():
         if parts is None:
             is_unlisted = node == UNLISTED_NODES
             what = "an input with no list of nodes" if is_unlisted else node
             message = f"{what} may need any part of {backend.title}, and the build keeps only some"
             fix = f"pass each model's .pte file instead; or {REBUILD}" if is_unlisted else REBUILD
-            yield Finding("unrestricted", node, message, fix, source, parts=dropped)
+            found[node] = Finding("unrestricted", node, message, fix, source, parts=dropped)
         elif lacking := parts & dropped:
             others = f" and {len(lacking) - 1} more" * (len(lacking) > 1)
             message = f"{node} needs {backend.most_telling(lacking)}{others}, which the build drops"
-            yield Finding("node-missing", node, message, REBUILD, source, parts=lacking)
+            found[node] = Finding("node-missing", node, message, REBUILD, source, parts=lacking)
+    return found
 
 
 def nodes_named(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from selbuild.executorch.backends.protocol import Backend
 from selbuild.executorch.backends.xnnpack import aliases, link_files, payload, releases
+from selbuild.executorch.backends.xnnpack.node import Node
 from selbuild.formats.flatbuffer import Flatbuffer
 from selbuild.runtime import Context
 
@@ -29,6 +30,12 @@ class _Xnnpack(Backend):
 
     def read_payload(self, program: Flatbuffer, span: range, /) -> Iterable[str]:
         return payload.read_payload(program, span)
+
+    def kind(self, node: str, /) -> str | None:
+        return parsed.kind if (parsed := Node.parse(node)) else None
+
+    def kinds_in(self, checkout: Path) -> frozenset[str]:
+        return releases.kinds_in(checkout)
 
     def aliases(self, node: str) -> Iterable[str]:
         return aliases.aliases(node)

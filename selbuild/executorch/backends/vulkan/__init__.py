@@ -1,0 +1,1 @@
+"""Selection inside the Vulkan backend: its shaders and its operators."""

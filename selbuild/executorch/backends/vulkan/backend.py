@@ -1,0 +1,103 @@
+"""Vulkan, as the rest of selbuild sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from selbuild.executorch.backends.protocol import Backend
+from selbuild.executorch.backends.vulkan import build_files, node, payload
+from selbuild.formats.flatbuffer import Flatbuffer
+from selbuild.runtime import Context
+
+if TYPE_CHECKING:
+    from selbuild.binary.image import Image
+
+_TORCH_DTYPES = {"uint8": "Byte", "int8": "Char", "int32": "Int", "int64": "Long"}
+
+
+class _Vulkan(Backend):
+    name, title, part = "VulkanBackend", "Vulkan", "shader or operator"
+    dropped_file, whole_code = build_files.SHADERS, "vulkan-whole"
+    symbols = (
+        r"_Z(?:T[VIS]|GV|Z)*NK?(?:9vkcompute|7vkgraph|10executorch8backends6vulkan)"
+        r"|_ZN?K?L?\d+Vma|vma[A-Z]|volk[A-Z]|vk[A-Z]"
+    )
+    # It needs no stubs: its registries throw by themselves.
+    stub_text = b"selbuild: no stub"
+    log_line = (
+        r"(?:Could not find (?:ShaderInfo|operator) with name|Missing operator:(?= \w+\.))"
+        r" (?P<subject>[\w.]{0,500}\w)"
+    )
+
+    def read_payload(self, program: Flatbuffer, span: range, /) -> Iterable[str]:
+        return payload.read_payload(program, span)
+
+    def kind(self, text: str, /) -> str | None:
+        return node.operator_of(text)
+
+    def kinds_in(self, checkout: Path) -> frozenset[str]:
+        from selbuild.executorch.backends.vulkan.rules import checkout_rules
+
+        rules = checkout_rules(checkout)
+        return frozenset() if isinstance(rules, str) else rules.operators
+
+    def aliases(self, text: str, /) -> Iterable[str]:
+        if found := node.Node.parse(text):
+            spelled = found.kind.replace(".", "::", 1)
+            yield from (found.kind, spelled, spelled.partition(".")[0], *found.dtypes)
+            yield from (_TORCH_DTYPES.get(dtype, dtype) for dtype in found.dtypes)
+
+    def uncovered(self, context: Context) -> str | None:
+        from selbuild.executorch.backends.vulkan.rules import rules_for
+
+        rules = rules_for(context)
+        return rules if isinstance(rules, str) else None
+
+    def files_read(self, context: Context) -> Iterable[Path]:
+        from selbuild.executorch.backends.vulkan.rules import files_read
+
+        return files_read(context.checkout) if context.checkout else ()
+
+    def parts(self, context: Context) -> frozenset[str]:
+        from selbuild.executorch.backends.vulkan.rules import rules_for
+
+        rules = rules_for(context)
+        return frozenset() if isinstance(rules, str) else rules.parts
+
+    def reached(
+        self, nodes: Collection[str], context: Context
+    ) -> Mapping[str, frozenset[str] | None]:
+        from selbuild.executorch.backends.vulkan.rules import rules_for
+
+        rules = rules_for(context)
+        return {n: None if isinstance(rules, str) else rules.reached(n) for n in sorted(nodes)}
+
+    def most_telling(self, parts: Collection[str]) -> str:
+        # What moves data is the same for every operator.
+        return min(parts, key=lambda n: ("nchw" in n or "no_op" in n, len(n), n))
+
+    def files(self, dropped: Sequence[str]) -> dict[str, str]:
+        return build_files.build_files(dropped)
+
+    def advice(self, directory: Path, count: int) -> list[str]:
+        return build_files.advice(directory)
+
+    def dropped_in(self, images: Sequence[Image], stubs: frozenset[str]) -> frozenset[str]:
+        if not any(image.holds(b"Could not find ShaderInfo") for image in images):
+            return frozenset()
+        from selbuild.executorch.backends.vulkan.binary import absent
+
+        return absent(images)
+
+    def possible_contexts(self, dropped: frozenset[str], context: Context) -> list[Context]:
+        from selbuild.executorch.backends.vulkan.binary import releases_lacking
+
+        if context.release and any(not build_files.is_operator(part) for part in dropped):
+            return [context]
+        return [replace(context, release=r, checkout=None) for r in releases_lacking(dropped)]
+
+
+BACKEND: Backend = _Vulkan()
