@@ -1,6 +1,7 @@
 """Builds firmware.cpp for several machines and formats."""
 
 import functools
+import re
 from pathlib import Path
 
 from support import ROOT, run_ok
@@ -65,3 +66,12 @@ def stripped(binary):
 def archived(target, output, *flags):
     llvm("ar", "rcs", output, build(target, Path(output).with_suffix(".o"), "-c", *flags))
     return Path(output)
+
+
+def flash(binary):
+    """Text and data by `size`, summed over an archive's members."""
+    rows = [row.split() for row in llvm("size", binary).splitlines()[1:]]
+    if rows[0][0].isdigit() and not llvm("size", binary).startswith("__TEXT"):
+        return sum(int(row[0]) + int(row[1]) for row in rows)
+    sections = re.findall(r"Section (\w+): (\d+)", llvm("size", "-m", binary))
+    return sum(int(size) for name, size in sections if name not in ("__bss", "__common"))

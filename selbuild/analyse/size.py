@@ -4,11 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from selbuild.binary.footprint import Advice, Bound, Footprint, User
+from selbuild.analyse.size_ram import Ram, ram
+from selbuild.binary.footprint import UNATTRIBUTED, Advice, Bound, Footprint, User
+from selbuild.binary.packages import Binary
 from selbuild.diagnostics import counted, listed
-from selbuild.model.build import Build
-from selbuild.model.selection import Source, model_names
+from selbuild.model.selection import Selection, Source, model_names
 from selbuild.runtime import Context
+
+# With more than this share of the bytes unattributed, many of a backend's may be among them.
+_LITTLE = 0.1
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class ModelCost:
     reached: int
     # How much of `own` is its file, compiled in.
     embedded: int
+    # And how much its nodes alone keep of the backends that it shares.
+    nodes: int
     # The operators and backends that no other model uses, largest first.
     alone: tuple[str, ...]
     # Why it may cost more than `own`: a shortfall, or the cases of shared code that only it needs.
@@ -39,9 +45,9 @@ class ModelCost:
 
 @dataclass(frozen=True)
 class Sizes:
-    name: str
-    method: str
-    shortfall: str | None
+    binary: Binary
+    footprint: Footprint
+    ram: Ram
     # Each of these has the largest first.
     parts: Mapping[str, int]
     operators: Mapping[str, Cost]
@@ -56,8 +62,8 @@ class Sizes:
         return sum(self.parts.values())
 
 
-def sizes(footprint: Footprint, sources: Sequence[Source], build: Build, context: Context) -> Sizes:
-    """`build` is the one planned for `sources`, and says which dtypes each needs."""
+def sizes(binary: Binary, footprint: Footprint, selection: Selection, context: Context) -> Sizes:
+    sources = selection.sources
     groups: Counter[frozenset[User]] = Counter()
     parts: Counter[str] = Counter()
     details: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -88,12 +94,15 @@ def sizes(footprint: Footprint, sources: Sequence[Source], build: Build, context
     unused = [user for user in ranked if not needed_by[user]]
     # Where the runtime keeps its own operators though no model calls them, none goes with a model.
     fixed = footprint.built_in if any(u.name in footprint.built_in for u in unused) else frozenset()
-    partial = _partial(sources, build, context, {u.name for u in reached if len(needed_by[u]) > 1})
+    in_common = {user.name for user in reached if len(needed_by[user]) > 1}
+    partial = _partial(selection, context, in_common - {name for _, name in footprint.nodes})
     models = {}
     for model, needed in needs.items():
         alone = [u for u in ranked if needed_by[u] == [model] and u.name not in fixed]
+        nodes = sum(footprint.nodes.get((model, user.name), 0) for user in needed)
         models[model] = ModelCost(
-            own=lost_without(set(alone)),
+            own=lost_without(set(alone)) + nodes,
+            nodes=nodes,
             reached=sum(size for users, size in groups.items() if not users.isdisjoint(needed)),
             embedded=own.get(User("model", model), 0),
             alone=tuple(user.name for user in alone if user.kind != "model"),
@@ -101,13 +110,14 @@ def sizes(footprint: Footprint, sources: Sequence[Source], build: Build, context
             missing=tuple(sorted(user.name for user in needed if user not in reached)),
         )
     advice = list(footprint.advice)
-    bound: Bound = "at least" if footprint.shortfall else "about"
-    for finding, action, gone in _unused(unused, footprint.built_in) if sources else ():
+    is_sure = not footprint.shortfall and parts[UNATTRIBUTED] <= _LITTLE * parts.total()
+    bound: Bound = "about" if is_sure else "at least"
+    for finding, action, gone in _unused(unused, footprint.built_in, bool(sources)):
         advice.append(Advice(finding, action, lost_without(set(gone)), bound))
     return Sizes(
-        footprint.name,
-        footprint.method,
-        footprint.shortfall,
+        binary,
+        footprint,
+        ram(binary, selection.selector, context.release),
         _largest_first(parts),
         costs("operator"),
         costs("backend"),
@@ -142,12 +152,11 @@ def _needs(
     return needs
 
 
-def _partial(
-    sources: Sequence[Source], build: Build, context: Context, shared: Collection[str]
-) -> dict[str, str]:
+def _partial(selection: Selection, context: Context, shared: Collection[str]) -> dict[str, str]:
     """The models that alone need a case inside shared code, which a binary does not set apart."""
     askers: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-    for source in sources:
+    build = context.plan(selection).build
+    for source in selection.sources:
         for need in context.needs(build, source):
             if need.kernel in shared and need.is_selective:
                 for dtype in need.dtypes:
@@ -165,9 +174,9 @@ def _partial(
 
 
 def _unused(
-    users: Sequence[User], built_in: Collection[str]
+    users: Sequence[User], built_in: Collection[str], has_models: bool
 ) -> Iterator[tuple[str, str, list[User]]]:
-    operators = [user for user in users if user.kind == "operator"]
+    operators = [user for user in users if user.kind == "operator" and has_models]
     ordinary = [user for user in operators if user.name not in built_in]
     finding = f"No input uses {counted(len(ordinary), 'linked operator')}"
     names = listed((user.name for user in ordinary), 3)
@@ -176,5 +185,7 @@ def _unused(
     finding = f"No input uses {counted(len(others), 'prim operator')}"
     yield finding, "compile the runtime with the prim header that emit writes", others
     for user in users:
-        if user.kind == "backend":
+        if user.kind == "backend" and has_models:
             yield f"No input uses {user.name}", "leave it out of the link", [user]
+        elif user.kind == "backend":
+            yield f"{user.name} is linked", "leave it out if no model is delegated to it", [user]

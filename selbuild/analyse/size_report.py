@@ -1,29 +1,17 @@
-"""The report behind `selbuild size`."""
+"""What `size` reports, and what `check` asks of the same figures."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING
+from importlib import import_module
+from typing import Any
 
 from selbuild.analyse.findings import Findings
-from selbuild.analyse.policy import Budget, PolicyFile, read_policy
-from selbuild.analyse.size import Sizes, sizes
-from selbuild.analyse.size_budgets import check_bytes
-from selbuild.analyse.size_growth import Baseline, Growth, growth
-from selbuild.binary.detect import is_binary, split_abi
-from selbuild.binary.link_map import LinkMap, read_link_map
-from selbuild.binary.packages import Binary
-from selbuild.diagnostics import Diagnostic, Location, listed, note, warning
-from selbuild.inputs.binaries import TARGET, footprint, named_binaries
-from selbuild.inputs.context import Options, make_context
-from selbuild.model.finding import Finding, Unjudged
-from selbuild.model.selection import Selection
-from selbuild.runtime import Context
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+from selbuild.analyse.policy import Budget, PolicyFile
+from selbuild.analyse.size import Sizes
+from selbuild.analyse.size_growth import Growth
+from selbuild.analyse.size_policy import check_binary
+from selbuild.diagnostics import Diagnostic
+from selbuild.model.finding import Finding
 
 
 @dataclass(frozen=True)
@@ -37,70 +25,21 @@ class SizeReport:
     diagnostics: tuple[Diagnostic, ...]
 
 
-def measured(
-    binary: Binary, selection: Selection, context: Context, link_map: LinkMap | None = None
-) -> Sizes:
-    build = context.plan(selection).build
-    found = footprint(binary, link_map, selection.sources, build, context)
-    return sizes(found, selection.sources, build, context)
-
-
-def check_binaries(
-    paths: Sequence[str],
+def check_measured(
+    measured: Iterable[Sizes],
     policies: Sequence[PolicyFile],
-    selection: Selection,
-    context: Context,
     findings: Findings,
     diagnostics: list[Diagnostic],
 ) -> list[Budget]:
-    """The byte budgets of `check`, each with the most that any of the binaries uses of it."""
-    if not paths:
-        findings.extend([Unjudged("the byte budgets, since no binary was given")])
+    """Holds each to the policies. Returns each budget with the most that any uses of it."""
     used: dict[tuple[str, int], int] = {}
-    for binary in (binary for path in dict.fromkeys(paths) for binary in named_binaries(path)):
-        result = measured(binary, selection, context)
-        for budget in (b for p in policies for b in check_bytes(p, result, findings, diagnostics)):
+    for sizes in measured:
+        for budget in (b for p in policies for b in check_binary(p, sizes, findings, diagnostics)):
             key = (budget.name, budget.limit)
             used[key] = max(used.get(key, 0), budget.used or 0)
     return [Budget(*key, most) for key, most in used.items()]
 
 
-def size_report(
-    path: str,
-    selection: Selection,
-    *,
-    map_path: Path | None = None,
-    baseline: str | None = None,
-    policies: Sequence[Path] = (),
-    **options: Unpack[Options],
-) -> SizeReport:
-    """Raises SelbuildError if one of the files cannot be read."""
-    binary, *others = named_binaries(path)
-    diagnostics = []
-    if others:
-        message = f"this is {binary.name}; there is also {listed(other.name for other in others)}"
-        hint = f"name another, as in {others[0].path}#{others[0].abi}"
-        diagnostics.append(note("several-binaries", message, Location(path), hint))
-    rules = [read_policy(policy) for policy in policies]
-    context = make_context(selection.sources, [TARGET], **options)
-    link_map = read_link_map(map_path) if map_path else None
-    result = measured(binary, selection, context, link_map)
-    for model, cost in result.models.items():
-        if cost.missing:
-            message = f"{model} needs {listed(cost.missing)}, which the binary lacks"
-            hint = "its bytes leave that out; run 'selbuild check' against the binary"
-            diagnostics.append(warning("model-not-covered", message, Location(path), hint))
-    grown = None
-    if baseline is not None and is_binary(split_abi(baseline)[0]):
-        candidates = named_binaries(baseline)
-        old = next((other for other in candidates if other.abi == binary.abi), candidates[0])
-        # The old one has no map, and bytes would seem to move if only one were told apart by it.
-        alike = measured(binary, selection, context) if link_map else result
-        grown = growth(old.name, Baseline.of(measured(old, selection, context)), Baseline.of(alike))
-    elif baseline is not None:
-        grown = growth(baseline, Baseline.read(Path(baseline)), Baseline.of(result))
-    findings = Findings()
-    budgets = [b for rule in rules for b in check_bytes(rule, result, findings, diagnostics)]
-    return SizeReport(
-        result, grown, tuple(budgets), findings.result(), findings.unjudged(), tuple(diagnostics)
-    )
+def check_binaries(paths: Any, policies: Any, selection: Any, context: Any, *out: Any) -> Any:
+    measured = import_module("selbuild.api.size").measure_all(paths, selection, context)
+    return check_measured(measured, policies, *out)

@@ -84,18 +84,22 @@ class Code:
 
     def _decoded(self, start: int, end: int) -> Iterable[Found]:
         image = self.image
-        decoded = (
+        decoded: Iterable[Found] = (
             self._decoder(image, start, image.read(start, end - start)) if self._decoder else ()
         )
         if image.role != "object":
             return decoded
         first, last = (bisect.bisect_left(image.code_relocations, (at,)) for at in (start, end))
         relocated = {found.site: found for found in image.code_relocations[first:last]}
+        decoded = list(decoded)
+        # An address in a pool of literals counts where it is loaded.
+        loads = {to: site for site, to, _ in decoded if image.machine == "arm" and to in relocated}
+        moved = (found._replace(site=loads.get(site, site)) for site, found in relocated.items())
         # The assembler itself fills in a reference to a function of the same section.
         near = (
             found for found in decoded if found[0] not in relocated and found[1] in self.functions
         )
-        return [*relocated.values(), *near]
+        return [*moved, *near]
 
     def targets(self, start: int, end: int) -> set[int]:
         """The functions, imports and data that the code in a range refers to."""

@@ -65,6 +65,6 @@ def is_binary(path: Path) -> bool:
 def split_abi(value: str) -> tuple[Path, str | None]:
     """`app.aar#arm64-v8a` names one ABI of a package, unless a file has that very name."""
     path, mark, abi = value.rpartition("#")
-    if mark and not os.path.lexists(value) and os.path.exists(path):  # noqa: PTH110 - it never raises
+    if mark and not os.path.lexists(value) and os.path.exists(path):
         return Path(path), abi
     return Path(value), None

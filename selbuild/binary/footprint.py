@@ -1,16 +1,18 @@
 """Whose each byte of a binary is."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from selbuild.binary.pieces import Piece
+from selbuild.model.selection import Source
 
-APP, TOOLCHAIN, TABLES = "app", "C and C++ libraries", "link and unwind tables"
-MODELS, UNATTRIBUTED = "embedded models", "unattributed"
+APP, TOOLCHAIN, MODELS = "app", "C and C++ libraries", "embedded models"
+SYMBOLS, TABLES, UNWIND = "symbol tables", "link tables", "unwind tables"
+UNATTRIBUTED = "unattributed"
 
 Bound = Literal["about", "at least", "part of"]
 
@@ -42,16 +44,34 @@ class Advice:
 
 
 @dataclass(frozen=True)
-class Footprint:
+class Facility:
+    """Some functions of the C library, or one symbol."""
+
     name: str
+    # What would go with it.
+    size: int = 0
+    # Those that bring it in, with the direct ones first.
+    calls: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Footprint:
     shares: dict[Share, int]
     # What the bytes were told apart by.
     method: str
+    has_symbols: bool
     # The operators that are part of the runtime, and so are no news when no model calls them.
-    built_in: frozenset[str] = frozenset()
-    advice: tuple[Advice, ...] = ()
+    built_in: frozenset[str]
+    advice: tuple[Advice, ...]
     # Why more could go with an operator than is counted, if that is so.
-    shortfall: str | None = None
+    shortfall: str | None
+    c_library: tuple[Facility, ...]
+    # The symbols that fit a glob.
+    symbols: Callable[[str], list[Facility]]
+    # By model and backend: what its nodes alone keep of one that it shares.
+    nodes: Mapping[tuple[str, str], int]
+    # The models that are compiled in, and are not among the inputs.
+    other_models: tuple[Source, ...]
 
 
 def inherit(pieces: Sequence[Piece], parts: dict[Piece, str]) -> None:
@@ -72,3 +92,18 @@ def inherit(pieces: Sequence[Piece], parts: dict[Piece, str]) -> None:
                 parts[target] = part
                 nameless.remove(target)
                 waiting.append(target)
+
+
+def enclose(pieces: Sequence[Piece], parts: dict[Piece, str], anywhere: Collection[str]) -> None:
+    """Gives functions without a part that of the two around them, if those agree.
+
+    A linker keeps each library's code together. `anywhere` are the parts that have inline
+    functions, whose copies lie among the code of all others.
+    """
+    before, between = None, []
+    for piece in (piece for piece in pieces if piece.is_code):
+        if (part := parts.get(piece)) is None:
+            between.append(piece)
+        elif part not in anywhere:
+            parts.update(dict.fromkeys(between if part == before else (), part))
+            before, between = part, []

@@ -108,8 +108,8 @@ def _thumb(image: Image, start: int, code: bytes) -> Iterator[Found]:
             literal = aligned + (second & 0xFFF if wide else 4 * (first & 0xFF))
             literals.add(literal)
             values[register] = int.from_bytes(image.read(literal, 4), "little")
-            if image.plain_pointers:
-                yield site, values[register], False
+            if image.plain_pointers or image.role == "object":
+                yield site, values[register] if image.plain_pointers else literal, False
         elif first & 0xFF78 == 0x4478:  # ADD Rd, PC
             register = first >> 4 & 8 | first & 7
             if register in values:

@@ -34,6 +34,8 @@ _BRANCH, _ARM64_PAGES, _ARM64_ADDEND = 2, (3, 5), 10
 
 
 def read_macho(data: bytes, name: str) -> Image:
+    if struct.unpack_from("<I", data, 20)[0] > len(data):
+        raise Damaged("its load commands lie past its end")
     config = MachO.ParserConfig()
     config.parse_dyld_exports = False
     parsed = MachO.parse(data, config)

@@ -34,6 +34,16 @@ class Piece:
     # Of a string that no symbol names.
     text: bytes = b""
     refers_to: set[Piece] = field(default_factory=set, repr=False)
+    # What only the linker ties to it, as lying in one section of one object file.
+    beside: tuple[Piece, ...] = field(default=(), repr=False)
+
+    def tie(self, other: Piece) -> None:
+        self.beside += (other,) * (other not in self.refers_to)
+        self.refers_to.add(other)
+
+    @property
+    def calls(self) -> set[Piece]:
+        return self.refers_to.difference(self.beside)
 
     @property
     def size(self) -> int:

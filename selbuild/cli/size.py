@@ -38,7 +38,11 @@ if TYPE_CHECKING:
     help="An older binary, or its JSON report: show what grew.",
 )
 @click.option(
-    "--policy", metavar="FILE", multiple=True, type=options.ANY_PATH, help="Byte budgets."
+    "--policy",
+    metavar="FILE",
+    multiple=True,
+    type=options.ANY_PATH,
+    help="Budgets; denied symbols.",
 )
 @options.shared
 @reports.formats()
@@ -56,7 +60,7 @@ def command(
     everything: bool,
 ) -> None:
     """Show where a binary's bytes are, and what each model costs."""
-    from selbuild.analyse.size_report import size_report
+    from selbuild.api.size import size_report
     from selbuild.diagnostics import Diagnostic
     from selbuild.model.selection import Selection
     from selbuild.model.selector import Selector

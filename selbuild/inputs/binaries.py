@@ -5,20 +5,15 @@ from pathlib import Path
 from typing import Final
 
 from selbuild.binary.detect import split_abi
-from selbuild.binary.footprint import Footprint
-from selbuild.binary.link_map import LinkMap
-from selbuild.binary.packages import Binary, read_binaries
+from selbuild.binary.packages import Binary, read_binaries, read_images
 from selbuild.diagnostics import failure, listed, quoted
-from selbuild.executorch.backends import selectable
-from selbuild.executorch.backends.selection import unreached
 from selbuild.executorch.binary.contents import ExecuTorchBinary
-from selbuild.executorch.binary.footprint import measure
+from selbuild.executorch.binary.embedded import embedded_programs
 from selbuild.executorch.binary.registrations import WORDS
-from selbuild.executorch.kernels.libraries import kernels_of
-from selbuild.executorch.kernels.stock import PORTABLE
-from selbuild.model.build import Build, Held, Target
-from selbuild.model.selection import Source, as_source
-from selbuild.runtime import Context
+from selbuild.formats.text import Buffer
+from selbuild.model.build import Held, Target
+from selbuild.model.selection import Source
+from selbuild.model.selector import Selector
 
 # The one runtime whose registrations are read.
 TARGET: Final = "executorch"
@@ -49,22 +44,14 @@ def binary_builds(
     return [(b.name, b) for binary, b in builds if b.keys or b.backends or not binary.is_helper]
 
 
-def footprint(
-    binary: Binary,
-    link_map: LinkMap | None,
-    sources: Sequence[Source],
-    planned: Build,
-    context: Context,
-) -> Footprint:
-    def library_of(operator: str) -> str | None:
-        # An operator does not say if its kernel is portable, optimized or the app's own.
-        unsure = () if context.catalog.kernels(operator) else (PORTABLE,)
-        return min(kernels_of(context).libraries([operator]).difference(unsure), default=None)
+def embedded_models(data: Buffer, path: str) -> list[tuple[str, Selector]]:
+    """Those that are compiled into one file, each with its variable's name."""
+    images = read_images(data, path, WORDS)
+    # A universal binary holds each once for each machine.
+    programs = {p.data: p for image in images for p in embedded_programs(image)}
+    return [(program.name, program.read(path)) for program in programs.values()]
 
-    programs = (s for s in sources if s.shape == "pte" and Path(s.path).is_file())
-    files = {source.name: Path(source.path) for source in programs}
-    merged = as_source(planned.selector)
-    droppable = {
-        b.name: unreached(b, merged, context) for b in selectable(merged.selector.delegates)
-    }
-    return measure(binary, link_map, files, library_of, droppable)
+
+def models_in(held: Held) -> tuple[list[Source], list[str]]:
+    """Those that are compiled into a build, and the names of those that cannot be read."""
+    return held.embedded() if isinstance(held, ExecuTorchBinary) else ([], [])

@@ -47,6 +47,11 @@ class Denied(Frozen):
     dtypes: Listed[tuple[DtypeName, ...]] = Field(
         default=(), description="Dtypes, such as Double. Those that kernels promote to count too."
     )
+    symbols: Listed[tuple[Name, ...]] = Field(
+        default=(),
+        max_length=200,
+        description="Functions and variables that no binary may define or import, or globs.",
+    )
 
 
 class Budgets(Frozen):
@@ -59,6 +64,7 @@ class Budgets(Frozen):
         default=None, description="The most pairs of an operator, or a kernel tag, and a dtype."
     )
     bytes: Count | None = Field(default=None, description="The most bytes of flash in a binary.")
+    ram: Count | None = Field(default=None, description="The most bytes of RAM that it reserves.")
     bytes_per_model: Count | None = Field(
         default=None, description="The most bytes that a binary would lose without any one model."
     )
@@ -68,7 +74,7 @@ class Budgets(Frozen):
 
     @property
     def need_a_binary(self) -> bool:
-        return bool(self.model_bytes) or (self.bytes, self.bytes_per_model) != (None, None)
+        return Policy(budgets=self).needs_a_binary
 
 
 class Policy(Frozen):
@@ -77,3 +83,14 @@ class Policy(Frozen):
     version: Version = Field(default=1, description="The version of this format.")
     deny: Mapped[Denied] = Field(default_factory=Denied, description=Denied.__doc__)
     budgets: Mapped[Budgets] = Field(default_factory=Budgets, description=Budgets.__doc__)
+
+    @property
+    def needs_a_binary(self) -> bool:
+        """Whether it has a rule that only a binary can break."""
+        budgets = self.budgets
+        limits = {budgets.bytes, budgets.ram, budgets.bytes_per_model} - {None}
+        return bool(limits or budgets.model_bytes or self.deny.symbols)
+
+    @property
+    def looks_at_binaries(self) -> bool:
+        return self.needs_a_binary or "Double" in self.deny.dtypes

@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 from selbuild.analyse.size import Cost, Sizes
 from selbuild.analyse.size_growth import Change, Growth
+from selbuild.analyse.size_ram import Ram
 from selbuild.analyse.size_report import SizeReport
 from selbuild.binary.footprint import UNATTRIBUTED
 from selbuild.diagnostics import counted, listed
@@ -23,17 +24,23 @@ def size_document(report: SizeReport, most_rows: int | None, picture: str = "") 
         _parts(sizes),
         _models(sizes, most_names),
         _advice(sizes),
+        _c_library(sizes, most_names),
+        *_ram(sizes.ram),
         _costs("Backend", sizes.backends, sizes, most_names),
         _costs("Operator", sizes.operators, sizes, most_names),
     ]
     data = {
-        "binary": sizes.name,
+        "binary": sizes.binary.name,
         "total": sizes.total,
+        "installed": sizes.binary.installed,
+        "compressed": sizes.binary.compressed,
+        "ram": sizes.ram,
+        "c_library": sizes.footprint.c_library,
         "parts": sizes.parts,
         "operators": sizes.operators,
         "backends": sizes.backends,
         "models": sizes.models,
-        "lower_bound": sizes.shortfall,
+        "lower_bound": sizes.footprint.shortfall,
         "advice": sizes.advice,
         "growth": growth,
         "budgets": report.budgets,
@@ -54,7 +61,11 @@ def percent(part: int, whole: int) -> str:
 
 
 def _short_name(sizes: Sizes) -> str:
-    return sizes.name if len(sizes.name) <= _LONGEST_NAME else PurePath(sizes.name).name
+    return (
+        sizes.binary.name
+        if len(sizes.binary.name) <= _LONGEST_NAME
+        else PurePath(sizes.binary.name).name
+    )
 
 
 def _headline(sizes: Sizes, growth: Growth | None) -> str:
@@ -76,12 +87,21 @@ def _figures(report: SizeReport) -> Iterator[tuple[str, str]]:
             "Baseline",
             f"{report.growth.baseline}, {counted(report.growth.total.old or 0, 'byte')}",
         )
+    binary = sizes.binary
+    yield (
+        "File",
+        f"{counted(binary.installed, 'byte')}; the total compresses to {binary.compressed:,}",
+    )
+    yield "RAM", counted(sizes.ram.total, "byte")
     backends = f"; {', '.join(sorted(sizes.backends))}" if sizes.backends else ""
     yield "Registers", counted(len(sizes.operators), "operator") + backends
     attributed = percent(sizes.total - sizes.parts.get(UNATTRIBUTED, 0), sizes.total)
-    yield "Attributed", f"{attributed or 'nothing'}, by {sizes.method}"
-    if sizes.shortfall:
-        yield "Lower bounds", f"the bytes of operators and models, since {sizes.shortfall}"
+    yield "Attributed", f"{attributed or 'nothing'}, by {sizes.footprint.method}"
+    if sizes.footprint.shortfall:
+        yield (
+            "Lower bounds",
+            f"the bytes of operators and models, since {sizes.footprint.shortfall}",
+        )
     if report.unjudged:
         yield "Not judged", "; ".join(report.unjudged)
 
@@ -135,12 +155,13 @@ def _models(sizes: Sizes, most_names: int | None) -> Section:
     for name, cost in sizes.models.items():
         own = _number(cost.own, largest)
         own = replace(own, text=own.text + ("+" if name in bounded else " " * bool(bounded)))
-        alone = ["its file"] * bool(cost.embedded) + [n.removeprefix("aten::") for n in cost.alone]
+        alone = ["its file"] * bool(cost.embedded) + ["some nodes"] * bool(cost.nodes)
+        alone += [n.removeprefix("aten::") for n in cost.alone]
         rows.append(
             [Cell(name, "name"), own, _number(cost.reached), _names(alone, "nothing", most_names)]
         )
     footnote = "+ marks a lower bound." if bounded else ""
-    if bounded and not sizes.shortfall:
+    if bounded and not sizes.footprint.shortfall:
         needs = [f"{name} ({needed})" for name, needed in bounded.items()]
         cases = listed(needs, 8 if most_names else len(needs))
         footnote += f" These alone need cases inside shared code: {cases}."
@@ -157,6 +178,31 @@ def _advice(sizes: Sizes) -> Section:
     return Section(
         "What to do next", "savings may overlap", ["Saves", "Bytes", "Step"], rows, "alert"
     )
+
+
+def _c_library(sizes: Sizes, most_calls: int | None) -> Section:
+    rows = [
+        [Cell(f.name), _number(f.size), Cell(listed(f.calls, most_calls or len(f.calls)))]
+        for f in sizes.footprint.c_library
+    ]
+    header = ["Part", "Bytes", "Brought in by"]
+    return Section("C library", "what would go with each; one may bring another", header, rows)
+
+
+def _ram(ram: Ram) -> Iterator[Section]:
+    rows = [[Cell(name, "name"), _number(size, ram.total)] for name, size in ram.sections.items()]
+    yield Section("RAM", "what the link reserves", ["Section", "Bytes"], rows)
+    rows = [[Cell(name, "name"), _number(size, ram.total)] for name, size in ram.variables.items()]
+    yield Section("Largest variables", "", ["Variable", "Bytes"], rows)
+    rows = [
+        [Cell(name, "name"), *map(_number, (m.planned, m.method, m.temporary, m.total))]
+        for name, m in ram.models.items()
+    ]
+    header = ["Model", "Planned", "Method", "Temporary", "Together"]
+    others = sorted({name for model in ram.models.values() for name in model.uncounted})
+    footnote = f"Not counted: what {listed(others)} allocate." if others else ""
+    remark = "method and temporary are upper bounds"
+    yield Section("Pools that the models need", remark, header, rows, footnote=footnote)
 
 
 def _costs(kind: str, costs: Mapping[str, Cost], sizes: Sizes, most_names: int | None) -> Section:

@@ -167,7 +167,8 @@ def test_diff_of_binaries(cli):
 def test_diagnose_tells_a_lost_kernel(cli, apps):
     cli("emit", model("m", "aten::add.out"), "--target", "executorch", "-o", "gen")
     log = write("device.log", "E executorch:method.cpp:1] Missing operator: [0] aten::add.out\n")
-    done = cli("diagnose", log, "--against", "gen", "--against", "lost", "--format", "json")
+    against = ("--against", "gen", "--against", apps / "lost")
+    done = cli("diagnose", log, *against, "--format", "json")
     assert [finding["fault"] for finding in json.loads(done.out)["findings"]] == ["link"]
 
 

@@ -5,19 +5,10 @@ import re
 from pathlib import Path
 
 import pytest
-from firmware import SOURCE, archived, build, llvm, stripped
+from firmware import SOURCE, archived, build, flash, stripped
 from support import FIXTURES, operator, run_ok, write
 
 MODELS = {"big": ("large", "small"), "lazy": ("late", "small"), "plain": ("other", "typed")}
-
-
-def flash(binary):
-    """Text and data by `size`, summed over an archive's members."""
-    rows = [row.split() for row in llvm("size", binary).splitlines()[1:]]
-    if rows[0][0].isdigit() and not llvm("size", binary).startswith("__TEXT"):
-        return sum(int(row[0]) + int(row[1]) for row in rows)
-    sections = re.findall(r"Section (\w+): (\d+)", llvm("size", "-m", binary))
-    return sum(int(size) for name, size in sections if name not in ("__bss", "__common"))
 
 
 @pytest.fixture
@@ -121,7 +112,7 @@ def test_a_baseline_shows_what_grew(cli, size):
     grown = flash(new) - flash(old)
     for baseline in (old, "old.json"):
         text = cli("size", new, "models", "--baseline", baseline, "--format", "markdown").out
-        assert text.startswith(f"## new grew by {grown:,} bytes")
+        assert f"**new grew by {grown:,} bytes" in text
         assert re.search(r"\| `demo::large.out` \| \+[\d,]+ \|  \| [\d,]+ \| new \|", text)
         assert re.search(r"\| `big` \| \+[\d,]+ \|  \|", text)
     assert cli("size", new, "--baseline", "models/big.yaml").code == 2

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 
-from selbuild.binary.footprint import Advice, Share
+from selbuild.binary.footprint import SYMBOLS, TOOLCHAIN, Advice, Share
 from selbuild.binary.packages import Binary
 from selbuild.executorch.backends import selectable
 from selbuild.executorch.binary import parts as known
 
 # Only with logging compiled in does the runtime hold one of these.
 _LOG_MESSAGES = (b"Missing operator: [", b"Check failed (%s)")
+# An interface for Java or Swift has a few dozen. Headers and padding take less than this.
+_MANY_EXPORTS, _MUCH = 500, 2**17
 
 
 def advice(
@@ -34,3 +36,18 @@ def advice(
     if uncollected:
         action = "compile with -ffunction-sections -fdata-sections, and link with --gc-sections"
         yield Advice("Unused sections are not collected", action, uncollected, "at least")
+    libraries = [image for image in binary.images if image.role == "library"]
+    # Libraries that load each other need their exports.
+    if libraries and len(binary.images) == 1:
+        (image,) = libraries
+        if (exported := sum(s.exported for s in image.symbols)) > _MANY_EXPORTS:
+            action = "list the few that the app calls, with --version-script or -exported_symbol"
+            finding = f"It exports {exported:,} symbols"
+            yield Advice(finding, action, size_of(SYMBOLS), "about")
+        if image.addresses.get("__cxa_throw", -1) > 0:
+            action = "if the app has other C++ libraries, share one: -DANDROID_STL=c++_shared"
+            yield Advice("It holds its own C++ library", action, size_of(TOOLCHAIN), "part of")
+    if unstripped := [image for image in libraries if not all(s.exported for s in image.symbols)]:
+        spare = sum(image.file_size - image.size for image in unstripped)
+        action = "strip what you ship; this counts in the file's size, and not in the total"
+        yield Advice("It has local symbols", action, spare * (spare > _MUCH), "part of")

@@ -101,7 +101,7 @@ class ExecuTorchBinary:
         things |= {("backend", name): () for name in self.backends}
         for backend in selectable(self.dropped):
             count = len(self.dropped[backend.name])
-            things["backend", backend.name] = (f"{counted(count, backend.part)} dropped",)
+            things["backend", backend.name] = (f"{counted(count, 'part')} dropped",)
         return things
 
 

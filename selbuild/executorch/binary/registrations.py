@@ -23,6 +23,7 @@ WORDS = (
     b"register_kernel",
     b"register_backend",
     b"\0\0ET12",
+    b"9vkcompute",
     MARK.encode(),
     *(b.stub_text for b in selectable()),
 )

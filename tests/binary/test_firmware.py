@@ -1,0 +1,134 @@
+"""Bare-metal images from g++ and newlib: RAM, the C library, embedded models and the core."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from firmware import SOURCE, flash, stripped
+from support import FIXTURES, run_ok, write
+
+KWS, RANKER = (FIXTURES / f"models/{name}.pte" for name in ("keyword_spotter", "feed_ranker"))
+SEGMENTER = FIXTURES / "models/portrait_segmenter.pte"
+CALLS = """
+#include <stdio.h>
+#include <stdlib.h>
+char pool[5000];
+volatile double real;
+namespace app {
+[[gnu::noipa]] void report() { snprintf(pool, sizeof pool, "%s%s", pool + 9, pool + 99); }
+[[gnu::noipa]] void scale() { real = real * 3; }
+[[gnu::noipa]] void narrow() { *(float*)pool = real; }
+[[gnu::constructor]] void start() { CALL; }
+}
+"""
+# The heap has no contents, and the table is the last thing in .data, which start-up code copies.
+SCRIPT = """
+SECTIONS {
+  .text 0x1000 : { *(.text*) *(.rodata*) KEEP(*(.init_array*)) }
+  .got : { *(.got.plt) *(.got) }
+  .ARM.exidx : { *(.ARM.exidx*) }
+  stored = .;
+  .data 0x20000000 : AT(stored) { *(.data*) data_end = .; }
+  .bss : { *(.bss*) }
+  .heap (NOLOAD) : { end = .; . += 100000; }
+}
+"""
+
+
+def image(name, *flags, call="pool[real > 0]++", core="cortex-m33"):
+    options = ("-Os", "-ffunction-sections", "-fdata-sections", "-fno-exceptions", "-nostartfiles")
+    link = ("--specs=nosys.specs", "-Wl,--gc-sections,-e,main", f"-Wl,-Map={name}.map")
+    sources = (SOURCE, write("calls.cpp", CALLS), f"-DCALL={call}", "-T", write("app.ld", SCRIPT))
+    cpu = (f"-mcpu={core}", "-mfloat-abi=hard")
+    run_ok("arm-none-eabi-g++", *cpu, *options, *link, *sources, *flags, "-o", name)
+    return Path(name)
+
+
+def embedding(**models):
+    lines = (
+        f'.section .rodata.{name},"aR"\n.balign 16\n{name}: .incbin "{path}"\n'
+        f".size {name},.-{name}\n"
+        for name, path in models.items()
+    )
+    return write("models.s", "".join(lines))
+
+
+def report(cli, *arguments, code=0):
+    done = cli(*arguments, "--aten", "none", "--format", "json")
+    assert done.code == code, done.err
+    return json.loads(done.out)
+
+
+def test_flash_is_what_is_flashed_and_ram_what_is_reserved(cli):
+    found = report(cli, "size", image("app"), KWS)
+    run_ok("arm-none-eabi-objcopy", "-O", "binary", "app", "app.bin")
+    assert found["total"] == pytest.approx(Path("app.bin").stat().st_size, abs=8)
+    rows = re.findall(r"(\.data|\.bss|\.heap) +(\d+)", run_ok("size", "-A", "app"))
+    assert {name: found["ram"]["sections"][name] for name, _ in rows} == {
+        name: int(size) for name, size in rows
+    }
+    assert 105_000 < found["ram"]["total"] < 106_000
+    assert found["ram"]["variables"]["pool"] == 5000
+    assert found["ram"]["models"]["keyword_spotter"]["planned"] > 0
+
+
+def test_a_budget_of_ram_holds_the_image_and_each_models_pools(cli):
+    total = report(cli, "size", image("app"))["ram"]["total"]
+    for limit, code in ((total, 0), (total - 1, 1)):
+        policy = write("policy.yaml", {"budgets": {"ram": limit}})
+        assert cli("size", "app", "--policy", policy).code == code
+    small = image("small")
+    run_ok("arm-none-eabi-objcopy", "-R", ".heap", small)
+    ram = report(cli, "size", small, SEGMENTER)["ram"]
+    policy = write("policy.yaml", {"budgets": {"ram": ram["total"]}})
+    done = cli("size", small, SEGMENTER, "--policy", policy)
+    assert (done.code, "the pools of portrait_segmenter" in done.err) == (1, True)
+
+
+@pytest.mark.parametrize("pic", ["-fno-pic", "-fPIC"])
+def test_the_call_that_brings_in_printf_is_named_with_its_cost(cli, pic):
+    plain, printing = image("plain", pic), image("printing", pic, call="pool[real > 0]++, report()")
+    assert report(cli, "size", plain)["c_library"] == []
+    found = {
+        f["name"]: f for f in report(cli, "size", printing, "--map", "printing.map")["c_library"]
+    }
+    assert found["printf"]["calls"] == found["malloc"]["calls"] == ["app::report calls snprintf"]
+    assert found["printf"]["size"] == pytest.approx(flash(printing) - flash(plain), rel=0.1)
+
+
+@pytest.mark.parametrize("pic", ["-fno-pic", "-fPIC"])
+def test_an_operator_owns_its_code_though_start_up_points_past_its_table(cli, pic):
+    copy = write("copy.s", '.section .rodata.copy,"aR"\n.word data_end\n')
+    found = report(cli, "size", image("app", pic, copy))["operators"]["demo::large.out"]
+    lost = flash("app") - flash(image("less", pic, copy, "-DWITHOUT_LARGE"))
+    assert found["own"] == pytest.approx(lost, rel=0.1)
+
+
+def test_a_policy_denies_symbols_and_soft_doubles(cli):
+    policy = write("policy.yaml", {"deny": {"symbols": ["*printf", "app::gone"]}})
+    assert cli("size", image("plain"), "--policy", policy).code == 0
+    done = cli("size", image("printing", call="report()"), "--policy", policy)
+    assert done.code == 1
+    assert "policy.yaml:3:5: error[denied-symbol]" in done.err
+    assert "app::report calls snprintf" in " ".join(done.err.split())
+    assert (
+        "stripped" in report(cli, "size", stripped("printing"), "--policy", policy)["unjudged"][0]
+    )
+
+    policy = write("policy.yaml", {"deny": {"dtypes": ["Double"]}})
+    assert cli("size", image("narrowing", call="narrow()"), "--policy", policy).code == 0
+    done = cli("size", image("scaling", call="scale()"), "--policy", policy)
+    assert (done.code, "app::scale calls" in " ".join(done.err.split())) == (1, True)
+
+
+def test_embedded_models_are_named_by_size(cli):
+    delegated = FIXTURES / "delegated/classifier_int8.pte"
+    app = image("app", embedding(first=KWS, second=RANKER, third=delegated))
+    models = report(cli, "size", app, KWS)["models"]
+    assert {name: model["embedded"] for name, model in models.items()} == {
+        "keyword_spotter": KWS.stat().st_size,
+        "app/second": RANKER.stat().st_size,
+        "app/third": delegated.stat().st_size,
+    }
+    assert len(report(cli, "size", stripped(app))["models"]) == 3
