@@ -14,6 +14,7 @@ from selbuild.catalog.variants import functional_variant, out_variant
 from selbuild.diagnostics import failure, quoted
 from selbuild.formats.document import parse_document
 from selbuild.formats.text import StrPath, display_path, read_text, reject_broken_text
+from selbuild.model.frozen import Foreign, Listed, Mapped
 from selbuild.model.names import is_operator_name
 
 _TEXT_FIELDS = ("func", "variants", "autogen", "tags")
@@ -22,6 +23,18 @@ _KERNEL_FIELDS = ("dispatch", "structured_delegate")
 # The key, the rest of its line, and whether the value goes on below.
 _FIELD = re.compile(rf"\n(?:- |  )({'|'.join(_TEXT_FIELDS + _KERNEL_FIELDS)}): *(.*)(\n   )?")
 _PLAIN_START = re.compile(r"[A-Za-z_]|\[.*\]")
+
+
+class _Entry(Foreign):
+    func: str
+    variants: Listed[list[str]] | None = None
+    autogen: Listed[list[str]] | None = None
+    tags: Listed[list[str]] | None = None
+    dispatch: Mapped[dict[str, object]] | None = None
+    structured_delegate: str | None = None
+    # For autograd, which is the only one to ask.
+    ufunc_inner_loop: Mapped[dict[str, object]] | None = None
+    manual_cpp_binding: bool = False
 
 
 class Declaration(NamedTuple):
@@ -34,12 +47,14 @@ class Declaration(NamedTuple):
 
 
 class Aten:
-    def __init__(self, path: StrPath) -> None:
+    def __init__(self, path: StrPath, *, in_full: bool = False) -> None:
+        """`in_full` reads the values that span several lines too, which is slow."""
         self.path = display_path(path)
         text = read_text(path)
         reject_broken_text(text, self.path)
         self.declarations: dict[str, Declaration] = {}
-        for entry in _scan(text) or _parse(text, self.path):
+        self.entries = (not in_full and _scan(text)) or list(_parse(text, self.path))
+        for entry in self.entries:
             signature = entry["func"]
             is_method = "method" in entry.get("variants", "")
             self.declarations[_name(signature)] = Declaration(signature, is_method)
@@ -104,13 +119,8 @@ def _parse(text: str, path: str) -> Iterator[dict[str, str]]:
     if "func" not in keys or "op" in keys:
         message = "this is not ATen's native_functions.yaml, which is a list of 'func' entries"
         raise failure("unknown-format", message, path, "pass a kernel library with --kernels")
-    for entry, at in document.items(entries, ()):
-        fields = document.mapping(entry, at)
-        if not isinstance(fields.get("func"), str):
-            document.wrong_type(fields.get("func"), (*at, "func"), "a schema")
-            continue
+    for entry in document.validated(list[_Entry], entries):
+        fields = entry.model_dump(exclude_defaults=True)
         yield {
-            key: ", ".join(word for word, _ in document.strings(fields.get(key), (*at, key)))
-            for key in _TEXT_FIELDS
-        } | {key: "" for key in _KERNEL_FIELDS if key in fields}
-    document.raise_problems()
+            key: ", ".join(v) if isinstance(v, list | dict) else str(v) for key, v in fields.items()
+        }

@@ -8,7 +8,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Annotated
 
+from pydantic import PlainValidator
+
+from selbuild.diagnostics import quoted
+from selbuild.model.frozen import invalid
 from selbuild.model.names import is_operator_name
 
 _TOKEN = re.compile(r"""[()\[\],]|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
@@ -88,6 +93,19 @@ class Schema:
         if len(self.returns) != 1 or results.startswith("("):
             results = f"({results})"
         return f"{self.name}({', '.join(words)}) -> {results}"
+
+
+def _to_schema(text: object) -> Schema:
+    try:
+        return Schema.parse(str(text))
+    except ValueError as problem:
+        hint = "write 'ns::name.out(Tensor x, *, Tensor(a!) out) -> Tensor(a!)'"
+        raise invalid(
+            "bad-schema", f"{quoted(str(text))} is not a schema: {problem}", hint
+        ) from None
+
+
+SchemaText = Annotated[Schema, PlainValidator(_to_schema)]
 
 
 def qualified(name: str) -> str:

@@ -4,14 +4,14 @@ Readers work on plain values and name a problem's place by its keys. Lines and c
 out only when there is a problem.
 """
 
-import json
-from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
-from functools import cached_property
-from typing import Any, TypeVar, get_args
+from __future__ import annotations
 
-from pydantic import BaseModel, ValidationError
-from pydantic_core import PydanticCustomError
+import json
+from collections.abc import Callable, Collection
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any, TypeVar, cast, get_args
+
+from pydantic import TypeAdapter, ValidationError
 
 from selbuild.diagnostics import Diagnostic, Location, SelbuildError, did_you_mean, error, quoted
 from selbuild.formats import limits
@@ -19,10 +19,13 @@ from selbuild.formats.text import StrPath, display_path, read_text, reject_broke
 from selbuild.formats.yaml_block import parse_block
 from selbuild.model.frozen import as_mapping
 
+if TYPE_CHECKING:
+    from selbuild.formats.yaml_nodes import Tree
+
 # The keys and indices that lead from the top of a document to a value.
 KeyPath = tuple[str | int, ...]
 T = TypeVar("T")
-Model = TypeVar("Model", bound=BaseModel)
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 _A_LIST = ("a list", "write one '- entry' per line")
 _A_MAPPING = ("a mapping", "write one 'name: value' per line")
@@ -31,35 +34,31 @@ _WANTED: dict[str, tuple[str, str | None]] = {
     **dict.fromkeys(("list_type", "tuple_type", "frozen_set_type"), _A_LIST),
     **dict.fromkeys(("dict_type", "model_type"), _A_MAPPING),
     **dict.fromkeys(("string_type", "string_too_short"), ("a name", None)),
-    **dict.fromkeys(("int_type", "greater_than_equal"), ("a whole number, 0 or more", None)),
+    **dict.fromkeys(
+        ("int_type", "int_parsing", "greater_than_equal"), ("a whole number, 0 or more", None)
+    ),
     "bool_type": ("true or false", "write true or false"),
 }
 
 
 class Document:
-    """Check `data` with the methods below, then call `raise_problems`."""
-
     def __init__(self, path: str, data: Any, text: str = "") -> None:
         self.path = path
         self.data = data
         self.problems: list[Diagnostic] = []
         self._text = text
-        self._positions: dict[tuple[KeyPath, bool], tuple[int, int]] = {}
 
     @cached_property
-    def _unseen_positions(self) -> Iterator[tuple[KeyPath, bool, int, int]]:
-        from selbuild.formats.yaml_events import parse_positions
+    def tree(self) -> Tree:
+        from selbuild.formats.yaml_nodes import Tree
 
-        return parse_positions(self._text, self.path)
+        try:
+            return Tree(self._text, self.path)
+        except SelbuildError:  # JSON allows a few escapes that YAML does not.
+            return Tree("", self.path)
 
     def locate(self, at: KeyPath, *, key: bool = False) -> Location:
-        """The place of a value or its key, or else of the nearest value that encloses it."""
-        with suppress(SelbuildError):  # JSON allows a few escapes that YAML does not.
-            while (at, key) not in self._positions and (seen := next(self._unseen_positions, None)):
-                self._positions.setdefault(seen[:2], seen[2:])
-        while (at, key) not in self._positions and at:
-            at, key = at[:-1], False
-        return Location(self.path, *self._positions.get((at, key), ()))
+        return self.tree.locate(at, key)
 
     def error(
         self, code: str, message: str, at: KeyPath, help: str | None = None, *, key: bool = False
@@ -72,80 +71,33 @@ class Document:
         if self.problems:
             raise SelbuildError(*in_file_order(self.problems, self.path))
 
-    def wrong_type(self, value: object, at: KeyPath, wanted: str, help: str | None = None) -> None:
-        owner = next((quoted(step) for step in reversed(at) if isinstance(step, str)), "the file")
-        subject = f"an entry of {owner}" if at and isinstance(at[-1], int) else owner
-        self.error("wrong-type", f"{subject} must be {wanted}, not {_describe(value)}", at, help)
-
-    def mapping(
-        self, value: object, at: KeyPath, known_keys: Collection[str] | None = None
-    ) -> dict[str, Any]:
-        """`value` as a mapping; null and `[]` are empty ones."""
-        if not isinstance(value, dict):
-            if value is not None and value != []:
-                self.wrong_type(value, at, *_A_MAPPING)
-            return {}
-        if known_keys is not None:
-            for name in value:
-                if name not in known_keys:
-                    self._unknown_key((*at, name), known_keys)
-        return value
-
-    def items(self, value: object, at: KeyPath) -> Iterator[tuple[Any, KeyPath]]:
-        """Each entry of a list with its place; null is an empty list, one value a list of one."""
-        if isinstance(value, set | frozenset):
-            value = sorted(value, key=str)
-        if isinstance(value, list | tuple):
-            for index, item in enumerate(value):
-                yield item, (*at, index)
-        elif isinstance(value, str):
-            yield value, at
-        elif value is not None and value != {}:
-            self.wrong_type(value, at, *_A_LIST)
-
-    def strings(self, value: object, at: KeyPath) -> Iterator[tuple[str, KeyPath]]:
-        """Like `items`, for a list of names, without stray spaces."""
-        for item, place in self.items(value, at):
-            if isinstance(item, str) and item.strip():
-                yield item.strip(), place
-            else:
-                self.wrong_type(item, place, "a name")
-
-    def parsed(self, parse: Callable[[Any], T], value: object, at: KeyPath) -> T | None:
-        """What one of the models' validators makes of `value`; None if it refuses it."""
-        try:
-            return parse(value)
-        except PydanticCustomError as problem:
-            self._invalid(problem.type, problem.context or {}, at, key=False)
-            return None
-
-    def validated(self, model: type[Model], data: object) -> Model:
-        """`data` as a `model`. Raises SelbuildError with all the file's problems, located."""
-        data = as_mapping(data)
+    def validated(self, kind: type[T], data: object) -> T:
+        """`data` as a model, or a list of them. Raises SelbuildError with all problems, located."""
         if isinstance(data, dict):  # Editors look for a JSON file's schema under this key.
             data = {key: value for key, value in data.items() if key != "$schema"}
         try:
-            value = model.model_validate(data)
+            value = _adapter(kind).validate_python(data if get_args(kind) else as_mapping(data))
         except ValidationError as problem:
             details = problem.errors(include_url=False)
             # The keys of another version would only add noise.
             for detail in [d for d in details if d["loc"] == ("version",)] or details:
-                self._refused(model, dict(detail))
+                self._refused(kind, dict(detail))
         self.raise_problems()
-        return value
+        return cast(T, value)
 
-    def _refused(self, model: type[BaseModel], detail: dict[str, Any]) -> None:
+    def _refused(self, model: Any, detail: dict[str, Any]) -> None:
         kind, value, context = detail["type"], detail["input"], detail.get("ctx", {})
         at, key = _as_written(self.data, (*detail["loc"], *context.get("at", ())))
         if "at" in context:
-            self._invalid(kind, context, at, key=key)
+            hint = context["help"]
+            self.error(kind, context["message"], at, hint() if callable(hint) else hint, key=key)
         elif at == ("version",):
             message = f"this selbuild reads version {context['expected']}, not {quoted(str(value))}"
             self.error("unsupported-version", message, at, "upgrade selbuild, or correct it")
         elif kind == "extra_forbidden":
-            self._unknown_key(at, _model_at(model, at[:-1]).model_fields)
+            self.unknown_key(at, _keys_at(model, at[:-1]))
         elif kind == "missing":
-            self.error("wrong-type", f"{quoted(detail['loc'][-1])} is missing here", at, key=key)
+            self.error("wrong-type", f"{quoted(str(detail['loc'][-1]))} is missing here", at, key=key)
         elif kind == "too_long":
             self.problems += limits.exceeded(
                 "entries", context["max_length"], self.locate(at)
@@ -154,13 +106,13 @@ class Document:
             wanted, hint = _WANTED.get(kind) or (context.get("expected", "of another kind"), None)
             if kind == "bool_type" and isinstance(value, str):
                 hint = did_you_mean(value, ["true", "false"]) or hint
-            self.wrong_type(value, at, wanted, hint)
+            owner = next((quoted(s) for s in reversed(at) if isinstance(s, str)), "the file")
+            subject = f"an entry of {owner}" if at and isinstance(at[-1], int) else owner
+            self.error(
+                "wrong-type", f"{subject} must be {wanted}, not {_describe(value)}", at, hint
+            )
 
-    def _invalid(self, code: str, context: dict[str, Any], at: KeyPath, *, key: bool) -> None:
-        hint = context["help"]
-        self.error(code, context["message"], at, hint() if callable(hint) else hint, key=key)
-
-    def _unknown_key(self, at: KeyPath, known: Collection[str]) -> None:
+    def unknown_key(self, at: KeyPath, known: Collection[str]) -> None:
         hint = did_you_mean(str(at[-1]), known) or f"the keys here are {', '.join(sorted(known))}"
         self.error("unknown-key", f"unknown key {quoted(str(at[-1]))}", at, hint, key=True)
 
@@ -172,22 +124,20 @@ def _as_written(data: Any, path: KeyPath) -> tuple[KeyPath, bool]:
         if isinstance(data, dict) and step not in data:
             # A validator made a list of the keys, or a value of the key that leads here.
             return ((*at, list(data)[step]) if isinstance(step, int) else at), True
-        if not isinstance(data, dict) and not (isinstance(data, list) and isinstance(step, int)):
+        if not isinstance(data, dict) and not (isinstance(data, list) and type(step) is int and step < len(data)):
             return at, isinstance(step, str)
         container: Any = data
         at, data = (*at, step), container[step]
     return at, False
 
 
-def _model_at(model: type[BaseModel], at: KeyPath) -> type[BaseModel]:
-    for step in at:
-        pending = [model.model_fields[step].annotation] if step in model.model_fields else []
-        while pending:
-            inner = pending.pop()
-            if isinstance(inner, type) and not get_args(inner) and issubclass(inner, BaseModel):
-                model = inner
-            pending += get_args(inner)
-    return model
+def _keys_at(kind: Any, at: KeyPath) -> Collection[str]:
+    """The fields of the model that `at` leads to, through any containers."""
+    if get_args(kind):
+        return [key for inner in get_args(kind) for key in _keys_at(inner, at)]
+    fields = getattr(kind, "model_fields", {})
+    step = next((step for step in at if step in fields), None)
+    return _keys_at(fields[step].annotation, at[at.index(step) + 1 :]) if step else fields
 
 
 def in_file_order(problems: list[Diagnostic], path: str) -> list[Diagnostic]:
@@ -224,11 +174,11 @@ def parse_document(text: str, path: str) -> Document:
         data = _parse_json(text)
     if data is not None:
         return Document(path, data, text)
-    from selbuild.formats.yaml_events import parse_values
+    from selbuild.formats.yaml_nodes import Tree
 
-    data, conflicts = parse_values(text, path)
-    document = Document(path, data, text)
-    document.problems += conflicts
+    tree = Tree(text, path)
+    document = Document(path, tree.values())
+    document.tree, document.problems = tree, tree.conflicts[: limits.PROBLEMS_PER_FILE]
     return document
 
 

@@ -1,16 +1,21 @@
 """Flat lists of operator names: a YAML or JSON list, or plain text."""
 
 import re
+from typing import Annotated
+
+from pydantic import AfterValidator
 
 from selbuild.diagnostics import Diagnostic, SelbuildError, error
 from selbuild.formats import limits
 from selbuild.formats.document import Document, in_file_order
 from selbuild.formats.selector import require_few_operators
 from selbuild.formats.text import location_at
-from selbuild.model.names import malformed_name, operator_name, to_operator_name
+from selbuild.model.frozen import as_list
+from selbuild.model.names import Name, malformed_name, operator_name, to_operator_name
 from selbuild.model.operator import shared_operator
 from selbuild.model.selector import Selector
 
+_Entry = Annotated[Name, AfterValidator(to_operator_name)]
 _FIRST_CONTENT = re.compile(r"^[ \t]*(?!#|(?:---|\.\.\.)[ \t]*(?:#|$))(\S.{0,2000})", re.MULTILINE)
 _YAML_START = re.compile(r"[-\[{?%!&]|[^#]*?:(?:\s|$)")
 _COMMENT_OR_WORD = re.compile(r"#.*|^(?:---|\.\.\.)(?!\S)|([^\s,;#\"']+)", re.MULTILINE)
@@ -56,11 +61,8 @@ def read_plain_list(text: str, path: str) -> Selector:
 
 
 def read_flat_list(document: Document) -> Selector:
-    names = {
-        document.parsed(to_operator_name, *entry) for entry in document.strings(document.data, ())
-    }
-    document.raise_problems()
-    return _selector(set(filter(None, names)), document.path)
+    names = document.validated(list[_Entry], as_list(document.data))
+    return _selector(set(names), document.path)
 
 
 def _selector(names: set[str], path: str) -> Selector:

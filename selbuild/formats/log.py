@@ -17,6 +17,7 @@ OPERATOR = rf"{SHORT}(?P<subject>{NAME_PATTERN})"
 _MOST_MESSAGES = 500_000
 # How far from a word its line is read. A crash reporter may put a whole log on one line.
 _REACH = 300
+_MOST_OF_A_WORD = 3000
 
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}m")
 # JSON, XML and Python's repr of an exception escape the quotes in a message.
@@ -35,6 +36,8 @@ _TROUBLE = (
     *("unhandled", "invalid"),
 )
 _BEFORE_A_CODE = ("status", "err=", "err:", "err ", "err_", "code ", "code:", "code=", "returned")
+# These find a model's line amid thousands of other programs' errors.
+_TELLING = (b"torch", b"model", b".pt", b"forward", b"inference", b"method", b"0x14", b"0x20")
 # Counts of nothing, the figures of a comparison, and what every healthy Arm start-up says.
 _HARMLESS = re.compile(
     r"\b(?:0|no|without) (?:errors?|fail\w*|exceptions?|crash\w*)"
@@ -68,14 +71,16 @@ class Log:
         """The offset and text of each distinct line that has a word of failure or of a code."""
         # One byte for each character, so that offsets carry over.
         folded = self.text.encode("ascii", "replace").lower()
+        words = [word.encode() for word in (*_CRASH, *_TROUBLE, *_BEFORE_A_CODE)]
         lines: dict[str, int] = {}
-        for word in map(str.encode, (*_CRASH, *_TROUBLE, *_BEFORE_A_CODE)):
-            end = 0
-            while (offset := folded.find(word, end)) >= 0:
+        for word in (*words, *_TELLING):
+            for offset in _first_and_last(folded, word):
                 earliest, latest = max(offset - _REACH, 0), offset + _REACH
                 start = max(folded.rfind(b"\n", earliest, offset) + 1, earliest)
                 end = newline if (newline := folded.find(b"\n", offset, latest)) >= 0 else latest
-                lines.setdefault(self.text[start:end], offset)
+                if word in words or any(map(folded[start:end].__contains__, words)):
+                    line = self.text[start:end]
+                    lines[line] = min(offset, lines.get(line, offset))
         return sorted((offset, line) for line, offset in lines.items())
 
     def lines_before(self, offset: int, count: int) -> list[str]:
@@ -98,6 +103,15 @@ class Log:
             line, previous = line + self.text.count("\n", previous, offset), offset
             places[offset] = Location(self.name, line)
         return places
+
+
+def _first_and_last(text: bytes, word: bytes) -> Iterator[int]:
+    """The offsets of `word`, less the middle ones where a log is full of it."""
+    first, last = -1, len(text)
+    for _ in range(_MOST_OF_A_WORD // 2):
+        if (first := text.find(word, first + 1, last)) < 0:
+            return
+        yield from (first, last := text.rfind(word, first, last))
 
 
 def read_log(path: StrPath) -> Log:

@@ -11,7 +11,11 @@ from selbuild.model.selector import FILE_KEYS, Selector
 
 
 def read_selector(document: Document) -> Selector:
-    data = document.mapping(document.data, (), FILE_KEYS)
+    if not isinstance(data := document.data, dict):
+        return document.validated(Selector, data)
+    # The model has more fields than a file may.
+    for key in (key for key in data if key not in FILE_KEYS and key != "$schema"):
+        document.unknown_key((key,), FILE_KEYS)
     if isinstance(operators := data.get("operators"), dict):
         require_few_operators(operators, document.path)
     keys = data.get("et_kernel_metadata")

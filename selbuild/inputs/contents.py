@@ -83,7 +83,7 @@ def _read_text(text: str, path: str) -> Content | DependencyGraph:
 
 def _read_structured(document: Document) -> Content | DependencyGraph:
     from selbuild.formats import model_info
-    from selbuild.formats.dependency_graph import is_dependency_graph, read_dependency_graph
+    from selbuild.formats.dependency_graph import read_dependency_graph
     from selbuild.formats.flat_list import read_flat_list
     from selbuild.formats.selector import read_selector, take_sole_model
 
@@ -97,9 +97,11 @@ def _read_structured(document: Document) -> Content | DependencyGraph:
             model = take_sole_model(data)
             return Content("selector", read_selector(document), model)
         return Content("model info", model_info.read_model_info(document))
-    if is_dependency_graph(data):
+    keys = (
+        data[0].keys() if isinstance(data, list) and data and isinstance(data[0], dict) else set()
+    )
+    if keys & {"name", "depends"}:
         return read_dependency_graph(document)
-    first = data[0] if isinstance(data, list) and data else None
-    if isinstance(first, dict) and ("op" in first or "func" in first):
+    if keys & {"op", "func"}:
         raise KERNEL_LIBRARY.refusal(document.path)
     return Content("list", read_flat_list(document))

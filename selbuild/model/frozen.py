@@ -24,6 +24,12 @@ class Frozen(BaseModel):
     )
 
 
+class Foreign(Frozen):
+    """An entry of another tool's file, which has more keys than selbuild reads."""
+
+    model_config = ConfigDict(extra="ignore")
+
+
 def invalid(code: str, message: str, help: str | Callable[[], str], *at: str | int) -> ValueError:
     """What a validator raises. `at` leads from the value to the part that is wrong.
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from selbuild.catalog.aten import Aten
 from selbuild.catalog.schema import Schema
-from selbuild.formats.document import read_document
 from selbuild.model.operator import base_name
 
 # PyTorch writes the autograd code of these by hand, and every build with autograd has it.
@@ -22,26 +21,21 @@ _COMPOSITE = "CompositeImplicitAutograd"
 
 class AutogradOperators(Aten):
     def __init__(self, path: Path) -> None:
-        super().__init__(path)
+        super().__init__(path, in_full=True)
         self._schemas: dict[str, Schema] = {}
         self._families: defaultdict[str, list[str]] = defaultdict(list)
         for name in sorted(self.declarations):
             self._families[base_name(name)].append(name)
         # By signature, which a generated variant shares with the operator that it comes from.
         self._dispatch_keys: dict[str, set[str]] = {}
-        self._inline: set[str] = set()
-        document = read_document(path)
-        for value, at in document.items(document.data, ()):
-            entry = document.mapping(value, at)
-            signature = str(entry.get("func"))
-            kernels = document.mapping(entry.get("dispatch"), (*at, "dispatch"))
-            keys = {key.strip() for joined in kernels for key in str(joined).split(",")}
+        self._inline = {entry["func"] for entry in self.entries if "manual_cpp_binding" in entry}
+        for entry in self.entries:
+            keys = set(entry.get("dispatch", "").replace(",", " ").split())
             if "structured_delegate" in entry or "ufunc_inner_loop" in entry:
                 keys.add("CPU")
-            self._dispatch_keys[signature] = keys if keys or "dispatch" in entry else {_COMPOSITE}
-            if entry.get("manual_cpp_binding"):
-                self._inline.add(signature)
-        document.raise_problems()
+            self._dispatch_keys[entry["func"]] = (
+                keys if keys or "dispatch" in entry else {_COMPOSITE}
+            )
 
     def __contains__(self, name: str) -> bool:
         return name in self.declarations

@@ -1,17 +1,17 @@
 """PyTorch's `derivatives.yaml`: the backward nodes of each operator, and what they call."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from selbuild.catalog.aten import installed_torchgen_file
-from selbuild.catalog.schema import Schema
+from selbuild.catalog.schema import Schema, SchemaText
 from selbuild.catalog.variants import is_in_place, out_of_place
-from selbuild.diagnostics import SelbuildError, error, failure, quoted
-from selbuild.formats.document import Document, KeyPath, read_document
+from selbuild.diagnostics import SelbuildError, error, failure
+from selbuild.formats.document import read_document
 from selbuild.formats.text import STDIN, StrPath
+from selbuild.model.frozen import Frozen
 from selbuild.model.operator import base_name
 from selbuild.pytorch.autograd import AutogradOperators
 from selbuild.pytorch.formulas import calls_in, is_implemented
@@ -25,6 +25,15 @@ _FOREACH = "aten::_foreach_"
 _DEFAULT_KEY = "Default"
 
 
+class _Entry(Frozen, extra="allow"):
+    """Its other keys hold formulas."""
+
+    __pydantic_extra__: dict[str, str]
+    name: SchemaText
+    output_differentiability: object = None
+    dispatch: dict[str, dict[str, object]] | None = None
+
+
 @dataclass(frozen=True)
 class Derivative:
     """The backward formulas of one operator. Forward-mode ones are left out."""
@@ -34,8 +43,9 @@ class Derivative:
     # False if the formulas only raise an error.
     is_implemented: bool
     # Base names.
-    operators: frozenset[str]
-    helpers: frozenset[str]
+    operators: Set[str]
+    # Functions whose bodies are in PyTorch's C++ sources.
+    helpers: Set[str]
 
 
 class Derivatives:
@@ -110,7 +120,9 @@ def read_derivatives(path: StrPath) -> Derivatives:
     native = _native_functions(Path(path), document.path)
     aten = AutogradOperators(native)
     files = (native,) if path == STDIN else (Path(path), native)
-    return Derivatives(aten, _Reader(document, aten).entries(), files)
+    numbers: Counter[str] = Counter()
+    parsed = document.validated(list[_Entry], entries)
+    return Derivatives(aten, {e.name.name: _derivative(e, aten, numbers) for e in parsed}, files)
 
 
 def _installed_derivatives() -> Path:
@@ -131,61 +143,19 @@ def _native_functions(derivatives: Path, shown: str) -> Path:
     raise failure("no-derivatives", message, shown, "copy that file into the same directory")
 
 
-class _Reader:
-    def __init__(self, document: Document, aten: AutogradOperators) -> None:
-        self._document, self._aten = document, aten
-        self._node_numbers: Counter[str] = Counter()
-
-    def entries(self) -> dict[str, Derivative]:
-        entries = {}
-        for value, at in self._document.items(self._document.data, ()):
-            entry = self._document.mapping(value, at)
-            if schema := self._schema(entry.get("name"), (*at, "name")):
-                entries[schema.name] = self._derivative(schema, entry, at)
-        self._document.raise_problems()
-        return entries
-
-    def _schema(self, text: object, at: KeyPath) -> Schema | None:
-        if not isinstance(text, str):
-            self._document.wrong_type(text, at, "a schema")
-            return None
-        try:
-            return Schema.parse(text)
-        except ValueError as problem:
-            self._document.error("bad-schema", f"{quoted(text)} is not a schema: {problem}", at)
-            return None
-
-    def _derivative(self, schema: Schema, entry: dict[str, Any], at: KeyPath) -> Derivative:
-        if "dispatch" in entry:
-            keys = self._document.mapping(entry["dispatch"], (*at, "dispatch"))
-            by_key = {k: list(self._formulas(schema, keys[k], (*at, "dispatch", k))) for k in keys}
-        else:
-            own = {key: value for key, value in entry.items() if key != "name"}
-            by_key = {_DEFAULT_KEY: list(self._formulas(schema, own, at))}
-        formulas = [formula for group in by_key.values() for formula in group]
-        calls = [calls_in(formula, self._aten.base_names) for formula in formulas]
-        return Derivative(
-            nodes=tuple(self._node(schema.name, key) for key, group in by_key.items() if group),
-            is_implemented=any(map(is_implemented, formulas)),
-            operators=frozenset(name for found in calls for name in found.operators),
-            helpers=frozenset(name for found in calls for name in found.helpers),
-        )
-
-    def _formulas(self, schema: Schema, group: object, at: KeyPath) -> Iterator[str]:
-        """Those under the names of arguments. The ones under results are for forward mode."""
-        arguments = {argument.name for argument in schema.arguments}
-        for names, formula in self._document.mapping(group, at).items():
-            if str(names).partition(",")[0].strip() not in arguments:
-                continue
-            if not isinstance(formula, str):
-                self._document.wrong_type(formula, (*at, names), "a C++ expression")
-            elif formula.strip() != "non_differentiable":
-                yield formula
-
-    def _node(self, name: str, key: str) -> str:
-        """Nodes of one name are numbered in the order of the file."""
-        words = base_name(name).rpartition("::")[2].split("_")
-        stem = f"{''.join(map(str.title, words))}Backward".replace("ForwardBackward", "Backward")
-        stem += "" if key == _DEFAULT_KEY else str(key)
-        self._node_numbers[stem] += 1
-        return f"{stem}{self._node_numbers[stem] - 1}"
+def _derivative(entry: _Entry, aten: AutogradOperators, numbers: Counter[str]) -> Derivative:
+    """Nodes of one name are numbered in the order of the file, which `numbers` keeps count of."""
+    arguments = {argument.name for argument in entry.name.arguments}
+    words = base_name(entry.name.name).rpartition("::")[2].split("_")
+    stem = f"{''.join(map(str.title, words))}Backward".replace("ForwardBackward", "Backward")
+    nodes, formulas = [], []
+    for key, group in (entry.dispatch or {_DEFAULT_KEY: entry.model_extra or {}}).items():
+        # Those under the names of results are for forward mode.
+        backward = (f for names, f in group.items() if names.split(",")[0].strip() in arguments)
+        if found := [str(f) for f in backward if str(f).strip() != "non_differentiable"]:
+            node = stem if key == _DEFAULT_KEY else stem + key
+            nodes.append(f"{node}{numbers[node]}")
+            numbers[node] += 1
+            formulas += found
+    operators, helpers = calls_in(";".join(formulas), aten.base_names)
+    return Derivative(tuple(nodes), any(map(is_implemented, formulas)), operators, helpers)

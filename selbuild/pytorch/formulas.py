@@ -6,7 +6,6 @@ of compiled code to every install, to replace one pattern.
 
 import re
 from collections.abc import Container
-from typing import NamedTuple
 
 _TOKEN = re.compile(
     r"""
@@ -42,26 +41,20 @@ _NOT_IMPLEMENTED = ("not_implemented", "not_implemented_list")
 _INERT = re.compile(rf"std::.*|(?:\w+::)?[A-Z].*|wrap_opt_if|{'|'.join(_NOT_IMPLEMENTED)}")
 
 
-class Calls(NamedTuple):
-    # Base names, because C++ picks the overload by types.
-    operators: set[str]
-    # Functions whose bodies are in PyTorch's C++ sources.
-    helpers: set[str]
-
-
-def calls_in(formula: str, operators: Container[str]) -> Calls:
-    """`operators` holds ATen's base names, such as `aten::add`."""
-    calls = Calls(set(), set())
+def calls_in(formula: str, known: Container[str]) -> tuple[set[str], set[str]]:
+    """The operators among `known`, and the helpers. C++ picks the overload, so names are bases."""
+    operators: set[str] = set()
+    helpers: set[str] = set()
     for token in _TOKEN.finditer(formula):
         if token["symbol"]:
-            calls.operators.update(f"aten::{word}" for word in _SYMBOLS[token["symbol"]])
+            operators.update(f"aten::{word}" for word in _SYMBOLS[token["symbol"]])
         elif token["call"]:
             name = "aten::" + token["name"].removeprefix("at::").removesuffix("_symint")
-            if name in operators:
-                calls.operators.add(name)
+            if name in known:
+                operators.add(name)
             elif not token["member"] and not _INERT.fullmatch(token["name"]):
-                calls.helpers.add(token["name"])
-    return calls
+                helpers.add(token["name"])
+    return operators, helpers
 
 
 def is_implemented(formula: str) -> bool:

@@ -17,7 +17,7 @@ import selbuild
 from selbuild import SelbuildError, Selector
 from selbuild.formats import limits
 from selbuild.formats.yaml_block import parse_block
-from selbuild.formats.yaml_events import parse_values
+from selbuild.formats.yaml_nodes import Tree
 
 CLEAN = """\
 operators:
@@ -268,4 +268,4 @@ _lines = st.builds(
 @given(st.lists(_lines, max_size=6).map("\n".join))
 def test_the_short_cut_never_disagrees_with_the_parser(text):
     if (data := parse_block(text)) is not None:
-        assert repr((data, [])) == repr(parse_values(text, "m"))
+        assert repr((data, [])) == repr(((tree := Tree(text, "m")).values(), tree.conflicts))

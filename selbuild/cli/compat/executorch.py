@@ -154,7 +154,7 @@ def _library_selector(path: str) -> Selector:
 
 def _keyed_selector(text: str) -> Selector:
     document = parse_document(text, "--ops-dict")
-    keys = {"et_kernel_metadata": document.mapping(document.data, ())}
+    keys = {"et_kernel_metadata": document.data}
     document.raise_problems()
     return _with_script_flags(read_selector(Document("--ops-dict", keys)))
 
