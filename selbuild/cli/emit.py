@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -65,6 +66,7 @@ def command(
     from selbuild.inputs.overwrite import protect_emitted, protect_inputs, protect_result
 
     selection = options.select(output, inputs, derivatives)
+    selection = replace(selection, files=(*selection.files, *project_files()))
     if cmake_build:
         generated = generate_for_cmake(
             selection, cmake_build, trace=trace, extra_kernels=extra_kernels, **shared
@@ -77,9 +79,8 @@ def command(
     if check:
         _check(output, files)
         return
-    read = [*generated.read, *project_files()]
-    rule = {depfile: depfile_text(files, read)} if depfile else {}
-    protect_inputs(files | rule, read)
+    rule = {depfile: depfile_text(files, generated.read)} if depfile else {}
+    protect_inputs(files | rule, generated.read)
     protect_emitted(directory, generated.files)
     for path in rule:
         protect_result(path, "emit", "depfile")

@@ -14,7 +14,7 @@ import click
 
 from selbuild.cli.output import Output, pass_output
 from selbuild.cli.project import PROJECT_FILE, project_defaults, project_files, project_option
-from selbuild.diagnostics import SelbuildError, error
+from selbuild.diagnostics import SelbuildError, error, failure
 
 if TYPE_CHECKING:
     from selbuild.inputs.folders import Exclusions
@@ -75,6 +75,7 @@ class _Command(click.Command):
         for option in singles:
             if isinstance(values := given.get(str(option.name)), list) and len(set(values)) > 1:
                 raise repeated(option.opts[-1])
+        _refuse_expanded_glob(args, given.get("inputs"))
         named = given.get("project")
         ctx.default_map = defaults = project_defaults(
             ctx, named[-1] if isinstance(named, list) else None
@@ -95,6 +96,17 @@ class _Command(click.Command):
             protect_inputs([file], () if self.name == "merge" else _paths(ctx, names))
             protect_result(file, str(self.name), format)
         return super().invoke(ctx)
+
+
+def _refuse_expanded_glob(words: Sequence[str], inputs: object) -> None:
+    """`--against releases/*` makes inputs of all builds but the first, and some can be read."""
+    for flag, build, word in zip(words, words[1:], words[2:], strict=False):
+        is_beside = Path(word).parent == Path(build).parent != Path()
+        if flag == "--against" and is_beside and isinstance(inputs, tuple) and word in inputs[1:]:
+            hint = "give each build its own --against, or name their folder; put inputs first"
+            raise failure(
+                "build-as-input", "this follows a build, and would be an INPUT", word, hint
+            )
 
 
 def _paths(context: click.Context, parameters: Iterable[str]) -> list[Path]:

@@ -97,7 +97,9 @@ class Document:
         elif kind == "extra_forbidden":
             self.unknown_key(at, _keys_at(model, at[:-1]))
         elif kind == "missing":
-            self.error("wrong-type", f"{quoted(str(detail['loc'][-1]))} is missing here", at, key=key)
+            self.error(
+                "wrong-type", f"{quoted(str(detail['loc'][-1]))} is missing here", at, key=key
+            )
         elif kind == "too_long":
             self.problems += limits.exceeded(
                 "entries", context["max_length"], self.locate(at)
@@ -124,7 +126,9 @@ def _as_written(data: Any, path: KeyPath) -> tuple[KeyPath, bool]:
         if isinstance(data, dict) and step not in data:
             # A validator made a list of the keys, or a value of the key that leads here.
             return ((*at, list(data)[step]) if isinstance(step, int) else at), True
-        if not isinstance(data, dict) and not (isinstance(data, list) and type(step) is int and step < len(data)):
+        if not isinstance(data, dict) and not (
+            isinstance(data, list) and type(step) is int and step < len(data)
+        ):
             return at, isinstance(step, str)
         container: Any = data
         at, data = (*at, step), container[step]

@@ -36,7 +36,11 @@ def read_contents(data: Buffer, path: str) -> list[Content | DependencyGraph]:
     if kind_by_signature(data):
         return [read_model(data, path)]
     if data[:8].startswith(NATIVE):
-        raise failure("build-as-input", "this is a binary, and no input", path, NO_INPUT)
+        from selbuild.inputs.binaries import embedded_models
+
+        if models := embedded_models(data, path):
+            return [Content("pte", selector, array=name) for name, selector in models]
+        raise failure("build-as-input", "this is a binary that embeds no model", path, NO_INPUT)
     if is_trace_log(data):
         from selbuild.executorch.dtypes.trace import read_trace
 

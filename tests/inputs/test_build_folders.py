@@ -99,6 +99,13 @@ def test_a_build_is_no_input(check, made, form):
     assert (done.code, f"{form}: error[build-as-input]" in done.err) == (2, True)
 
 
+def test_a_glob_makes_no_input_of_a_selector(check, made, cli):
+    for age, version in (("new", "1.3"), ("old", "1.4")):
+        copy(made / age / "1.3.yaml", f"selectors/{version}.yaml")
+    done = cli("check", "model.yaml", "--against", *sorted(Path("selectors").iterdir()))
+    assert (done.code, "1.4.yaml: error[build-as-input]" in done.err) == (2, True)
+
+
 def test_versions_are_in_order(check, made):
     for version in ("1.10", "1.9"):
         copy(made / "new/1.3.lock", f"releases/{version}.lock")

@@ -20,12 +20,12 @@ from executorch.exir import (
 )
 from executorch.exir._serialize._program import deserialize_pte_binary, serialize_pte_binary
 from executorch.exir.schema import Tensor
-from selbuild.inputs.detect import read_contents
 from support import FIXTURES, package_dir, run_ok, write
 
 import selbuild
 from selbuild import SelbuildError
 from selbuild.executorch.program import pte
+from selbuild.inputs.detect import read_contents
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 RANKER = FIXTURES / "models" / "feed_ranker.pte"
