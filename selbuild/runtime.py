@@ -16,7 +16,7 @@ from selbuild.catalog.overloads import Naming, expand_overloads
 from selbuild.diagnostics import Diagnostic, SelbuildError, error
 from selbuild.model.build import Build, Held, Kind, Target
 from selbuild.model.dtype import DType
-from selbuild.model.finding import Answer
+from selbuild.model.finding import Answer, Finding
 from selbuild.model.need import Need, Opening
 from selbuild.model.operator import Operator
 from selbuild.model.selection import Selection, Source
@@ -99,6 +99,19 @@ class Runtime(Protocol[B]):
         """As `judge`, for the given kernel libraries; None if they only give names."""
         return None
 
+    def published(self, release: str) -> Held:
+        """A release as its makers ship it. Raises SelbuildError if it is not known."""
+        message = f"selbuild knows no published releases of {self.title}"
+        raise SelbuildError(error("unknown-release", message, help="pass the build instead"))
+
+    def refused(self, sources: Sequence[Source], context: Context) -> Iterable[Finding]:
+        """Why no build of the run's release can run a model, whatever is selected."""
+        return ()
+
+    def oldest_releases(self, source: Source, context: Context) -> Mapping[str, str]:
+        """For each of its models that some known release runs, the first."""
+        return {}
+
     def needs(self, build: B, source: Source, context: Context) -> Iterator[Need]:
         """The dtypes that `source` needs, by the rules of `build`."""
 
@@ -120,6 +133,10 @@ class Runtime(Protocol[B]):
 
     def failures(self, log: Log) -> Iterator[Failure]:
         """Those of its messages that `log` holds."""
+
+    def is_logging(self, log: Log) -> bool:
+        """Whether `log` shows that it was built to say why it fails, where that is a choice."""
+        return False
 
     def explain(self, failure: Failure, case: Case, context: Context) -> Iterator[Explanation]:
         """The cause of one of its `failures`, or each that is possible."""

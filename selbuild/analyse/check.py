@@ -1,17 +1,24 @@
 """The gate: every reason why some models would fail on a device, or break a team's rules."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from selbuild.analyse.findings import Findings
 from selbuild.analyse.policy import Budget, PolicyFile, check_policy
 from selbuild.catalog.overloads import unknown_names, written_names
-from selbuild.diagnostics import Diagnostic, Location, Severity, warning
+from selbuild.diagnostics import Diagnostic, Location, SelbuildError, Severity, error, warning
 from selbuild.model.build import Build, Held, Target
 from selbuild.model.finding import Finding, Unjudged
 from selbuild.model.operator import namespace_of
 from selbuild.model.selection import Selection, Source, model_names
+from selbuild.model.union import merge_sources
 from selbuild.runtime import TARGETS, Context, Evidence, runtime_named
+
+if TYPE_CHECKING:
+    from selbuild.analyse.size import Sizes
 
 
 @dataclass(frozen=True)
@@ -48,9 +55,13 @@ def check(
     builds: Mapping[str, Held],
     policies: Sequence[PolicyFile],
     context: Context,
-    binaries: Sequence[str] = (),
+    embedded: Mapping[str, tuple[Sequence[Source], Sequence[str]]],
+    measured: Iterable[Sizes] | None,
 ) -> CheckReport:
-    """`binaries` are the paths of those `builds` that byte budgets apply to."""
+    """`embedded` has the models that each build holds in itself, and those that cannot be read.
+
+    `measured` are the binaries among the builds, and is only gone through if a policy needs it.
+    """
     sources = selection.sources
     findings = Findings()
     # Where builds are given, they say which backends are linked.
@@ -66,22 +77,34 @@ def check(
         diagnostics += _check_overloads(selection, context, findings)
     own = [source for source in sources if not _foreign_model(source, context)]
     selections = [held for held in builds.values() if isinstance(held, Build)]
+    everything = list(sources)
     for name, held in builds.items():
         diagnostics += _doubts(name, own, context)
         findings.extend(filter(None, (_foreign_model(s, context) for s in sources)), name)
-        findings.extend(context.runtime.judge(held, own, context, selections), name)
+        found, unread = embedded.get(name, ((), ()))
+        inside = [model for model in found if all(model.selector != s.selector for s in own)]
+        everything += inside
+        findings.extend(Unjudged("the unreadable model", model) for model in unread)
+        findings.extend(context.runtime.judge(held, [*own, *inside], context, selections), name)
+    if builds and not everything:
+        hint = "name your models, or list them under 'inputs' in the project file"
+        raise SelbuildError(
+            error("usage", "no INPUT was given, and no build embeds one", help=hint)
+        )
     findings.extend(in_libraries or ())
     budgets: list[Budget] = []
     if policies:
-        build = context.plan(selection).build
+        build = context.plan(Selection(merge_sources(everything), tuple(everything))).build
         for rules in policies:
-            budgets += check_policy(rules, build, sources, context, findings, diagnostics)
-    if by_bytes := [rules for rules in policies if rules.policy.budgets.need_a_binary]:
-        from selbuild.analyse.size_report import check_binaries
+            budgets += check_policy(rules, build, everything, context, findings, diagnostics)
+    if measured and (looking := [rules for rules in policies if rules.policy.looks_at_binaries]):
+        from selbuild.analyse.size_report import check_measured
 
-        budgets += check_binaries(binaries, by_bytes, selection, context, findings, diagnostics)
+        budgets += check_measured(measured, looking, findings, diagnostics)
+    elif any(rules.policy.needs_a_binary for rules in policies):
+        findings.extend([Unjudged("byte budgets and denied symbols, since no binary was given")])
     return CheckReport(
-        models=model_names(sources),
+        models=model_names(everything),
         target=context.runtime.name,
         libraries=() if in_libraries is None else context.catalog.libraries,
         policies=tuple(rules.document.path for rules in policies),

@@ -37,6 +37,8 @@ class Diagnosis:
     remedy: Selector
     # Remarks on the log.
     diagnostics: tuple[Diagnostic, ...] = ()
+    # Whether the log shows a runtime that was built to say why it fails.
+    is_logging: bool = False
 
     @property
     def lines(self) -> str:
@@ -54,14 +56,16 @@ def diagnose(
     """`logged` is what `failures_in` found in `log`."""
     failures = list(_clearest(logged, log, context.runtime))
     places = log.places({failure.offset for _, failure in failures})
-    inquiry = Inquiry(builds, models, places, context)
+    is_logging = any(runtime.is_logging(log) for runtime in logged)
+    inquiry = Inquiry(builds, models, places, context, is_logging)
     findings = _joined(inquiry.findings(failures))
     remarks = []
     if not log.text.strip():
         hint = "check the step that captures it; the runtimes log to standard error"
         remarks.append(warning("empty-file", "the log is empty", Location(log.name), hint))
     remedy = merge(inquiry.remedies.values())
-    return Diagnosis(log.name, (*builds,), context.runtime.name, findings, remedy, (*remarks,))
+    target = context.runtime.name
+    return Diagnosis(log.name, (*builds,), target, findings, remedy, (*remarks,), is_logging)
 
 
 def selector_lines(selector: Selector) -> str:

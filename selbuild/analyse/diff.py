@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from selbuild.analyse.findings import Findings
-from selbuild.diagnostics import Diagnostic
+from selbuild.diagnostics import Diagnostic, listed
 from selbuild.model.build import WHOLE_KINDS, Held, Inventory, Kind, Target
 from selbuild.model.finding import Answer, Finding, Unjudged
 from selbuild.model.selection import Source
@@ -49,9 +49,15 @@ def diff(
     """`models` are those that `old` was made for."""
     findings = Findings()
     findings.extend(_losses(old, new, models, context))
-    if old.is_binary:
-        findings.extend([Unjudged("dtypes, which a binary does not show, in", names[0])])
     changes = tuple(_changes(old, new))
+    if old.is_binary:
+        findings.extend([Unjudged("the dtypes and calls of the models on", names[0])])
+        # No models stand behind it, so any call that it takes may be made.
+        for change in (change for change in changes if change.kind == "operator"):
+            if change.status == "changed" and change.lost:
+                message = f"{change.name} no longer takes {listed(change.lost, 8)}"
+                fix = f"check your models against {names[1]}"
+                findings.add(Finding("no-fitting-kernel", change.name, message, fix, models[0]))
     return DiffReport(*names, context.runtime.name, changes, findings.result(), findings.unjudged())
 
 
@@ -77,7 +83,7 @@ def _things(gap: Finding) -> Iterable[tuple[str, str, str]]:
 
 def _changes(old: Held, new: Held) -> Iterator[Change]:
     before, after = old.inventory(), new.inventory()
-    if old.is_binary != new.is_binary:
+    if (old.is_binary or new.is_binary) and type(old) is not type(new):
         before, after = _as_in_a_binary(before), _as_in_a_binary(after)
     # Where one build keeps a whole kind, that one change says it all.
     whole = {name for kind, name in (*before, *after) if kind == "unrestricted"}
@@ -85,6 +91,8 @@ def _changes(old: Held, new: Held) -> Iterator[Change]:
         (kind, name), had, has = key, before.get(key), after.get(key)
         if had == has or (WHOLE_KINDS.get(kind) in whole and None in (had, has)):
             continue
+        # All that a release's new kernel takes is no news.
+        has = () if had is None and new.is_binary and kind == "operator" else has
         yield Change(
             kind,
             name,

@@ -19,7 +19,7 @@ _NOT_RUN = (
 )
 _NEXT = "would fail next"
 _PASS_SELECTION = "pass the emitted directory too, with a second --against, to tell which"
-_READ_LINE = "if it concerns a model, pass that too: selbuild diagnose LOG MODEL --against BUILD"
+_READ_LINE = "if it concerns a model, pass that too: selbuild diagnose LOG MODEL"
 
 
 class Inquiry:
@@ -29,9 +29,11 @@ class Inquiry:
         models: Sequence[Source],
         places: Mapping[int, Location],
         context: Context,
+        is_logging: bool,
     ) -> None:
         """`places` has the line of each failure's offset."""
         self._models, self._places, self._context = models, places, context
+        self._is_logging = is_logging
         # Of the findings so far, by their identity: many share one, and it may be large.
         self.remedies: dict[int, Selector] = {}
         self._selections = {
@@ -61,7 +63,7 @@ class Inquiry:
 
     def _on_build(self, failures: Sequence[Failure], build: Build | None) -> Iterator[Finding]:
         gaps = self._gaps(build) if failures else []
-        case = Case(build, self._models)
+        case = Case(build, self._models, self._is_logging)
         # A run stops at its first failure, so the other gaps of a model that has it come too.
         culprits: dict[str, Failure] = {}
         said: set[Finding] = set()
@@ -96,7 +98,10 @@ class Inquiry:
         """What the models lack in the selection, and what else they lack in the binaries."""
         found: list[tuple[Finding, Explanation]] = []
         remedies = {model.path: merge_sources([model]) for model in self._models}
-        for gap in self._judged(build, self._models) if build else ():
+        refused = (
+            () if self._binaries else self._context.runtime.refused(self._models, self._context)
+        )
+        for gap in self._judged(build, self._models) if build else refused:
             told = Explanation(gap.code, gap.subject, gap.message, gap.fix)
             if gap.fault == "selection":
                 told = replace(told, fix=SELECT, remedy=remedies[_path(gap)])
@@ -170,7 +175,9 @@ def _is_cause(gap: Finding, failure: Failure, found: Explanation) -> bool:
     if gap.code not in found.causes:
         return False
     # A label or an error code is not a name under which a model asks for anything.
-    is_comparable = not found.symptom and (found.unregistered or "::" in found.subject or gap.parts)
+    is_comparable = "::" in found.subject or (
+        not found.symptom and (found.unregistered or gap.parts)
+    )
     return not is_comparable or found.subject in (gap.subject, gap.mention, *gap.parts)
 
 

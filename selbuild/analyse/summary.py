@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from selbuild.analyse.nodes import NodeUse, node_uses
 from selbuild.diagnostics import SelbuildError, did_you_mean, error, quoted
 from selbuild.model.build import Build, Target
 from selbuild.model.dtype import DType, in_code_order
+from selbuild.model.memory import WIDTHS, Pools, by_model, together
 from selbuild.model.operator import Operator, namespace_of
 from selbuild.model.selection import Selection, Source, as_source
 from selbuild.model.selector import Selector
@@ -28,6 +29,12 @@ class ModelUse:
     # What it delegates, and of that what no other model does.
     nodes: tuple[NodeUse, ...] = ()
     own_nodes: tuple[NodeUse, ...] = ()
+    # None if no known release runs it, or only its operators' names are known.
+    oldest_release: str | None = None
+    # By the bits of a pointer, with all its methods loaded.
+    memory: Mapping[int, Pools] = field(default_factory=dict)
+    # The backends and kernels that allocate more for themselves.
+    uncounted: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -83,7 +90,7 @@ def summarize(
     summary = Summary(
         all_operators=selector.include_all_operators,
         operators=tuple(selector.operators.values()),
-        models=tuple(_model_uses(selection, {**classes, **features}, links)),
+        models=tuple(_model_uses(selection, {**classes, **features}, links, context)),
         kernels=tuple(_kernels(selector, build, context)),
         custom_classes=classes,
         build_features=features,
@@ -113,10 +120,10 @@ def by_namespace(operators: Iterable[Operator]) -> dict[str, list[Operator]]:
     return dict(sorted(groups.items()))
 
 
-def _users(sources: Iterable[Source], field: str) -> dict[str, tuple[str, ...]]:
+def _users(sources: Iterable[Source], attribute: str) -> dict[str, tuple[str, ...]]:
     users: defaultdict[str, set[str]] = defaultdict(set)
     for source in sources:
-        for name in getattr(source.selector, field):
+        for name in getattr(source.selector, attribute):
             users[name].update(source.users_of(name) or [source.name])
     return {name: tuple(sorted(models)) for name, models in sorted(users.items())}
 
@@ -155,7 +162,12 @@ def _model_uses(
     selection: Selection,
     others: Mapping[str, tuple[str, ...]],
     links: Mapping[str, tuple[str, ...]],
+    context: Context,
 ) -> Iterator[ModelUse]:
+    oldest: dict[str, str] = {}
+    for source in selection.sources:
+        oldest |= context.runtime.oldest_releases(source, context)
+    methods = by_model(selection.selector.memory)
     used: defaultdict[str, list[Operator]] = defaultdict(list)
     for operator in selection.selector.operators.values():
         for model in operator.debug_info or ():
@@ -178,6 +190,7 @@ def _model_uses(
     for pair in sorted(owners, key=lambda pair: (pair[0], pair[1].value)):
         own_pairs[owners[pair]].append(pair)
     for model, operators in sorted(used.items()):
+        own = methods.get(model, ())
         yield ModelUse(
             name=model,
             operators=tuple(operator.name for operator in operators),
@@ -187,6 +200,9 @@ def _model_uses(
             own_links=tuple(name for name, users in links.items() if users == (model,)),
             nodes=tuple(delegated[model]),
             own_nodes=tuple(use for use in delegated[model] if use.models == (model,)),
+            oldest_release=oldest.get(model),
+            memory={width: together(own, width, context.release) for width in WIDTHS if own},
+            uncounted=tuple(sorted({name for method in own for name in method.uncounted})),
         )
 
 

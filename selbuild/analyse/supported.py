@@ -11,6 +11,7 @@ from selbuild.model.build import Build, DtypeTable, Held, Target
 from selbuild.model.dtype import DType, in_code_order
 from selbuild.model.operator import namespace_of
 from selbuild.model.selector import Selector
+from selbuild.promotion import PROMOTABLE
 from selbuild.runtime import Context
 
 METHODS, FUNCTIONS, BUILTINS = "Tensor methods", "Functions", "Built-ins"
@@ -59,10 +60,17 @@ def supported_by(held: Held, context: Context) -> SupportedOperators:
         names.update(runtime.naming.offered(catalog))
     internal = {name for name in names if not selector.is_root_operator(name)}
     sections: defaultdict[str, list[SupportedOperator]] = defaultdict(list)
+    # A published release says which dtypes its kernels take, and a binary does not.
+    taken = {
+        name: tuple(DType[trait] for trait in traits if trait in DType.__members__) or None
+        for (_, name), traits in ({} if build else held.inventory()).items()
+    }
     for name in sorted(names - internal):
         if _is_callable(name, selector, context):
             entry = selector.operators.get(name)
-            dtypes = runtime.kept_dtypes(build, name, context) if build else None
+            dtypes = (
+                runtime.kept_dtypes(build, name, context) if build else _limited(taken.get(name))
+            )
             is_family = entry is not None and entry.is_family
             operator = SupportedOperator(name, catalog.schema(name), dtypes, is_family)
             sections[_section(operator, catalog)].append(operator)
@@ -81,8 +89,12 @@ def supported_by(held: Held, context: Context) -> SupportedOperators:
             name: tuple(sorted(selector.delegate_nodes.get(name, ())))
             for name in sorted(held.links.get("backend", ()))
         },
-        held.is_binary,
+        held.is_binary and not any(taken.values()),
     )
+
+
+def _limited(dtypes: tuple[DType, ...] | None) -> tuple[DType, ...] | None:
+    return None if dtypes and PROMOTABLE.issubset(dtypes) else dtypes
 
 
 def _is_callable(name: str, selector: Selector, context: Context) -> bool:

@@ -53,8 +53,14 @@ def check(
         with step():
             context = _context(selection.sources, given, options)
     builds, warnings = _held(given, context)
-    binaries = [entry.binary for entry in given if entry.binary]
-    report = check.check(selection, builds, policies, context, binaries)
+    embedded, measured = {}, None
+    if binaries := [entry.binary for entry in given if entry.binary]:
+        from selbuild.api.size import measure_all
+        from selbuild.inputs.binaries import models_in
+
+        embedded = {name: models_in(held) for name, held in builds.items()}
+        measured = measure_all(binaries, selection, context)
+    report = check.check(selection, builds, policies, context, embedded, measured)
     return replace(report, diagnostics=(*report.diagnostics, *warnings))
 
 
@@ -88,7 +94,7 @@ def diff(
 
 def diagnose(
     log: StrPath,
-    against: BuildLike | Iterable[BuildLike],
+    against: BuildLike | Iterable[BuildLike] = (),
     *,
     models: Selection | Selector | None = None,
     exclude: Exclude = (),

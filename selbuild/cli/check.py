@@ -60,7 +60,9 @@ def command(
     selection, left_out = Selection(Selector()), options.exclusions(output)
     with all_problems() as step:
         with step():
-            selection = options.select(output, inputs, derivatives, left_out)
+            # A binary may hold its models itself.
+            if inputs or not against:
+                selection = options.select(output, inputs, derivatives, left_out)
         with step():
             report = check(selection, against=against, policy=policy, exclude=left_out, **shared)
     diagnostics = (*selection.diagnostics, *left_out.typos(), *report.diagnostics)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @options.command(
     "diagnose",
-    "diagnose logcat.txt --against shipped/gen",
+    "diagnose logcat.txt",
     "diagnose logcat.txt models/ --against shipped/gen --against app.apk",
     "diagnose crash.log --against selection.yaml --format yaml -o extra.yaml",
 )
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     metavar="BUILD",
     type=options.ANY_INPUT,
     multiple=True,
-    required=True,
     help="What the app was built from, or its binary. Repeat it to give both.",
 )
 @options.shared
@@ -43,7 +42,7 @@ def command(
     format: str,
     file: Path | None,
 ) -> None:
-    """Tell from a device's log whether the selection or the link is at fault.
+    """Tell from a device's log what failed, and what mends it.
 
     Given the models too, it turns a bare error code into what is missing. It exits with 1 if the
     log holds a failure. --format yaml writes only the lines to add, and adds them to an -o file.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 from pydantic.json_schema import SkipJsonSchema
 
 from selbuild.executorch.backends import selectable
@@ -21,6 +21,9 @@ class ExecuTorchBuild(Build):
     release: str | None = Field(
         default=None, pattern=r"^[0-9]{1,3}\.[0-9]{1,3}$", description="Null where none was given."
     )
+    own_facts: dict[str, dict[str, dict[str, JsonValue] | None]] = Field(
+        default_factory=dict, description="Where its checkout differs from that release."
+    )
     digest: str | None = Field(default=None, description="A binary built from it carries this.")
     libraries: SortedSet[str] = Field(description="The kernel libraries that the app must link.")
     backends: SortedSet[str] = Field(description="The backends that the app must link.")
@@ -29,6 +32,7 @@ class ExecuTorchBuild(Build):
     kernels: dict[str, OperatorNeeds] = Field(
         description="For each operator: its labels, its dtypes, and the rule that chose them."
     )
+    has_mve: bool | None = Field(default=None, description="Of a Cortex-M core, where it is known.")
     is_fitted: bool = Field(default=False, description="The rules were fitted to a checkout.")
     is_tracing: bool = Field(default=False, description="The dtype header records what is asked.")
     without_kernel: SortedSet[str] = Field(
@@ -59,6 +63,11 @@ class ExecuTorchBuild(Build):
         # The generator registers only roots that have kernel keys.
         keys = self.selector.et_kernel_metadata.get(name, self.selector.include_all_operators)
         return self.selector.is_root_operator(name) and bool(keys)
+
+    def has_own_kernel(self, name: str) -> bool:
+        """Whether a library of the user's was seen to hold it, in place of any of ExecuTorch's."""
+        is_seen = name in self.kernels and name not in self.unconfirmed | self.without_kernel
+        return is_seen and self.has_own_rules and not (self.kernels[name].has_rule or is_prim(name))
 
     def allows(self, label: str, dtype: DType) -> bool:
         # ExecuTorch's own header refuses all other labels, but most of its kernels never ask it.

@@ -8,8 +8,12 @@ from selbuild.executorch.backends import selectable
 from selbuild.executorch.backends.selection import gaps
 from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.held.holdings import Holdings, Slot, Wanted
+from selbuild.executorch.kernels.cortex_m import other_core
+from selbuild.executorch.kernels.libraries import kernels_of
 from selbuild.executorch.kernels.prim_header import needed_prims
 from selbuild.executorch.needs import RESTRICT, dtype_gaps
+from selbuild.executorch.refusals import Refusals, refusals_of
+from selbuild.executorch.release.possible import in_context
 from selbuild.model.call import Call
 from selbuild.model.dtype import dtype_names
 from selbuild.model.finding import REBUILD, Answer, Finding, Unjudged, lacking_every_operator
@@ -21,9 +25,17 @@ from selbuild.runtime import Context
 def judge(held: Holdings, sources: Iterable[Source], context: Context) -> Iterator[Answer]:
     # A clash stops the app as it starts, so it fails every model.
     clashes = [name for name in held.always_registered if any(_clashes(held.slots(name)))]
+    sources = list(sources)
+    if (releases := held.releases()) is None:
+        releases = in_context(context, sources)
+    refusals, replaced = refusals_of(releases, held.is_optimized), kernels_of(context).replaced
+    if not releases:
+        yield Unjudged("what its kernels refuse, since selbuild does not know its release")
     for source in sources:
         selector = source.selector
         yield from held.blind_spots(source)
+        yield from refusals.of_file(source)
+        yield from other_core(source, held.has_mve)
         if selector.include_all_operators and held.is_selective:
             yield lacking_every_operator(source)
         for name in clashes:
@@ -36,6 +48,15 @@ def judge(held: Holdings, sources: Iterable[Source], context: Context) -> Iterat
             wanted = Wanted(source, entry, names)
             slots = {name: held.slots(name) for name in names}
             lacking = [name for name in names if not slots[name]]
+            if entry.name in selector.et_calls and not (
+                entry.name in replaced or held.has_own_kernel(entry.name)
+            ):
+                answer = _without_kernel(held, refusals, wanted, bool(lacking), context)
+                yield from [answer] if answer else ()
+                if isinstance(answer, Finding):
+                    absent.add(entry.name)
+                    continue
+                yield from refusals.of_calls(source, entry.name)
             # Of a typed name's overloads, only a selection can lack one that has a kernel.
             if lacking and (held.is_selective or len(lacking) == len(names)):
                 absent.add(entry.name)
@@ -52,6 +73,17 @@ def judge(held: Holdings, sources: Iterable[Source], context: Context) -> Iterat
             yield from dtype_gaps(held.build, source, absent, context)
             yield from _prims(held.build, source)
         yield from _backends(held, source, context)
+
+
+def _without_kernel(
+    held: Holdings, refusals: Refusals, wanted: Wanted, is_lacking: bool, context: Context
+) -> Answer | None:
+    """Selecting an operator gives it no kernel, unless the release has one."""
+    name = wanted.entry.name
+    if name in held.always_registered or context.catalog.kernels(name):
+        return None
+    answer = refusals.without_kernel(wanted.source, name)
+    return None if is_lacking and isinstance(answer, Unjudged) else answer
 
 
 def _backends(held: Holdings, source: Source, context: Context) -> Iterator[Answer]:

@@ -23,7 +23,7 @@ from selbuild.executorch.release.version import settled_release
 from selbuild.executorch.render import HEADERS, advice, render
 from selbuild.model.build import Held, Kind, Target
 from selbuild.model.dtype import DType
-from selbuild.model.finding import Answer
+from selbuild.model.finding import Answer, Finding
 from selbuild.model.need import Need, Opening
 from selbuild.model.operator import namespace_of
 from selbuild.model.selection import Selection, Source
@@ -84,11 +84,14 @@ class _ExecuTorch(Runtime[ExecuTorchBuild]):
         context: Context,
         beside: Sequence[ExecuTorchBuild] = (),
     ) -> Iterator[Answer]:
+        from selbuild.executorch.held.published import Published, PublishedRelease
         from selbuild.executorch.held.selection import Selected
         from selbuild.executorch.judge import judge
 
         if isinstance(held, ExecuTorchBuild):
             return judge(Selected(held, context), sources, context)
+        if isinstance(held, PublishedRelease):
+            return judge(Published(held, context), sources, context)
         from selbuild.executorch.binary.contents import ExecuTorchBinary
         from selbuild.executorch.held.binary import Linked
 
@@ -100,6 +103,21 @@ class _ExecuTorch(Runtime[ExecuTorchBuild]):
         from selbuild.executorch.judge import judge
 
         return judge(GivenLibraries(sources, context), sources, context)
+
+    def published(self, release: str) -> Held:
+        from selbuild.executorch.held.published import PublishedRelease
+
+        return PublishedRelease(release)
+
+    def refused(self, sources: Sequence[Source], context: Context) -> Iterator[Finding]:
+        from selbuild.executorch.refusals import refused
+
+        return refused(sources, context)
+
+    def oldest_releases(self, source: Source, context: Context) -> Mapping[str, str]:
+        from selbuild.executorch.refusals import oldest_releases
+
+        return oldest_releases(source, context)
 
     def needs(self, build: ExecuTorchBuild, source: Source, context: Context) -> Iterator[Need]:
         return dtype_needs(build, source, context)
@@ -127,6 +145,11 @@ class _ExecuTorch(Runtime[ExecuTorchBuild]):
         from selbuild.executorch.logs.messages import failures
 
         return failures(log)
+
+    def is_logging(self, log: Log) -> bool:
+        from selbuild.executorch.logs.messages import is_logging
+
+        return is_logging(log)
 
     def explain(self, failure: Failure, case: Case, context: Context) -> Iterator[Explanation]:
         from selbuild.executorch.logs.causes import explain

@@ -17,6 +17,7 @@ Argument = TensorType | tuple[TensorType, ...] | ScalarKind
 
 _TENSOR = re.compile(r"(\w+)\(((?:[0-9]{1,3}(?:,[0-9]{1,3})*)?)\)")
 _EMPTY, _IN_METHOD = " empty", " in "
+_FLAGS = {"true": True, "false": False}
 _DTYPES = {dtype.name: dtype for dtype in EXECUTORCH_DTYPES}
 
 
@@ -24,6 +25,8 @@ class Call(Frozen):
     """`Half(0,1) [Half(0)|Float(0)] int Half(0,1) in forward`: arguments, outs and the result."""
 
     arguments: tuple[Argument, ...]
+    # The value of each `bool` among them, where that was recorded.
+    flags: tuple[bool, ...] = ()
     # Kernels skip many of their checks then.
     has_empty_tensor: bool = False
     # The program's method that makes the call, where that was recorded.
@@ -36,8 +39,19 @@ class Call(Frozen):
         if len(text) > LONGEST_TEXT:
             raise ValueError(f"it is longer than {LONGEST_TEXT:,} characters")
         types, _, method = text.partition(_IN_METHOD)
-        arguments = tuple(map(_parse_argument, types.removesuffix(_EMPTY).split()))
-        return Call(arguments=arguments, has_empty_tensor=types.endswith(_EMPTY), method=method)
+        words = types.removesuffix(_EMPTY).split()
+        return Call(
+            arguments=tuple(map(_parse_argument, words)),
+            flags=()
+            if "bool" in words
+            else tuple(_FLAGS[word] for word in words if word in _FLAGS),
+            has_empty_tensor=types.endswith(_EMPTY),
+            method=method,
+        )
+
+    def flag(self, index: int) -> bool | None:
+        is_known = self.flags and self.arguments[index] == "bool"
+        return self.flags[self.arguments[:index].count("bool")] if is_known else None
 
     @property
     def tensors(self) -> tuple[TensorType, ...]:
@@ -55,10 +69,12 @@ class Call(Frozen):
 
     @cached_property
     def types(self) -> str:
-        return " ".join(
-            f"[{'|'.join(map(str, argument))}]" if isinstance(argument, tuple) else str(argument)
-            for argument in self.arguments
-        )
+        return " ".join(map(self._word, range(len(self.arguments))))
+
+    def _word(self, index: int) -> str:
+        if isinstance(argument := self.arguments[index], tuple):
+            return f"[{'|'.join(map(str, argument))}]"
+        return str(argument) if (flag := self.flag(index)) is None else str(flag).lower()
 
     def __str__(self) -> str:
         method = self.method and _IN_METHOD + self.method
@@ -74,6 +90,8 @@ def _tensors(argument: Argument) -> tuple[TensorType, ...]:
 def _parse_argument(word: str) -> Argument:
     if word in get_args(ScalarKind):
         return cast(ScalarKind, word)
+    if word in _FLAGS:
+        return "bool"
     if word.startswith("[") and word.endswith("]"):
         return tuple(_parse_tensor(tensor) for tensor in word[1:-1].split("|") if tensor)
     return _parse_tensor(word)

@@ -46,10 +46,12 @@ class Failure:
 class Case:
     """What a failure is explained by."""
 
-    # The selection that the app was built from; None where only its binary is at hand.
+    # The selection that the app was built from; None where it is not at hand.
     build: Build | None
     # The models that the user suspects, if any.
     models: Sequence[Source] = ()
+    # Whether the runtime was built to say why it fails.
+    is_logging: bool = False
 
 
 @dataclass(frozen=True)

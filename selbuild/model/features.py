@@ -27,14 +27,11 @@ def with_weights(sources: Sequence[Source]) -> list[Source]:
 
     def told(source: Source) -> Source:
         features = source.selector.file_features
-        found = {
-            feature: models
-            for wanted, models in features.items()
-            if wanted.startswith(WEIGHTS)
-            for feature in held & {WEIGHTS_FILE, FOUND + wanted.removeprefix(WEIGHTS)}
-        }
+        wanted = {f.removeprefix(WEIGHTS): m for f, m in features.items() if f.startswith(WEIGHTS)}
+        found = {FOUND + key: models for key, models in wanted.items() if FOUND + key in held}
+        found[WEIGHTS_FILE] = tuple(sorted({name for models in wanted.values() for name in models}))
         selector = source.selector.model_copy(update={"file_features": features | found})
-        return replace(source, selector=selector) if found else source
+        return replace(source, selector=selector) if wanted else source
 
     return [told(s) for s in sources if not _is_weights_file(s)] if files else list(sources)
 

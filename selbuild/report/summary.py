@@ -31,6 +31,7 @@ def summary_document(summary: Summary, most: int | None) -> Document:
     sections = [
         _unrestricted(summary, most),
         _models(summary, most),
+        _memory(summary),
         _named("To link", "backends and kernel libraries", links, summary, most),
         *_operators(summary, most),
         *_nodes(summary, most),
@@ -66,6 +67,10 @@ def _data(summary: Summary) -> dict[str, object]:
                 "own_classes_and_features": model.own_classes_and_features,
                 "nodes": [use.node for use in model.nodes],
                 "own_nodes": [use.node for use in model.own_nodes],
+                "oldest_release": model.oldest_release,
+                "planned_memory": model.memory[64].planned if model.memory else None,
+                "memory": {str(width): pools._asdict() for width, pools in model.memory.items()},
+                "uncounted_memory": model.uncounted,
             }
             for model in summary.models
         },
@@ -144,17 +149,37 @@ def _models(summary: Summary, most: int | None) -> Section:
         models.sort(key=lambda m: (-len(m.own_operators), -len(m.own_kernel_dtypes), m.name))
         remark = "those that add most on their own come first"
     largest = max((len(model.operators) for model in models), default=0) or 1
+    is_dated = any(model.oldest_release for model in models)
     rows = [
         [
             Cell(model.name, "name"),
+            *([Cell(model.oldest_release or "?")] if is_dated else []),
             Cell(f"{len(model.operators):,}", "number", len(model.operators) / largest),
             *([Cell(f"{len(model.nodes):,}", "number")] if summary.nodes else []),
             _own(model, most),
         ]
         for model in models
     ]
-    header = ["model", "operators", *(["nodes"] if summary.nodes else []), "alone adds"]
-    return Section("Models", remark, header, rows)
+    counts = ["operators", *["nodes"] * bool(summary.nodes)]
+    return Section("Models", remark, ["model", *["since"] * is_dated, *counts, "alone adds"], rows)
+
+
+def _memory(summary: Summary) -> Section:
+    rows = [
+        [
+            Cell(model.name, "name"),
+            Cell(f"{model.memory[32].planned:,}", "number"),
+            Cell(" / ".join(f"{pools.method:,}" for pools in model.memory.values()), "number"),
+            Cell(" / ".join(f"{pools.temporary:,}" for pools in model.memory.values()), "number"),
+            names_cell(model.uncounted, _NAMES),
+        ]
+        for model in summary.models
+        if model.memory
+    ]
+    header = ["model", "planned", "method pool", "temporary pool", "not counted"]
+    width = None if any(model.uncounted for model in summary.models) else -1
+    remark = "bytes; each pool's upper bound, on 32-bit / 64-bit targets"
+    return Section("RAM", remark, header[:width], [row[:width] for row in rows])
 
 
 def _own(model: ModelUse, most: int | None) -> Cell:

@@ -8,7 +8,9 @@ from selbuild.executorch.binary.contents import ExecuTorchBinary
 from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.held.holdings import Holdings, Slot, Wanted
 from selbuild.executorch.kernels.prim_ops import is_prim
-from selbuild.executorch.kernels.stock import PORTABLE, library_of
+from selbuild.executorch.kernels.stock import OPTIMIZED, PORTABLE, library_of
+from selbuild.executorch.release.facts import in_any_release
+from selbuild.executorch.release.possible import Releases, inferred, recorded
 from selbuild.model.finding import REBUILD, Answer, Finding, Unjudged, lacking_names
 from selbuild.model.selection import Source
 from selbuild.runtime import Context
@@ -22,12 +24,24 @@ class Linked(Holdings):
     ) -> None:
         self.binary, self.context = binary, context
         self.backends, self.dropped = binary.backends, binary.dropped
-        self.always_registered = binary.keys
+        self.always_registered, self.has_mve = binary.keys, binary.has_mve
         self.build = next((b for b in beside if binary.digests == {b.digest}), None)
         self._is_beside_others = bool(beside) and self.build is None
+        only_optimized = in_any_release(OPTIMIZED).keys() - in_any_release(PORTABLE).keys()
+        if not only_optimized.isdisjoint(binary.keys):
+            self.is_optimized = True
+
+    def releases(self) -> Releases | None:
+        known = recorded(self.build) if self.build else None
+        if known is not None or self.context.release or self.context.checkout:
+            return known
+        return inferred(self.binary.keys, self.binary.holds)
+
+    def has_own_kernel(self, name: str) -> bool:
+        return self.build is not None and self.build.has_own_kernel(name)
 
     def slots(self, name: str) -> Sequence[Slot]:
-        return [Slot(self.binary.name, key) for key in sorted(self.binary.keys.get(name, ()))]
+        return [Slot(*kernel) for kernel in self.binary.registrars.get(name, ())]
 
     def blind_spots(self, source: Source) -> Iterator[Unjudged]:
         name = self.binary.name
@@ -78,5 +92,9 @@ class Linked(Holdings):
         return self._fix(f"{REBUILD}; if it is selected already, {_LINK_WHOLE}")
 
     def _fix(self, fix: str) -> str:
+        if not (self.binary.has_runtime or self.binary.absent_libraries):
+            return (
+                f"{self.binary.name} has no ExecuTorch runtime: build one for it, or leave it out"
+            )
         absent = listed(self.binary.absent_libraries)
         return f"if it is in {absent}, pass a folder that holds both; or {fix}" if absent else fix

@@ -6,6 +6,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from selbuild.executorch.build import ExecuTorchBuild
+from selbuild.executorch.release.possible import Releases
 from selbuild.model.finding import Answer, Unjudged
 from selbuild.model.kernel_key import DEFAULT_KEY
 from selbuild.model.operator import Operator
@@ -42,6 +43,10 @@ class Holdings(ABC):
     dropped: Mapping[str, frozenset[str]] = MappingProxyType({})
     # The operators that it registers whether or not a model calls them.
     always_registered: Collection[str] = ()
+    # Whether the optimized kernels replace the portable ones, where that is known.
+    is_optimized: bool | None = None
+    # Whether its Cortex-M core has vector instructions, likewise.
+    has_mve: bool | None = None
 
     @abstractmethod
     def slots(self, name: str) -> Sequence[Slot]:
@@ -54,6 +59,14 @@ class Holdings(ABC):
     @abstractmethod
     def without_backend(self, source: Source, name: str) -> Answer:
         """Likewise for a backend."""
+
+    def releases(self) -> Releases | None:
+        """Those that it may be; none for one that is not known. None leaves it to the options."""
+        return None
+
+    def has_own_kernel(self, name: str) -> bool:
+        """Whether it has a kernel for an operator that is not its release's."""
+        return False
 
     def flaws(self, wanted: Wanted) -> Iterable[Answer]:
         """What only this kind of evidence can show of an operator that has its slots."""

@@ -6,7 +6,8 @@ from selbuild.executorch.backends import selectable
 from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.held.holdings import Holdings, Slot, Wanted
 from selbuild.executorch.kernels.libraries import kernels_of
-from selbuild.executorch.kernels.stock import LIBRARIES, PORTABLE, library_of
+from selbuild.executorch.kernels.stock import LIBRARIES, OPTIMIZED, PORTABLE, library_of
+from selbuild.executorch.release.possible import Releases, recorded
 from selbuild.model.finding import REBUILD, Answer, Finding, Unjudged, lacking_names
 from selbuild.model.kernel_key import DEFAULT_KEY
 from selbuild.model.selection import Source
@@ -20,10 +21,19 @@ class Selected(Holdings):
 
     def __init__(self, build: ExecuTorchBuild, context: Context) -> None:
         self.build, self.context, self.dropped = build, context, build.dropped
+        self.has_mve = build.has_mve
         self.backends = build.backends | context.links
         self.is_selective = not (
             build.selector.include_all_operators and build.dtypes.keeps_everything
         )
+        if OPTIMIZED in build.libraries | context.links:
+            self.is_optimized = True
+
+    def releases(self) -> Releases | None:
+        return recorded(self.build)
+
+    def has_own_kernel(self, name: str) -> bool:
+        return self.build.has_own_kernel(name)
 
     def slots(self, name: str) -> Sequence[Slot]:
         if not self.build.has_operator(name):

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from selbuild.catalog.library import Kernel
 from selbuild.executorch.dtypes.labels import LABELS
 from selbuild.executorch.dtypes.plan import KnownKernels
-from selbuild.executorch.kernels.prim_ops import PRIM_OPERATORS, is_prim
+from selbuild.executorch.kernels.prim_ops import is_prim
 from selbuild.executorch.kernels.registry import PRIM_SOURCE, prim_entries
-from selbuild.executorch.kernels.stock import library_of
+from selbuild.executorch.kernels.stock import is_stock_operator, library_of
 from selbuild.model.operator import namespace_of
 from selbuild.runtime import Context
 
@@ -49,7 +49,7 @@ class Kernels:
         self.replaced = frozenset(
             name
             for name, kernels in self._catalog.implemented.items()
-            if name in LABELS and not all(map(is_stock, kernels))
+            if is_stock_operator(name) and not all(map(is_stock, kernels))
         )
 
     @cached_property
@@ -71,7 +71,7 @@ class Kernels:
         if self._catalog.kernels(name) or name in self._prims:
             return True
         if self.sources is None or (is_prim(name) and not self._prims):
-            return name in LABELS or name in PRIM_OPERATORS or None
+            return is_stock_operator(name) or None
         if name in self.sources.operators or name in self.sources.others:
             return True
         return False if is_prim(name) or namespace_of(name) in self._namespaces else None

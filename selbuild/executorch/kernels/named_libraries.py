@@ -6,36 +6,23 @@ from pathlib import Path
 
 from selbuild.catalog.aten import installed_file
 from selbuild.catalog.library import Kernel, Library
-from selbuild.catalog.schema import qualified
 from selbuild.diagnostics import Location, failure
 from selbuild.executorch.kernels.libraries import is_stock
 from selbuild.executorch.kernels.library import read_kernel_library
 from selbuild.executorch.kernels.stock import LIBRARIES
+from selbuild.executorch.release.facts import in_any_release
 from selbuild.formats.text import display_path, read_text
 
 PLACES = {name: stock.place for name, stock in LIBRARIES.items() if stock.place}
 _OPTIMIZED_FUNCTION = "torch::executor::opt_"
-# The wheel has these two only as machine code. They are those of ExecuTorch 1.5.
-_BUILT_IN = {
-    "optimized": """
-        _fft_c2r.out _fft_r2c.out _log_softmax.out add.Scalar_out add.out bmm.out div.Scalar_out
-        div.out elu.out exp.out gelu.out grid_sampler_2d.out le.Scalar_out le.Tensor_out linear.out
-        mm.out mul.Scalar_out mul.out native_layer_norm.out sub.Scalar_out sub.out sum.IntList_out
-        where.self_out
-    """,
-    "llm": """
-        llama::channelwise_gated_delta_rule.out llama::custom_quantized_sdpa.out
-        llama::custom_sdpa.out llama::fallback.out llama::fast_hadamard_transform.out
-        llama::gated_delta_rule.out llama::quantized_moe_ffn.out
-        llama::sdpa_with_kv_cache.out llama::update_cache.out llama::update_cache_with_indices.out
-    """,
-}
+# The wheel has these two only as machine code.
+_BUILT_IN = ("optimized", "llm")
 
 
 def read_named_library(name: str, checkout: Path | None) -> tuple[Library, list[Path]]:
     """From the checkout if there is one, or else the installed wheel; with the files read."""
     if checkout is None and name in _BUILT_IN:
-        return _listed(name, map(qualified, _BUILT_IN[name].split())), []
+        return _listed(name, in_any_release(name)), []
     path = checkout / PLACES[name] if checkout else installed_file("executorch", PLACES[name])
     if path is None:
         message = "ExecuTorch's own libraries are read from its checkout or its wheel"

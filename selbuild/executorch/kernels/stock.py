@@ -1,9 +1,10 @@
 """ExecuTorch's own kernel libraries. Any other goes by the namespace of its operators."""
 
+from functools import cache
 from typing import NamedTuple
 
-from selbuild.executorch.dtypes.labels import LABELS
 from selbuild.executorch.kernels.prim_ops import is_prim
+from selbuild.executorch.release.facts import known_releases
 from selbuild.model.operator import namespace_of
 
 
@@ -61,14 +62,19 @@ LIBRARIES = {
     ),
 }
 _BY_NAMESPACE = {space: name for name, stock in LIBRARIES.items() for space in stock.namespaces}
-_ONLY_OPTIMIZED = {"aten::linear.out", "aten::_fft_c2r.out", "aten::_fft_r2c.out"}
 
 
+def is_stock_operator(name: str) -> bool:
+    return any(release.libraries_with(name) for release in known_releases().values())
+
+
+@cache
 def library_of(name: str) -> str | None:
     """None for a prim operator, and for an ATen operator that no known library has."""
     namespace = namespace_of(name)
     if is_prim(name) or namespace == "prim":
         return None
-    if name in LABELS and namespace not in _BY_NAMESPACE:
-        return OPTIMIZED if name in _ONLY_OPTIMIZED else PORTABLE
+    for release in known_releases().values():
+        if libraries := release.libraries_with(name):
+            return PORTABLE if PORTABLE in libraries else libraries[0]
     return None if namespace == "aten" else _BY_NAMESPACE.get(namespace, namespace)

@@ -11,6 +11,8 @@ from selbuild.executorch.kernels.libraries import kernels_of
 from selbuild.executorch.kernels.prim_ops import is_prim
 from selbuild.executorch.kernels.stock import LIBRARIES, PORTABLE, library_of
 from selbuild.executorch.logs import error_codes as codes
+from selbuild.executorch.logs import loading
+from selbuild.executorch.release.facts import known_releases
 from selbuild.model import explanations as words
 from selbuild.model.failure import Case, Clarity, Explanation, Failure
 from selbuild.model.kernel_key import DEFAULT_KEY
@@ -24,9 +26,15 @@ _LINK_RUNTIME = (
     "operators, and a runtime older than the model may lack this one"
 )
 _ADD_MODEL = "add the model that was being loaded to the inputs; then emit and link again"
-_DAMAGED = {
-    "not-a-program": "the file that the app loaded is not a .pte program",
-    "cut-short": "the model's file is cut short or damaged",
+_READ_ABOVE = "read the runtime's own messages above this line"
+_REFUSALS = ("wrong-arguments", "refused-dtype", "refused-dim-order", "refused-rank")
+# The gaps that end in each code.
+_CAUSES = {
+    codes.OPERATOR_MISSING: words.OPERATOR_GAPS,
+    codes.INVALID_ARGUMENT: _REFUSALS,
+    codes.NOT_IMPLEMENTED: ("unsupported-node",),
+    codes.INVALID_PROGRAM: ("wrong-arguments", "unsupported-file"),
+    codes.INTERNAL: ("unsupported-node", "unsupported-file"),
 }
 
 
@@ -62,8 +70,8 @@ def explain(failure: Failure, case: Case, context: Context) -> Iterator[Explanat
         case "method":
             message = f"the model has no method {quoted(name)}"
             yield Explanation("bad-model", name, message, "call a method that was exported")
-        case "not-a-program" | "cut-short":
-            yield Explanation("bad-model", "", _DAMAGED[failure.kind], words.COMPARE_FILE)
+        case kind if kind in loading.KINDS:
+            yield from loading.explain(failure, case, context)
         case _:
             yield from _bare_code(failure, case, build, context)
 
@@ -94,6 +102,14 @@ def _operator(name: str, build: ExecuTorchBuild | None, context: Context) -> Exp
     if library not in (None, PORTABLE):
         fix = f"link the {library} library {words.WHOLE}, built from this selection"
     message = f"{name} is selected, yet not registered"
+    if build is None:
+        message = f"{name} is not registered"
+        since = [n for n, release in known_releases().items() if release.libraries_with(name)]
+        if since and since[0] != next(iter(known_releases())):
+            message += f"; it came with ExecuTorch {since[0]}"
+            fix = f"upgrade the runtime if it is older than {since[0]}; otherwise {fix}"
+        elif not is_prim(name):
+            fix = f"if the build is selective, add the model to it; {fix}"
     return Explanation("not-linked", name, message, fix, unregistered="operator")
 
 
@@ -114,7 +130,7 @@ def _without_kernel(
     elif exists is False or (build and name in build.without_kernel):
         where = "no library of this ExecuTorch"
     elif exists is None and namespace_of(name) == "aten":
-        where = "no library that selbuild knows"
+        where = "no release of ExecuTorch that selbuild knows"
         fix += "; if one of yours has it, pass that with --kernels or --runtime-src"
     else:
         return None
@@ -139,9 +155,10 @@ def _failed_inside(failure: Failure) -> Explanation:
     outcome = f"failed with error {codes.spelled(status)}{_because(failure)}"
     if failure.kind == "kernel-failed":
         fix = "check the shapes, dtypes and dim orders of the model's inputs; no selection mends it"
-        return Explanation("kernel-failed", name, f"{name} is linked, but {outcome}", fix)
+        message, symptom = f"{name} is linked, but {outcome}", f"hence error {status:#x}"
+        return Explanation("kernel-failed", name, message, fix, causes=_REFUSALS, symptom=symptom)
     fix = "read the backend's own messages above this line"
-    if known and status not in (codes.INTERNAL, codes.NOT_FOUND):
+    if known and known.next_step != codes.ENABLE_LOGGING:
         fix = known.next_step
     return Explanation(
         "backend-failed", name, f"{name or 'a backend'} is linked, but {outcome}", fix
@@ -198,6 +215,8 @@ def _bare_code(
     error, known = f"error {codes.spelled(status)}", codes.ERROR_CODES.get(status)
     meaning = known.meaning if known else "selbuild does not know this code"
     code, fix = "error-code", known.next_step if known else codes.ENABLE_LOGGING
+    if fix == codes.ENABLE_LOGGING and (case.is_logging or failure.detail):
+        fix = _READ_ABOVE
     if status == codes.NOT_FOUND and case.models:
         backends = {name for model in case.models for name in model.selector.delegates}
         unknown = backends - context.links - (build.backends if build else frozenset())
@@ -225,6 +244,6 @@ def _bare_code(
         f"{status:#x}",
         f"{error}{doubt}: {meaning}{_because(failure)}",
         fix,
-        causes=words.OPERATOR_GAPS if status == codes.OPERATOR_MISSING else (),
+        causes=_CAUSES.get(status, ()),
         symptom=f"hence error {status:#x}",
     )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from selbuild.executorch.backends import selectable
 from selbuild.executorch.logs import error_codes as codes
@@ -12,6 +13,7 @@ from selbuild.model.failure import Clarity, Failure
 # A label is a C string, and those of ExecuTorch's kernels have no space.
 _LABEL = r"(?P<subject>[\w:./+<>=*-]{0,199}\w(?:\(\))?)"
 _BACKEND = r"(?P<subject>[^\s\"\\]{1,200})"
+_KEY = r"(?P<subject>[^\s\"\\]{1,200})"
 _STATUS = r"0x(?P<status>[0-9a-fA-F]{1,8})\b"
 
 # Each kind, with the code that the caller then gets. A firmware's printf may lack %zu, and
@@ -37,6 +39,25 @@ _MESSAGES: tuple[tuple[str, int | None, str], ...] = (
     ("method", codes.INVALID_ARGUMENT, r"No method named '(?P<subject>[^'\n]{1,200})' in program"),
     ("not-a-program", codes.INVALID_PROGRAM, r"Program identifier '[^\n]{0,16}' != expected 'ET"),
     ("cut-short", codes.INVALID_PROGRAM, r"File size is too small\. Expected file size"),
+    ("cut-short", codes.INVALID_PROGRAM, r"Program data size \w+ is too small"),
+    ("cut-short", codes.INVALID_ARGUMENT, r"offset \w+ \+ size \w+ > (?:file_)?size_ "),
+    ("cut-weights", codes.INVALID_DATA, r"File size is too small; file may be corrupted"),
+    ("arguments", codes.INVALID_PROGRAM, r"Expected (?P<numbers>\d{1,4} ?args received \d{1,4})"),
+    ("node", codes.NOT_IMPLEMENTED, r"Unhandled node type: ?(?P<subject>(?:XNN\w{1,80})?)"),
+    ("node", codes.INTERNAL, r"Missing operator: (?P<subject>\w{1,80}\.[\w.]{1,200}\w)"),
+    ("newer", codes.INVALID_PROGRAM, r"Program schema version \w+ is newer than"),
+    ("newer", codes.INVALID_PROGRAM, r"Unknown (?:KernelTypes value|instruction:) \w"),
+    ("older", codes.INVALID_PROGRAM, r"PTE file relies on the constant_buffer path"),
+    ("weights", codes.INVALID_STATE, r"external_data_map is null"),
+    ("weights", codes.INVALID_DATA, r"no external \.ptd file was provided"),
+    ("weights", codes.NOT_FOUND, rf"Key {_KEY} not found in named data maps"),
+    ("weights", codes.INTERNAL, rf"Failed to (?:get|load) (?:constant |meta)data for key {_KEY}"),
+    (
+        "pool",
+        codes.NO_MEMORY,
+        r"Memory allocation failed: (?P<numbers>\w{1,19}B requested[^\n,]{0,40}, \w{1,19})B avail",
+    ),
+    ("planned", codes.NO_MEMORY, r"size_bytes \(\w+\) >=? allocator size \("),
     ("cut-short", codes.INVALID_PROGRAM, r"Verification failed; data may be truncated"),
 )
 # One message logs a dtype's code and another its name.
@@ -79,11 +100,16 @@ _ERROR_LINE = (
 )
 # Python's and Apple's loggers leave out the level.
 _ANY_LINE = re.compile(rf"{_ERROR_LINE}|\[\w+\.(?:cpp|h|mm):\d+\] (?P<bare>[^\n]{{1,300}})")
+_OTHER_LOGGERS = (r"Execu[Tt]orch ?(?:\( *\d+\))?: \S", r"\.cpp:\d+\] ")
+_ECHOES = frozenset({"kernel-failed", "backend-failed"})
+_ECHOED = frozenset({"arguments", "node", "weights", "pool"})
+# In characters: a few lines.
+_NEAR = 1000
 
 
 def failures(log: Log) -> Iterator[Failure]:
     causes = list(_causes(log))
-    yield from causes
+    yield from _without_echoes(causes)
     # Each caller in turn logs the code that it got.
     explained = {cause.status for cause in causes}
     for status, clarity, offset in sorted(_statuses(log), key=lambda found: found[1:]):
@@ -95,6 +121,25 @@ def failures(log: Log) -> Iterator[Failure]:
         for match in log.matches(_ERROR_LINE):
             text = match["text"].strip()
             yield Failure("unknown", detail=text, clarity=Clarity.ALARM, offset=match.start())
+
+
+def is_logging(log: Log) -> bool:
+    return any(mark in log.text for mark in (" executorch:", "[executorch:")) or any(
+        next(log.matches(pattern), None) for pattern in _OTHER_LOGGERS
+    )
+
+
+def _without_echoes(causes: list[Failure]) -> Iterator[Failure]:
+    """The line after a cause names its operator or backend, and has no more to say."""
+    echoes = [cause for cause in causes if cause.kind in _ECHOES]
+    for cause in (cause for cause in causes if cause.kind not in _ECHOES):
+        following = (e for e in echoes if 0 < e.offset - cause.offset < _NEAR)
+        if cause.kind in _ECHOED and (echo := next(following, None)):
+            echoes.remove(echo)
+            yield replace(cause, detail=echo.subject or "a backend")
+        else:
+            yield cause
+    yield from echoes
 
 
 def _causes(log: Log) -> Iterator[Failure]:

@@ -50,6 +50,7 @@ FIELDS = {
         "shape_dynamism": 8,
         "extra_tensor_info": 9,
     },
+    "Bool": {"bool_val": 0},
     "TensorList": {"items": 0},
     "OptionalTensorList": {"items": 0},
 }
@@ -181,6 +182,7 @@ class _Method:
         self.buffer, self.plan, self.asked = buffer, plan, asked
         # The values that are, or that list, a tensor with no elements.
         self.empty: set[int] = set()
+        self.flags: dict[int, bool] = {}
         self.values = plan.span(FIELDS["ExecutionPlan"]["values"], 4)
         self.arguments: dict[int, Argument] = {}
 
@@ -188,7 +190,7 @@ class _Method:
         fields = FIELDS["ExecutionPlan"]
         method = self.plan.string(fields["name"])
         names = [_operator_name(operator) for operator in self.plan.tables(fields["operators"])]
-        seen: set[tuple[int, tuple[Argument, ...], bool]] = set()
+        seen: set[tuple[int, tuple[Argument, ...], tuple[bool, ...], bool]] = set()
         for chain in self.plan.tables(fields["chains"]):
             for instruction in chain.tables(FIELDS["Chain"]["instructions"]):
                 code = instruction.number(FIELDS["Instruction"]["instr_args_type"], "B")
@@ -199,12 +201,13 @@ class _Method:
                     types = tuple(map(self._argument, values))
                     if kind == "KernelCall":
                         index = call.number(FIELDS[kind]["op_index"], "i")
-                        seen.add((index, types, not self.empty.isdisjoint(values)))
-        for index, types, has_empty in seen:
+                        flags = tuple(self.flags[value] for value in values if value in self.flags)
+                        seen.add((index, types, flags, not self.empty.isdisjoint(values)))
+        for index, types, flags, has_empty in seen:
             if not 0 <= index < len(names):
                 raise Damaged(f"it calls operator {index} of {len(names)}")
             calls[names[index]].add(
-                Call(arguments=types, has_empty_tensor=has_empty, method=method)
+                Call(arguments=types, flags=flags, has_empty_tensor=has_empty, method=method)
             )
         for name in names:
             # Listed and never called: still registered, as ExecuTorch's own reader has it.
@@ -227,6 +230,9 @@ class _Method:
                 self.arguments[index] = tuple(dict.fromkeys(tensors))
             else:
                 self.arguments[index] = _SCALARS.get(kind, "other")
+            if kind == "Bool":
+                flag = value.table(FIELDS["EValue"]["val"]).number(FIELDS[kind]["bool_val"], "?")
+                self.flags[index] = bool(flag)
         argument = self.arguments[index]
         self.buffer.spend(len(argument) if isinstance(argument, tuple) else 0)
         return argument

@@ -25,7 +25,7 @@ from support import FIXTURES, package_dir, run_ok, write
 import selbuild
 from selbuild import SelbuildError
 from selbuild.executorch.program import pte
-from selbuild.inputs.detect import read_contents
+from selbuild.inputs.contents import read_contents
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 RANKER = FIXTURES / "models" / "feed_ranker.pte"

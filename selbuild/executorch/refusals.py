@@ -1,0 +1,197 @@
+"""What a release refuses although it was selected: calls, nodes and features of the file."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, lru_cache
+from urllib.parse import unquote
+
+from selbuild.diagnostics import counted, listed
+from selbuild.executorch.backends import selectable
+from selbuild.executorch.kernels.libraries import kernels_of
+from selbuild.executorch.kernels.stock import OPTIMIZED, PORTABLE, is_stock_operator
+from selbuild.executorch.release.calls import Refusal, as_kernel, refusal
+from selbuild.executorch.release.facts import FILES, Release, known_releases
+from selbuild.executorch.release.possible import Releases, in_context
+from selbuild.model import features
+from selbuild.model.call import Call
+from selbuild.model.finding import Answer, Finding, Unjudged
+from selbuild.model.operator import base_name, namespace_of
+from selbuild.model.selection import Source, model_names
+from selbuild.runtime import Context
+
+# What one release does: with each of the kernels that it may link, a refusal or None.
+Trial = Callable[[Release], Sequence[Refusal | None]]
+# A finding's code, message and fix.
+Verdict = tuple[str, str, str] | Unjudged | None
+
+_INDEXING = frozenset(
+    f"aten::{name}"
+    for name in (
+        *("embedding", "gather", "index", "index_put", "index_put_", "index_select"),
+        *("masked_scatter", "masked_select", "nonzero", "repeat_interleave"),
+        *("scatter", "scatter_add", "_local_scalar_dense"),
+    )
+)
+
+
+class _Unsure(Unjudged):
+    """Some of the runtimes that it may be refuse it."""
+
+
+class Refusals:
+    """Fails what every one of `releases` refuses, and names what only some do.
+
+    `is_optimized` says whether the optimized kernels replace the portable ones, if that is known.
+    """
+
+    def __init__(self, releases: Releases, is_optimized: bool | None) -> None:
+        self.releases, self.is_optimized = releases, is_optimized
+        # Models share most of their calls, and builds their releases.
+        self._without_kernel, self._of_call = cache(self._lacking), cache(self._refused_call)
+
+    def of_model(self, source: Source, context: Context) -> Iterator[Answer]:
+        yield from self.of_file(source)
+        for name in sorted(source.selector.et_calls.keys() - kernels_of(context).replaced):
+            lacking = None if context.catalog.kernels(name) else self.without_kernel(source, name)
+            yield from [lacking] if lacking else self.of_calls(source, name)
+
+    def without_kernel(self, source: Source, name: str) -> Answer | None:
+        return _answer(self._without_kernel(name), source, name)
+
+    def of_calls(self, source: Source, name: str) -> Iterator[Answer]:
+        for call in source.selector.et_calls.get(name, ()):
+            if isinstance(call, Call) and (verdict := self._of_call(name, call)):
+                yield from filter(None, [_answer(verdict, source, name)])
+        if base_name(name) in _INDEXING:
+            yield Unjudged("the indices and counts, which are data, in", name)
+
+    def of_file(self, source: Source) -> Iterator[Answer]:
+        selector = source.selector
+        read = selectable(selector.delegates)
+        for name in sorted(selector.delegates.difference(backend.name for backend in read)):
+            yield Unjudged("what runs inside", name)
+        for backend in read:
+            for node in selector.nodes(backend.name):
+                if kind := backend.kind(node):
+                    why = f"{kind} is not in the {backend.title} backend"
+                    fix = "export the model so that it is not delegated"
+                    refused = Refusal("unsupported-node", why, fix)
+                    verdict = self._offered(backend.name, kind, refused)
+                    yield from filter(None, [_answer(verdict, source, node)])
+        for feature in selector.file_features:
+            if not feature.startswith((features.WEIGHTS, features.FOUND, features.WEIGHTS_FILE)):
+                why = f"the file has {feature}, and cannot be loaded"
+                refused = Refusal("unsupported-file", why, "export the model again without that")
+                yield from filter(
+                    None, [_answer(self._offered(FILES, feature, refused), source, feature)]
+                )
+        yield from _weights(source)
+
+    def _lacking(self, name: str) -> Verdict:
+        if not is_stock_operator(name) and namespace_of(name) != "aten":
+            return None
+        fix = "export the model without it, or pass a library that has it with --kernels"
+        refused = Refusal("no-kernel", f"{name} has no kernel", fix)
+        return self._verdict(name, lambda r: [None if r.libraries_with(name) else refused])
+
+    def _offered(self, section: str, name: str, refused: Refusal) -> Verdict:
+        def trial(release: Release) -> list[Refusal | None]:
+            is_offered = release.offers(section, name)
+            return [None, refused] if is_offered is None else [None if is_offered else refused]
+
+        return self._verdict(name, trial)
+
+    def _refused_call(self, name: str, call: Call) -> Verdict:
+        def trial(release: Release) -> list[Refusal | None]:
+            libraries = release.libraries_with(name)
+            if {OPTIMIZED, PORTABLE}.issubset(libraries) and self.is_optimized is not None:
+                libraries = [OPTIMIZED if self.is_optimized else PORTABLE]
+            found = (refusal(as_kernel(release.section(each)[name]), call) for each in libraries)
+            place = f"{name} in {call.method}" if call.method else name
+            return [r and r._replace(why=f"{place} {r.why}") for r in found]
+
+        verdict = self._verdict(name, trial)
+        if isinstance(verdict, tuple):
+            return verdict[0], f"{verdict[1]}; the call is {call.types}", verdict[2]
+        return verdict
+
+    def _verdict(self, name: str, trial: Trial) -> Verdict:
+        outcomes = [outcome for release in self.releases for outcome in trial(release)]
+        refused = next(filter(None, reversed(outcomes)), None)
+        if refused is None:
+            return None
+        taking = [
+            number
+            for number, release in known_releases().items()
+            if (results := trial(release)) and not any(results)
+        ]
+        if not all(outcomes):
+            needed = f"needs {_span(taking)}" if taking else "some of its builds refuse"
+            return _Unsure(f"whether this ExecuTorch runs what {needed}:", name)
+        first, last = self.releases[0].name, self.releases[-1].name
+        span = first if first == last else f"{first} to {last}"
+        where = f" in ExecuTorch {span}" if span else " in this checkout"
+        if refused.code == "no-kernel" and not taking:
+            return refused.code, refused.why + where, f"no release has this kernel; {refused.fix}"
+        fix = f"it needs {_span(taking)}; or {refused.fix}" if taking else refused.fix
+        return refused.code, refused.why + where, fix
+
+
+@lru_cache(maxsize=32)
+def refusals_of(releases: Releases, is_optimized: bool | None) -> Refusals:
+    return Refusals(releases, is_optimized)
+
+
+def refused(sources: Sequence[Source], context: Context) -> Iterator[Finding]:
+    """Why no build of the run's release can run a model, whatever is selected."""
+    releases = in_context(context, sources)
+    refusals = refusals_of(releases, OPTIMIZED in context.links or None)
+    for source in sources:
+        yield from (a for a in refusals.of_model(source, context) if isinstance(a, Finding))
+
+
+def oldest_releases(source: Source, context: Context) -> dict[str, str]:
+    """For each model of `source`, the first release that is known to refuse nothing of it."""
+    models, oldest = model_names([source]), dict[str, str]()
+    for number, release in known_releases().items() if not source.may_hide_delegates else ():
+        failing: set[str] = set()
+        for answer in refusals_of((release,), True).of_model(source, context):
+            if isinstance(answer, Finding) and answer.code != "missing-weights":
+                failing.update(source.models_of(answer.asked_as))
+            failing.update(models if isinstance(answer, _Unsure) else ())
+        oldest = {model: number for model in models if model not in failing} | oldest
+        if len(oldest) == len(models):
+            break
+    return oldest
+
+
+def _span(numbers: list[str]) -> str:
+    known = list(known_releases())
+    if numbers == known[-len(numbers) :]:
+        return f"{numbers[0]} or newer"
+    return f"{numbers[-1]} or older" if numbers == known[: len(numbers)] else " or ".join(numbers)
+
+
+def _answer(verdict: Verdict, source: Source, subject: str) -> Answer | None:
+    if isinstance(verdict, tuple):
+        return Finding(verdict[0], subject, *verdict[1:], source)
+    return verdict
+
+
+def _weights(source: Source) -> Iterator[Answer]:
+    known, missing = source.selector.file_features, []
+    for wanted, models in known.items():
+        key = wanted.removeprefix(features.WEIGHTS)
+        if key == wanted or features.FOUND + key in known:
+            continue
+        if features.WEIGHTS_FILE in known and {*models} <= {*known[features.WEIGHTS_FILE]}:
+            missing.append(key)
+        else:
+            what = "the weights, which are in a .ptd file that the app must load too, of"
+            yield from (Unjudged(what, model) for model in source.models_of(wanted))
+    if missing:
+        keys = listed(map(unquote, missing))
+        message = f"the .ptd files among the inputs lack {counted(len(missing), 'weight')}: {keys}"
+        fix = "pass the .ptd file that was exported with this model"
+        yield Finding(
+            "missing-weights", "weights", message, fix, source, features.WEIGHTS + missing[0]
+        )

@@ -1,0 +1,212 @@
+"""Whether a kernel takes a call, by the formula that its source proves, and why it does not."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from selbuild.diagnostics import listed
+from selbuild.model.call import Argument, Call
+from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
+from selbuild.model.kernel_key import MOST_DIMENSIONS, TensorType
+from selbuild.promotion import PROMOTABLE, promote_types
+
+# A constant, or an operation and its operands.
+Term = Any
+
+CONTIGUOUS, CHANNELS_LAST = "contiguous", "channels-last"
+_DTYPES = tuple(dtype.name for dtype in EXECUTORCH_DTYPES)
+# What each variable can be.
+DOMAINS: Mapping[str, tuple[Any, ...]] = {
+    "dtype": _DTYPES,
+    "promoted": _DTYPES,
+    "rank": tuple(range(MOST_DIMENSIONS + 1)),
+    "order": (CONTIGUOUS, CHANNELS_LAST, "another"),
+    "kind": ("tensor", "list", "int", "float", "bool", "none", "other"),
+    "flag": ("false", "true"),
+    "fullness": ("empty", "full"),
+}
+_SCALARS = {"bool": "Bool", "int": "Long", "float": "Float"}
+_FLOATS = {DType.Half, DType.BFloat16, DType.Float, DType.Double}
+_REAL = {dtype for dtype in PROMOTABLE if "Complex" not in dtype.name}
+_CODES = {
+    "rank": "refused-rank",
+    "order": "refused-dim-order",
+    "kind": "wrong-arguments",
+    "flag": "wrong-arguments",
+}
+
+
+class Kernel(NamedTuple):
+    # Each is a name and the kinds that it may be, as in `bias: tensor none`. Null if not known.
+    arguments: tuple[str, ...] | None = None
+    # All must hold.
+    needs: tuple[Term, ...] = ()
+    # The generator's wrappers count their arguments, and hand-written ones do not.
+    is_counted: bool = True
+
+
+def as_kernel(fact: Mapping[str, Any]) -> Kernel:
+    def frozen(value: Any) -> Any:
+        return tuple(map(frozen, value)) if isinstance(value, list) else value
+
+    return Kernel(**{field: frozen(value) for field, value in fact.items()})
+
+
+class Refusal(NamedTuple):
+    code: str
+    # Follows the name of what is refused.
+    why: str
+    fix: str
+
+
+def refusal(kernel: Kernel, call: Call) -> Refusal | None:
+    # A program may list an operator and never call it.
+    if kernel.arguments is None or not call.arguments:
+        return None
+    skew = "export it with the runtime's own release"
+    # The result is passed too.
+    given, taken = len(call.arguments), len(kernel.arguments) + 1
+    if given < taken - 1 or (given != taken and kernel.is_counted):
+        return Refusal(
+            "wrong-arguments", f"has {given} arguments, and its kernel takes {taken}", skew
+        )
+    for argument, parameter in zip(call.arguments, kernel.arguments, strict=False):
+        name, _, kinds = parameter.partition(": ")
+        if kinds and _kind(argument) not in kinds.split():
+            why = f"passes {_kind(argument)} as {name}, and its kernel takes {_or(kinds.split())}"
+            return Refusal("wrong-arguments", why, skew)
+    return _Judging(kernel, call).cause(("and", *kernel.needs))
+
+
+def _kind(argument: Argument) -> str:
+    return (
+        argument if isinstance(argument, str) else "list" if type(argument) is tuple else "tensor"
+    )
+
+
+def _order(tensor: TensorType) -> str:
+    rank, order = len(tensor.dim_order), tensor.dim_order
+    if order == tuple(range(rank)):
+        return CONTIGUOUS
+    return CHANNELS_LAST if rank in (4, 5) and order == (0, *range(2, rank), 1) else "another"
+
+
+def _or(values: Any) -> str:
+    *others, last = map(str, values)
+    return f"{listed(others, 14)} or {last}" if others else last
+
+
+class _Judging:
+    def __init__(self, kernel: Kernel, call: Call) -> None:
+        self.call, self.names = call, [p.partition(":")[0] for p in kernel.arguments or ()]
+        self.members: dict[int, TensorType] = {}
+
+    def value(self, term: Term) -> Any:
+        """None where the call does not show it."""
+        if not isinstance(term, tuple):
+            return term
+        kind, *operands = term
+        if kind in ("argument", "list", "member"):
+            return self.members.get(term[1]) if kind == "member" else self.call.arguments[term[1]]
+        if kind == "fullness":
+            return None if self.call.has_empty_tensor or () in self.call.arguments else "full"
+        if kind == "flag":
+            return {True: "true", False: "false", None: None}[self.call.flag(term[1][1])]
+        if kind == "each":
+            return _all([self.value(term[2]) for _ in self._each(term[1])])
+        values = list(map(self.value, operands))
+        if kind in ("and", "or"):
+            return _all(values) if kind == "and" else _not(_all(list(map(_not, values))))
+        if kind == "if":
+            unsure = values[1] if values[1] == values[2] else None
+            return unsure if values[0] is None else values[1 if values[0] else 2]
+        return None if None in values else _result(kind, values)
+
+    def cause(self, term: Term) -> Refusal | None:
+        if self.value(term) is not False:
+            return None
+        match term:
+            case ("and", *parts):
+                return next(filter(None, map(self.cause, parts)))
+            case ("or", *parts):
+                # The last is the general path, and those before it are shortcuts.
+                return self.cause(parts[-1])
+            case ("if", condition, first, second):
+                return self.cause(first if self.value(condition) else second)
+            case ("each", index, body):
+                return next(filter(None, (self.cause(body) for _ in self._each(index))))
+            case ("in", (variable, subject, *others), *taken):
+                return self._outside(
+                    variable, subject, self.value((variable, subject, *others)), taken
+                )
+            case ("alike", *tensors):
+                names = listed(dict.fromkeys(self.names[tensor[1]] for tensor in tensors), 8)
+                why = f"needs {names} all contiguous or all channels-last"
+                return Refusal("refused-dim-order", why, "export these inputs as contiguous")
+        why = "has a mix of dtypes that its kernel does not take"
+        return Refusal("refused-dtype", why, "convert its inputs to one dtype before the call")
+
+    def _outside(self, variable: str, subject: Term, found: Any, taken: list[Any]) -> Refusal:
+        name = "its operands" if variable == "promoted" else self.names[subject[1]]
+        if variable == "order":
+            found = f"the dim order {self.value(subject).dim_order}".replace(", ", ",")
+        why = f"has {found}{' dimensions' * (variable == 'rank')} for {name}"
+        others = {*DOMAINS[variable]} - {*taken}
+        why += (
+            f", and its kernel takes {_or(taken)}"
+            if len(taken) < len(others) + 3
+            else ", which its kernel refuses"
+        )
+        fix = {
+            "order": f"export this input as {taken[0]}",
+            "rank": "reshape it before the call, or delegate the operator",
+            **dict.fromkeys(("kind", "flag"), "give that argument as the kernel takes it"),
+        }.get(variable, "convert it to another dtype before the call")
+        return Refusal(_CODES.get(variable, "refused-dtype"), why, fix)
+
+    def _each(self, index: int) -> Iterator[None]:
+        members = self.call.arguments[index]
+        for self.members[index] in members if type(members) is tuple else ():
+            yield None
+
+
+def _all(values: list[Any]) -> bool | None:
+    return False if False in values else None if None in values else True
+
+
+def _not(value: bool | None) -> bool | None:
+    return None if value is None else not value
+
+
+def _result(kind: str, values: list[Any]) -> Any:
+    match kind, values:
+        case "in", [found, *taken]:
+            return found in taken
+        case "==", [left, right]:
+            return left == right
+        case "not", [value]:
+            return not value
+        case "kind", [argument]:
+            return _kind(argument)
+        case "dtype" | "rank" | "order", [TensorType() as tensor]:
+            return {"dtype": tensor.dtype.name, "rank": len(tensor.dim_order)}.get(
+                kind, _order(tensor)
+            )
+        case "alike", _:
+            orders = [_order(value) for value in values if isinstance(value, TensorType)]
+            return len(orders) < 2 or {*orders} in ({CONTIGUOUS}, {CHANNELS_LAST})
+        case "promoted", [first, second]:
+            return _promoted(DType[first], second)
+    return None
+
+
+def _promoted(dtype: DType, other: str) -> str | None:
+    """`other` is a dtype or a scalar's kind. Releases differ over complex and storage dtypes."""
+    if dtype.name == other:
+        return other
+    if other in _SCALARS:
+        is_wider = (other == "int" and dtype is DType.Bool) or (
+            other == "float" and dtype not in _FLOATS
+        )
+        other = _SCALARS[other] if is_wider else dtype.name
+    pair = {dtype, DType.__members__.get(other)}
+    return promote_types(dtype, DType[other]).name if pair <= _REAL else None

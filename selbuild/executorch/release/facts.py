@@ -1,0 +1,74 @@
+"""What one release offers. docs/maintaining.md says how the files in `known/` are made."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from selbuild.executorch.release.version import numbers
+
+# By section: each kernel library and each backend, and these. Then by name.
+Facts = Mapping[str, Mapping[str, Any]]
+PRIMS, FILES, MARKS, LABELS = "prim operators", "file features", "log texts", "labels"
+# In a section whose list may be incomplete.
+OTHERS = "*"
+
+KNOWN = Path(__file__).with_name("known")
+
+
+@dataclass(frozen=True, eq=False)
+class Release:
+    name: str
+    facts: Facts
+
+    def section(self, name: str) -> Mapping[str, Any]:
+        return self.facts.get(name, {})
+
+    def libraries_with(self, operator: str) -> list[str]:
+        return [name for name, facts in self.facts.items() if operator in facts and name != LABELS]
+
+    def offers(self, section: str, name: str) -> bool | None:
+        """None where that is not known."""
+        names = self.facts.get(section, {OTHERS: {}})
+        return name in names or (None if OTHERS in names else False)
+
+
+def changes(old: Facts, new: Facts) -> dict[str, dict[str, Any]]:
+    """What `changed` needs to make `new` of `old`. Null stands for what went."""
+    found = {
+        section: {
+            name: after.get(name)
+            for name in sorted({*before, *after})
+            if before.get(name) != after.get(name)
+        }
+        for section in sorted({*old, *new})
+        for before, after in [(old.get(section, {}), new.get(section, {}))]
+    }
+    return {section: names for section, names in found.items() if names}
+
+
+def changed(old: Facts, news: Facts) -> Facts:
+    joined = {
+        section: {**old.get(section, {}), **news.get(section, {})} for section in {**old, **news}
+    }
+    return {
+        s: {n: fact for n, fact in names.items() if fact is not None} for s, names in joined.items()
+    }
+
+
+@cache
+def known_releases() -> Mapping[str, Release]:
+    """Oldest first. Each file holds the changes since the release before it."""
+    releases: dict[str, Release] = {}
+    facts: Facts = {}
+    for file in sorted(KNOWN.glob("*.json"), key=lambda file: numbers(file.stem)):
+        facts = changed(facts, json.loads(file.read_bytes()))
+        releases[file.stem] = Release(file.stem, facts)
+    return releases
+
+
+def in_any_release(section: str) -> dict[str, Any]:
+    """Each with its newest fact."""
+    return {n: fact for r in known_releases().values() for n, fact in r.section(section).items()}

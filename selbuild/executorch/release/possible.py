@@ -1,0 +1,80 @@
+"""Which releases a runtime may be: by the user's word, its checkout, its lock or its binary."""
+
+from collections.abc import Callable, Collection, Iterable
+from functools import lru_cache
+from pathlib import Path
+
+from selbuild.executorch.build import ExecuTorchBuild
+from selbuild.executorch.kernels.stock import LIBRARIES, PORTABLE, is_stock_operator
+from selbuild.executorch.release.facts import (
+    LABELS,
+    MARKS,
+    Facts,
+    Release,
+    changed,
+    changes,
+    known_releases,
+)
+from selbuild.model.selection import Source
+from selbuild.runtime import Context
+
+Releases = tuple[Release, ...]
+
+
+def _named(release: str | None, own: Facts | None = None) -> Releases:
+    """Every known one for None. `own` is where a checkout differs from its release."""
+    if own:
+        return (Release(release or "", changed(_facts_of(release), own)),)
+    return tuple(found for name, found in known_releases().items() if release in (None, name))
+
+
+def _facts_of(release: str | None) -> Facts:
+    found = known_releases().get(release or "")
+    return found.facts if found else {}
+
+
+def recorded(build: ExecuTorchBuild) -> Releases | None:
+    return _named(build.release, build.own_facts) if build.release or build.own_facts else None
+
+
+def in_context(context: Context, sources: Iterable[Source]) -> Releases:
+    called = {name for source in sources for name in source.selector.et_calls}
+    return _named(context.release, own_facts(context, called))
+
+
+def own_facts(context: Context, operators: Collection[str]) -> Facts:
+    """Where the checkout differs from the release of its number. Of `operators` it says all."""
+    if context.checkout is None:
+        return {}
+    return _differences(context.checkout, context.release, frozenset(operators))
+
+
+@lru_cache(maxsize=8)
+def _differences(checkout: Path, release: str | None, operators: frozenset[str]) -> Facts:
+    from selbuild.executorch.release.sources import read_release
+
+    found = changes(_facts_of(release), read_release(checkout, operators))
+    return {
+        section: kept
+        for section, names in found.items()
+        if section not in (LABELS, MARKS)
+        if (kept := {n: f for n, f in names.items() if section not in LIBRARIES or n in operators})
+    }
+
+
+def inferred(operators: Collection[str], holds: Callable[[bytes], bool]) -> Releases:
+    """Of a binary that registers `operators`. `holds` says whether it has some text."""
+    releases = list(known_releases().values())
+    stock = set(filter(is_stock_operator, operators))
+    marks = [any(holds(text.encode()) for text in r.section(MARKS)) for r in releases]
+    newest_mark = max((index for index, is_held in enumerate(marks) if is_held), default=0)
+    fitting = [r for r in releases[newest_mark:] if all(map(r.libraries_with, stock))]
+    # What is absent tells something only where it would have been linked: a text in a binary
+    # that logs, and a kernel beside all the others.
+    for index, release in enumerate(fitting[1:], 1):
+        is_whole = stock.issuperset(fitting[index - 1].section(PORTABLE))
+        if (marks[0] and release.section(MARKS)) or (
+            is_whole and not stock.issuperset(release.section(PORTABLE))
+        ):
+            return tuple(fitting[:index])
+    return tuple(fitting)

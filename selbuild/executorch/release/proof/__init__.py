@@ -1,0 +1,1 @@
+"""What a kernel's C++ proves about the calls that it refuses."""
