@@ -7,6 +7,7 @@ from selbuild.diagnostics import listed
 from selbuild.executorch.backends import selectable
 from selbuild.executorch.backends.selection import gaps
 from selbuild.executorch.build import ExecuTorchBuild
+from selbuild.executorch.cmsis_nn import variants
 from selbuild.executorch.held.holdings import Holdings, Slot, Wanted
 from selbuild.executorch.kernels.cortex_m import other_core
 from selbuild.executorch.kernels.libraries import kernels_of
@@ -92,6 +93,7 @@ def _backends(held: Holdings, source: Source, context: Context) -> Iterator[Answ
         yield Unjudged("what is delegated, which only a .pte file shows, in", source.name)
     for name in sorted(delegates.difference(held.backends)):
         yield held.without_backend(source, name)
+    yield from variants.gaps(source, held.dropped.get(variants.NAME, frozenset()))
     for backend in selectable(delegates.intersection(held.dropped)):
         yield from gaps(backend, source, held.dropped[backend.name], context)
 

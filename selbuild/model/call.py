@@ -16,7 +16,7 @@ ScalarKind = Literal["int", "float", "bool", "none", "other"]
 Argument = TensorType | tuple[TensorType, ...] | ScalarKind
 
 _TENSOR = re.compile(r"(\w+)\(((?:[0-9]{1,3}(?:,[0-9]{1,3})*)?)\)")
-_EMPTY, _IN_METHOD = " empty", " in "
+_EMPTY, _SHAPED, _IN_METHOD = " empty", " shaped ", " in "
 _FLAGS = {"true": True, "false": False}
 _DTYPES = {dtype.name: dtype for dtype in EXECUTORCH_DTYPES}
 
@@ -31,6 +31,8 @@ class Call(Frozen):
     has_empty_tensor: bool = False
     # The program's method that makes the call, where that was recorded.
     method: str = ""
+    # The class of its shapes, where a library chooses among variants by them.
+    shape: str = ""
 
     @staticmethod
     @lru_cache(maxsize=8192)
@@ -39,14 +41,15 @@ class Call(Frozen):
         if len(text) > LONGEST_TEXT:
             raise ValueError(f"it is longer than {LONGEST_TEXT:,} characters")
         types, _, method = text.partition(_IN_METHOD)
+        types, _, shape = types.partition(_SHAPED)
         words = types.removesuffix(_EMPTY).split()
+        flags = tuple(_FLAGS[word] for word in words if word in _FLAGS)
         return Call(
             arguments=tuple(map(_parse_argument, words)),
-            flags=()
-            if "bool" in words
-            else tuple(_FLAGS[word] for word in words if word in _FLAGS),
+            flags=() if "bool" in words else flags,
             has_empty_tensor=types.endswith(_EMPTY),
             method=method,
+            shape=shape,
         )
 
     def flag(self, index: int) -> bool | None:
@@ -78,7 +81,8 @@ class Call(Frozen):
 
     def __str__(self) -> str:
         method = self.method and _IN_METHOD + self.method
-        return self.types + _EMPTY * self.has_empty_tensor + method
+        shape = self.shape and _SHAPED + self.shape
+        return self.types + _EMPTY * self.has_empty_tensor + shape + method
 
 
 def _tensors(argument: Argument) -> tuple[TensorType, ...]:

@@ -43,6 +43,8 @@ def diff_document(report: DiffReport) -> Document:
 def _verdict(report: DiffReport) -> str:
     if report.is_breaking:
         models = blamed(report.findings)
+        if models == [report.old]:
+            return f"Breaking: {report.new} does not run all that {report.old} does"
         count = counted(len(models), "model")
         return f"Breaking: {count} that {report.old} serves would fail: {listed(models, 6)}"
     rest = reservation(report.unjudged)

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from selbuild.diagnostics import SelbuildError, failure, quoted
 from selbuild.executorch.backends import selectable
+from selbuild.executorch.cmsis_nn.shapes import shape_class
 from selbuild.formats.flatbuffer import Damaged, Flatbuffer, Table, reporting_damage
 from selbuild.formats.text import Buffer
 from selbuild.model import features
@@ -51,6 +52,8 @@ FIELDS = {
         "extra_tensor_info": 9,
     },
     "Bool": {"bool_val": 0},
+    "Int": {"int_val": 0},
+    "IntList": {"items": 0},
     "TensorList": {"items": 0},
     "OptionalTensorList": {"items": 0},
 }
@@ -190,7 +193,7 @@ class _Method:
         fields = FIELDS["ExecutionPlan"]
         method = self.plan.string(fields["name"])
         names = [_operator_name(operator) for operator in self.plan.tables(fields["operators"])]
-        seen: set[tuple[int, tuple[Argument, ...], tuple[bool, ...], bool]] = set()
+        seen: set[tuple[str, tuple[Argument, ...], tuple[bool, ...], bool, str]] = set()
         for chain in self.plan.tables(fields["chains"]):
             for instruction in chain.tables(FIELDS["Chain"]["instructions"]):
                 code = instruction.number(FIELDS["Instruction"]["instr_args_type"], "B")
@@ -201,13 +204,17 @@ class _Method:
                     types = tuple(map(self._argument, values))
                     if kind == "KernelCall":
                         index = call.number(FIELDS[kind]["op_index"], "i")
+                        if not 0 <= index < len(names):
+                            raise Damaged(f"it calls operator {index} of {len(names)}")
                         flags = tuple(self.flags[value] for value in values if value in self.flags)
-                        seen.add((index, types, flags, not self.empty.isdisjoint(values)))
-        for index, types, flags, has_empty in seen:
-            if not 0 <= index < len(names):
-                raise Damaged(f"it calls operator {index} of {len(names)}")
-            calls[names[index]].add(
-                Call(arguments=types, flags=flags, has_empty_tensor=has_empty, method=method)
+                        shape = shape_class(names[index], map(self._numbers, values))
+                        is_empty = not self.empty.isdisjoint(values)
+                        seen.add((names[index], types, flags, is_empty, shape))
+        for name, types, flags, empty, shape in seen:
+            calls[name].add(
+                Call(
+                    arguments=types, flags=flags, has_empty_tensor=empty, method=method, shape=shape
+                )
             )
         for name in names:
             # Listed and never called: still registered, as ExecuTorch's own reader has it.
@@ -236,6 +243,21 @@ class _Method:
         argument = self.arguments[index]
         self.buffer.spend(len(argument) if isinstance(argument, tuple) else 0)
         return argument
+
+    def _numbers(self, index: int) -> tuple[int, ...]:
+        """An integer, a list of them, or the sizes of a tensor that cannot be resized."""
+        kind, value = self._value(index)
+        if kind not in ("Int", "IntList", "Tensor"):
+            return ()
+        body = value.table(FIELDS["EValue"]["val"])
+        if kind == "Int":
+            return (body.number(FIELDS[kind]["int_val"], "q"),)
+        if kind == "IntList":
+            items = (self._value(item) for item in body.numbers(FIELDS[kind]["items"], "q"))
+            bodies = (item.table(FIELDS["EValue"]["val"]) for of, item in items if of == "Int")
+            return tuple(item.number(FIELDS["Int"]["int_val"], "q") for item in bodies)
+        is_fixed = not body.number(FIELDS[kind]["shape_dynamism"], "B")
+        return body.numbers(FIELDS[kind]["sizes"], "i") if is_fixed else ()
 
     def _value(self, index: int) -> tuple[str, Table]:
         if not 0 <= index < len(self.values):

@@ -1,0 +1,1 @@
+"""Selection inside CMSIS-NN, whose wrappers link every variant of a convolution."""

@@ -1,0 +1,90 @@
+"""The variants that each class of shapes can reach, and whether a build still has them.
+
+A variant is a call that a wrapper may make. Each is listed twice, for cores without and with MVE,
+and the preprocessor chooses. So the target core need not be known.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from selbuild.executorch.cmsis_nn.shapes import CONVOLUTION, DEPTHWISE, TRANSPOSED
+from selbuild.model.call import Call
+from selbuild.model.finding import REBUILD, Finding
+from selbuild.model.selection import Source
+from selbuild.model.selector import Selector
+
+NAME, MVE = "CMSIS-NN", "+mve"
+MARK = f"selbuild dropped from {NAME}: "
+
+_GENERAL, _GROUPED = "arm_convolve_s8", "arm_nn_mat_mult_kernel_row_offset_s8_s16"
+_1X1, _STRIDED, _ROW = "arm_convolve_1x1_s8_fast", "arm_convolve_1x1_s8", "arm_convolve_1_x_n_s8"
+_3X3, _PLAIN = "arm_depthwise_conv_3x3_s8", "arm_depthwise_conv_s8_opt"
+_ANY_DEPTHWISE, _DIRECT = "arm_depthwise_conv_s8", "arm_transpose_conv_s8"
+# By the source that makes the calls.
+CALLS = {
+    "arm_convolve_wrapper_s8.c": (_1X1, _STRIDED, _ROW, _GENERAL),
+    "arm_convolve_s8.c": (_GROUPED,),
+    "arm_depthwise_conv_wrapper_s8.c": (_3X3, _PLAIN, _ANY_DEPTHWISE),
+    "arm_transpose_conv_wrapper_s8.c": (_DIRECT, _GENERAL),
+}
+
+
+def _with_mve(*names: str) -> frozenset[str]:
+    return frozenset(name + MVE for name in names)
+
+
+def _both(*names: str) -> frozenset[str]:
+    return _with_mve(*names).union(names)
+
+
+_REACHED = {
+    CONVOLUTION: {
+        "1x1": _both(_1X1),
+        "1x1_strided": _both(_STRIDED),
+        "row": _both(_ROW, _GENERAL),
+        "general": _both(_GENERAL),
+        "grouped": _both(_GENERAL, _GROUPED),
+    },
+    DEPTHWISE: {
+        "3x3": _with_mve(_PLAIN) | {_3X3},
+        "plain": _both(_PLAIN),
+        "general": _both(_ANY_DEPTHWISE),
+        # With MVE, one channel that becomes many runs as an ordinary convolution.
+        "spreading": _both(_ANY_DEPTHWISE) | _with_mve(_1X1, _STRIDED, _ROW, _GENERAL),
+    },
+    TRANSPOSED: {"direct": _both(_DIRECT), "reversed": _both(_GENERAL, _GROUPED)},
+}
+
+
+def _reached(selector: Selector) -> Iterator[tuple[str, str, frozenset[str]]]:
+    """Each operator and class. A call of no known class may reach all that its operator can."""
+    for operator, classes in _REACHED.items():
+        if selector.is_operator_selected(operator):
+            calls = selector.calls(operator) or [None]
+            for shape in sorted({call.shape if isinstance(call, Call) else "" for call in calls}):
+                everything = frozenset[str]().union(*classes.values())
+                yield operator, shape, classes.get(shape, everything)
+
+
+def unreached(selector: Selector) -> frozenset[str]:
+    """Empty where there is no convolution, since the link then leaves out all of them."""
+    reached = [variants for _, _, variants in _reached(selector)]
+    everything = _both(*(name for names in CALLS.values() for name in names))
+    return everything.difference(*reached) if reached else frozenset()
+
+
+def gaps(source: Source, dropped: frozenset[str]) -> Iterator[Finding]:
+    for operator, shape, variants in _reached(source.selector):
+        if lacking := variants & dropped:
+            name = min(lacking).replace(MVE, " on a core with MVE")
+            need = f"needs, for a {shape} shape," if shape else "has unknown shapes and may need"
+            message = f"{operator} {need} {name}, which the build drops from {NAME}"
+            yield Finding(
+                "node-missing", operator, message, REBUILD, source, operator, parts=lacking
+            )
+
+
+def dropped_in(sections: Iterable[bytes]) -> frozenset[str]:
+    """By the texts of a binary's stubs."""
+    pattern = re.compile(re.escape(MARK.encode()) + rb"([\w+]+)\0")
+    return frozenset(name.decode() for data in sections for name in pattern.findall(data))
