@@ -6,42 +6,26 @@ The names here and `selbuild.promotion` are the public API; see docs/library.md.
 TYPE_CHECKING = False
 
 if TYPE_CHECKING:
-    from selbuild.api.builds import check, diagnose, diff
-    from selbuild.api.emit import generate
-    from selbuild.api.selections import summarize, supported_operators, training_report, why
-    from selbuild.catalog.custom_operators import infer_schemas
-    from selbuild.diagnostics import Diagnostic, SelbuildError
-    from selbuild.formats.selector_file import dumps
-    from selbuild.inputs.selection import load, read_selection
-    from selbuild.model.dtype import DType
-    from selbuild.model.operator import Operator
-    from selbuild.model.selection import Selection
-    from selbuild.model.selector import Selector
-    from selbuild.model.union import merge
-    from selbuild.pytorch.recording import record
-
-__all__ = [
-    "DType",
-    "Diagnostic",
-    "Operator",
-    "SelbuildError",
-    "Selection",
-    "Selector",
-    "check",
-    "diagnose",
-    "diff",
-    "dumps",
-    "generate",
-    "infer_schemas",
-    "load",
-    "merge",
-    "read_selection",
-    "record",
-    "summarize",
-    "supported_operators",
-    "training_report",
-    "why",
-]
+    from selbuild.api.builds import check as check
+    from selbuild.api.builds import diagnose as diagnose
+    from selbuild.api.builds import diff as diff
+    from selbuild.api.emit import generate as generate
+    from selbuild.api.selections import summarize as summarize
+    from selbuild.api.selections import supported_operators as supported_operators
+    from selbuild.api.selections import training_report as training_report
+    from selbuild.api.selections import why as why
+    from selbuild.catalog.custom_operators import infer_schemas as infer_schemas
+    from selbuild.diagnostics import Diagnostic as Diagnostic
+    from selbuild.diagnostics import SelbuildError as SelbuildError
+    from selbuild.formats.selector_file import dumps as dumps
+    from selbuild.inputs.selection import load as load
+    from selbuild.inputs.selection import read_selection as read_selection
+    from selbuild.model.dtype import DType as DType
+    from selbuild.model.operator import Operator as Operator
+    from selbuild.model.selection import Selection as Selection
+    from selbuild.model.selector import Selector as Selector
+    from selbuild.model.union import merge as merge
+    from selbuild.pytorch.recording import record as record
 
 # Imported on first use, because every command line starts by importing this module.
 _HOMES = {
@@ -68,6 +52,7 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:  # Or type checkers would accept any name.
+    __all__ = sorted(_HOMES)
 
     def __getattr__(name: str) -> object:
         from importlib import import_module

@@ -11,9 +11,8 @@ from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.dtypes.header import OP_VARIANTS_PATH
 from selbuild.executorch.dtypes.operator_needs import Calls, OperatorNeeds, computes_scalars
 from selbuild.executorch.dtypes.plan import resolve_dtypes
-from selbuild.executorch.dtypes.rules import fitted
+from selbuild.executorch.dtypes.rules import KernelFacts, fitted
 from selbuild.executorch.dtypes.stored_table import labels_by_operator, read_op_variants
-from selbuild.executorch.kernels.code import KernelFacts
 from selbuild.executorch.kernels.prim_header import KEEPS_ALL, PRIM_OPS_PATH, prim_macro
 from selbuild.executorch.kernels.prim_ops import PRIM_OPERATORS
 from selbuild.executorch.kernels.registry_header import MAX_KERNEL_NUM_PATH, SIZE_MACRO

@@ -8,12 +8,10 @@ A label is the string that a kernel gives to `ET_SWITCH_*`. There are three kind
 - An unknown label keeps every dtype, unless a trace has recorded it.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from selbuild.catalog.schema import qualified
 from selbuild.diagnostics import Diagnostic
@@ -21,20 +19,27 @@ from selbuild.executorch.dtypes.labels import EARLIER_LABELS, LABELS, LAMBDA_LAB
 from selbuild.executorch.dtypes.notes import widening_notes
 from selbuild.executorch.dtypes.operator_needs import (
     EVERY_DTYPE,
+    PRIM_NAMESPACE,
     Calls,
     OperatorNeeds,
     computes_scalars,
 )
-from selbuild.executorch.dtypes.rules import ANY_RULE, RULES, Rule, fitted
-from selbuild.executorch.kernels.prim_ops import PRIM_NAMESPACE
+from selbuild.executorch.dtypes.rules import ANY_RULE, RULES, KernelFacts, Rule, fitted
 from selbuild.model.build import DtypeTable
 from selbuild.model.dtype import DType
 from selbuild.model.names import operator_name
 from selbuild.model.operator import base_name
 from selbuild.model.selector import Selector
 
-if TYPE_CHECKING:
-    from selbuild.executorch.kernels.checkout import RuntimeSources
+
+class RuntimeSources(Protocol):
+    """What was read from a checkout. See `kernels/checkout.py`."""
+
+    @property
+    def kernels(self) -> Mapping[str, KernelFacts]: ...
+
+    @property
+    def others(self) -> frozenset[str]: ...
 
 
 @dataclass(frozen=True)

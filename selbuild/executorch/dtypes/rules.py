@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations, product
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
 
@@ -19,10 +19,6 @@ from selbuild.model.kernel_key import KernelKey, TensorType
 from selbuild.model.names import DtypeSet
 from selbuild.model.need import Reason
 from selbuild.promotion import PROMOTABLE, Operand, PromotionKind, can_cast, elementwise_dtypes
-
-if TYPE_CHECKING:
-    from selbuild.executorch.kernels.code import KernelFacts
-
 
 _KINDS = PromotionKind.__members__
 _NamedKind = Annotated[
@@ -101,6 +97,27 @@ ANY_RULE = Rule(scalar_operands=True, kinds=_EITHER_KIND, any_operands=True)
 _SCALAR_TYPES: dict[str, Operand] = {"bool": bool, "int": int, "float": float}
 _SCALAR_DTYPES: dict[Operand, DType] = {bool: DType.Bool, int: DType.Long, float: DType.Double}
 _MOST_OPERANDS = 3
+
+
+@dataclass(frozen=True)
+class KernelFacts:
+    """What the sources say about one operator, over every kernel library that implements it."""
+
+    labels: frozenset[str] = frozenset()
+    # It works out a dtype from those of its operands.
+    promotes: bool = False
+    # It switches on the dtype of a scalar argument.
+    asks_scalars: bool = False
+    # Dtypes that its code picks by name, as in `compute_type = ScalarType::Double`.
+    chosen: frozenset[DType] = frozenset()
+
+    def __or__(self, other: KernelFacts) -> KernelFacts:
+        return KernelFacts(
+            self.labels | other.labels,
+            self.promotes or other.promotes,
+            self.asks_scalars or other.asks_scalars,
+            self.chosen | other.chosen,
+        )
 
 
 def fitted(rule: Rule, facts: KernelFacts) -> Rule:

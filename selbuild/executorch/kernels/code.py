@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import or_
 from os.path import normpath
@@ -16,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from selbuild.executorch.dtypes.labels import LAMBDA_LABEL
+from selbuild.executorch.dtypes.rules import KernelFacts as KernelFacts
 from selbuild.formats.cpp_outline import STRING, Definition, outline
 from selbuild.formats.text import read_text
 from selbuild.model.dtype import DType
@@ -38,27 +38,6 @@ _REGISTERED_BY_HAND = re.compile(
 _PROMOTING = re.compile(r"(?:promoteTypes|promote_type_with_scalar|get_compute_type)\s*\(")
 _SCALAR_DTYPE = re.compile(r"\b(\w+)\s*=\s*[\w:]*get_scalar_dtype\s*\(")
 _CHOSEN_DTYPE = re.compile(r"(?:[^=!<>]=|\?|\s:|\breturn)\s*[\w:]*ScalarType::(\w+)\s*[;:]")
-
-
-@dataclass(frozen=True)
-class KernelFacts:
-    """What the sources say about one operator, over every kernel library that implements it."""
-
-    labels: frozenset[str] = frozenset()
-    # It works out a dtype from those of its operands.
-    promotes: bool = False
-    # It switches on the dtype of a scalar argument.
-    asks_scalars: bool = False
-    # Dtypes that its code picks by name, as in `compute_type = ScalarType::Double`.
-    chosen: frozenset[DType] = frozenset()
-
-    def __or__(self, other: KernelFacts) -> KernelFacts:
-        return KernelFacts(
-            self.labels | other.labels,
-            self.promotes or other.promotes,
-            self.asks_scalars or other.asks_scalars,
-            self.chosen | other.chosen,
-        )
 
 
 class _Piece:
