@@ -1,7 +1,7 @@
 # CMake, Make and Ninja each misread some characters in the name of a dependency.
 
 # Sets `result` to `path` or, if that has such a character, to a link to it in `directory`.
-# Where links cannot be made, the result names no file.
+# Where links cannot be made, the result names no file: a rule then always runs.
 function(_selbuild_plain_path result path directory)
   if(NOT path MATCHES "^([A-Za-z]:)?[-A-Za-z0-9_+.,@~/ ]*$")
     string(MD5 name "${path}")

@@ -1,12 +1,12 @@
 # Runs selbuild as part of a build. The reference is docs/cmake.md.
 #
-#   selbuild_apply([INPUTS <input>...] [OPTIONS <option of selbuild emit>...] [COMPILE_ALL])
+#   selbuild_apply([INPUTS <input>...] [OPTIONS <option of selbuild emit>...] [LOCK <file>]
+#                  [COMPILE_ALL])
 #
 #   selbuild_selected_ops(LIB_NAME <name> INPUTS <input>...
 #                         [RUNTIME executorch|pytorch] [RUNTIME_SRC <checkout>]
 #                         [KERNELS <yaml>...] [EXTRA_KERNELS <count>]
-#                         [OPTIONS <option of selbuild emit>...] [DEPENDS <target or file>...]
-#                         [<keyword of ExecuTorch's gen_selected_ops> <value>]...)
+#                         [OPTIONS <option of selbuild emit>...] [DEPENDS <target or file>...])
 #
 #   selbuild_attach(<target> LIB_NAME <name> [DTYPES] [PRIM_OPS] [REGISTRY] [XNNPACK])
 
@@ -21,9 +21,8 @@ include("${CMAKE_CURRENT_LIST_DIR}/WholeBuild.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/Xnnpack.cmake")
 
 function(selbuild_selected_ops)
-  set(with_one_value LIB_NAME RUNTIME RUNTIME_SRC EXTRA_KERNELS
-      OPS_SCHEMA_YAML INCLUDE_ALL_OPS DTYPE_SELECTIVE_BUILD)
-  set(with_values INPUTS KERNELS OPTIONS DEPENDS OPS_FROM_MODEL ROOT_OPS)
+  set(with_one_value LIB_NAME RUNTIME RUNTIME_SRC EXTRA_KERNELS)
+  set(with_values INPUTS KERNELS OPTIONS DEPENDS)
   cmake_parse_arguments(arg "" "${with_one_value}" "${with_values}" ${ARGN})
   _selbuild_check_arguments(selbuild_selected_ops)
   _selbuild_find_program()
@@ -56,34 +55,19 @@ function(selbuild_selected_ops)
             "selbuild_selected_ops: RUNTIME is executorch or pytorch, not '${arg_RUNTIME}'")
   endif()
 
-  _selbuild_absolute(inputs ${arg_INPUTS} ${arg_OPS_FROM_MODEL})
+  _selbuild_absolute(inputs ${arg_INPUTS})
   set(kernels ${arg_KERNELS})
   set(named ${arg_KERNELS})
   set(library_names "^(portable|optimized|quantized|cortex_m|llm)$")
   list(FILTER kernels EXCLUDE REGEX "${library_names}")
   list(FILTER named INCLUDE REGEX "${library_names}")
   _selbuild_absolute(kernels ${kernels})
-  _selbuild_absolute(schema ${arg_OPS_SCHEMA_YAML})
   _selbuild_absolute(checkout ${arg_RUNTIME_SRC})
   # Named here as well as in the depfile, so that the build can make them first.
   list(TRANSFORM inputs REPLACE "^@" "" OUTPUT_VARIABLE depends)
   list(FILTER depends EXCLUDE REGEX "^[^$].+[:=]")  # Make cannot read these.
-  list(APPEND depends ${kernels} ${schema} ${arg_DEPENDS})
+  list(APPEND depends ${kernels} ${arg_DEPENDS})
 
-  set(commands "")
-  list(TRANSFORM schema PREPEND "--ops-schema-yaml-path=" OUTPUT_VARIABLE by_name)
-  if(arg_ROOT_OPS)
-    list(JOIN arg_ROOT_OPS "," names)
-    list(APPEND by_name "--root-ops=${names}")
-  endif()
-  if(arg_INCLUDE_ALL_OPS)
-    list(APPEND by_name --include-all-operators)
-  endif()
-  if(by_name)
-    list(APPEND inputs "${stage}/CMakeLists.yaml")
-    list(APPEND commands COMMAND ${SELBUILD_EXECUTABLE} compat executorch.gen_oplist ${by_name}
-         "--output-path=${stage}/CMakeLists.yaml")
-  endif()
   if(NOT inputs)
     message(FATAL_ERROR "selbuild_selected_ops: INPUTS needs a model, a selector or a directory")
   endif()
@@ -96,8 +80,8 @@ function(selbuild_selected_ops)
   if(DEFINED arg_EXTRA_KERNELS)
     list(APPEND options "--extra-kernels=${arg_EXTRA_KERNELS}")
   endif()
-  list(APPEND commands COMMAND ${SELBUILD_EXECUTABLE} emit --quiet --target=${arg_RUNTIME}
-       "--output=${stage}" "--depfile=${stage}/read.d" ${options} ${arg_OPTIONS} ${inputs})
+  set(commands COMMAND ${SELBUILD_EXECUTABLE} emit --quiet --target=${arg_RUNTIME}
+      "--output=${stage}" "--depfile=${stage}/read.d" ${options} ${arg_OPTIONS} ${inputs})
   set(products "")
   foreach(original copy IN ZIP_LISTS originals copies)
     list(APPEND products "${out}/${copy}")
@@ -119,6 +103,14 @@ function(selbuild_selected_ops)
       string(APPEND watched " ${product}")
     endforeach()
   endif()
+  # No build tool notices an input that is replaced by an older file, so each build looks.
+  set(read "${out}/selbuild/read.txt")
+  add_custom_target(
+    ${target}_inputs
+    COMMAND "${CMAKE_COMMAND}" "-Dlist=${read}" -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/Signature.cmake"
+    BYPRODUCTS "${read}.signature"
+    COMMENT "Looking at the inputs of ${arg_LIB_NAME}"
+    VERBATIM)
   set(finish "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/finish-run.cmake")
   add_custom_command(
     OUTPUT "${out}/selbuild/stamp"
@@ -127,7 +119,7 @@ function(selbuild_selected_ops)
     COMMAND "${CMAKE_COMMAND}" "-Dstage=${stage}" "-Dtarget=${target}" "-Dwatched=${watched}"
             "-Dlinks=CMakeFiles/${target}.links" -P "${finish}"
     # Installing another version of selbuild renews the script, and so the products.
-    DEPENDS ${depends} "${finish}"
+    DEPENDS ${depends} "${finish}" ${target}_inputs "${read}.signature"
     DEPFILE "${out}/selbuild/stamp.d"
     WORKING_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}"
     COMMENT "Selecting operators for ${arg_LIB_NAME}"

@@ -5,16 +5,18 @@ include("${CMAKE_CURRENT_LIST_DIR}/Describe.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/Edits.cmake")
 
 function(selbuild_apply)
-  cmake_parse_arguments(PARSE_ARGV 0 arg "COMPILE_ALL" "" "INPUTS;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 0 arg "COMPILE_ALL" "LOCK" "INPUTS;OPTIONS")
   _selbuild_refuse_unknown(selbuild_apply)
   _selbuild_absolute(inputs ${arg_INPUTS})
-  _selbuild_start("${CMAKE_CURRENT_SOURCE_DIR}" "${inputs}" "${arg_OPTIONS}" "${arg_COMPILE_ALL}")
+  _selbuild_start("${CMAKE_CURRENT_SOURCE_DIR}" "${inputs}" "${arg_OPTIONS}" "${arg_COMPILE_ALL}"
+                  "${arg_LOCK}")
 endfunction()
 
 function(_selbuild_apply_from_command_line)
   set(SELBUILD_INPUTS "${SELBUILD_INPUTS}" CACHE STRING "Models, selectors, directories and @lists")
   set(SELBUILD_OPTIONS "${SELBUILD_OPTIONS}" CACHE STRING "Options of selbuild emit")
-  option(SELBUILD_COMPILE_ALL "Compile the kernels that no model uses, too" OFF)
+  set(SELBUILD_LOCK "${SELBUILD_LOCK}" CACHE STRING "Where else the lock is written, or found")
+  option(SELBUILD_COMPILE_ALL "Compile the sources that no model uses, too" OFF)
   _selbuild_find_program()
 
   # The build tool configures again from the build directory, so where the user stood is kept.
@@ -40,12 +42,16 @@ function(_selbuild_apply_from_command_line)
     list(APPEND inputs "${CMAKE_MATCH_1}${typed}")
   endforeach()
   _selbuild_start("${_SELBUILD_TYPED_IN}" "${inputs}" "${SELBUILD_OPTIONS}"
-                  "${SELBUILD_COMPILE_ALL}")
+                  "${SELBUILD_COMPILE_ALL}" "${SELBUILD_LOCK}")
 endfunction()
 
 # A build has one runtime, so a second call adds to the first.
-function(_selbuild_start directory inputs options compile_all)
+function(_selbuild_start directory inputs options compile_all lock)
   set_property(GLOBAL APPEND PROPERTY SELBUILD_ARGUMENTS ${options} ${inputs})
+  if(lock)
+    cmake_path(ABSOLUTE_PATH lock BASE_DIRECTORY "${directory}" NORMALIZE)
+    set_property(GLOBAL PROPERTY SELBUILD_LOCK "${lock}")
+  endif()
   if(compile_all)
     set_property(GLOBAL PROPERTY SELBUILD_COMPILE_ALL ON)
   endif()
@@ -98,7 +104,6 @@ function(_selbuild_finish)
   _selbuild_project_file(project "${directory}" "${CMAKE_SOURCE_DIR}")
   if(NOT arguments MATCHES "(^|;)--project" AND project)
     list(PREPEND arguments "--project=${project}")
-    _selbuild_configure_after("${project}")
   endif()
   set(emit ${SELBUILD_EXECUTABLE} emit --quiet --target=executorch "--output=${out}"
       "--cmake-build=${out}/cmake/build.json" ${arguments})

@@ -3,10 +3,12 @@
 
 cmake_policy(VERSION 3.21)
 include("${CMAKE_CURRENT_LIST_DIR}/PlainPath.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/Signature.cmake")
 
 file(REMOVE_RECURSE "${links}")
 file(READ "${stage}/read.d" rest)
 set(rule "${stage}/stamp:${watched}")
+set(paths "")
 # The inputs are the indented lines. They stay out of lists, where a bracket would join them.
 while(rest MATCHES "\n  ([^\n]*)(\n.*)")
   set(rest "${CMAKE_MATCH_2}")
@@ -20,6 +22,8 @@ while(rest MATCHES "\n  ([^\n]*)(\n.*)")
   endif()
   foreach(path IN LISTS matches ITEMS "${path}")
     if(NOT matches OR NOT path MATCHES "[?]")
+      cmake_path(ABSOLUTE_PATH path OUTPUT_VARIABLE whole)
+      string(APPEND paths "${whole}\n")
       _selbuild_plain_path(path "${path}" "${links}")
       string(REPLACE " " "\\ " path "${path}")
       string(APPEND rule " \\\n  ${path}")
@@ -27,6 +31,8 @@ while(rest MATCHES "\n  ([^\n]*)(\n.*)")
   endforeach()
 endwhile()
 file(WRITE "${stage}/stamp.d" "${rule}\n")
+file(WRITE "${stage}/read.txt" "${paths}")
+_selbuild_renew_signature(ignored "${stage}/read.txt")
 
 # The Makefile generators add each depfile to those before it. A model that is gone would stay
 # among them, and make every later build run selbuild.

@@ -1,6 +1,7 @@
 """The smallest ExecuTorch build for a selection."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from selbuild.diagnostics import Diagnostic, counted, listed, note, warning
@@ -9,10 +10,11 @@ from selbuild.executorch.backends.selection import planned
 from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.digest import sealed
 from selbuild.executorch.dtypes.labels import COVERED_RELEASES
+from selbuild.executorch.dtypes.operator_needs import EVERY_DTYPE
 from selbuild.executorch.dtypes.plan import resolve_dtypes
 from selbuild.executorch.kernels.libraries import is_backend, kernels_of
 from selbuild.executorch.kernels.prim_header import needed_prims
-from selbuild.executorch.kernels.registry import registry_size
+from selbuild.executorch.kernels.registry import Registrants, declared_registrants, registry_size
 from selbuild.executorch.kernels.stock import PORTABLE
 from selbuild.executorch.release.version import VERSION_FILE, numbers
 from selbuild.model.build import DtypeTable
@@ -22,34 +24,57 @@ from selbuild.model.selector import Selector
 from selbuild.runtime import Context, Plan
 
 
-def plan(selection: Selection, context: Context) -> Plan:
+@dataclass(frozen=True)
+class Found:
+    """What a build system shows of the build that a plan is for."""
+
+    registrants: Registrants | None = None
+    # The kernel libraries and backends that it links.
+    links: frozenset[str] = frozenset()
+    # The backends that it cannot cut, each with the reason.
+    whole: Mapping[str, str] = field(default_factory=dict)
+    # The labels that keep every dtype, whatever the models need; None for all.
+    open_labels: frozenset[str] | None = frozenset()
+    selects_prims: bool = True
+
+
+def plan(selection: Selection, context: Context, found: Found | None = None) -> Plan:
+    seen = found or Found()
     merged = selection.selector
     exact, diagnostics = context.exact(merged)
     selector, kernels = registered_selector(exact), kernels_of(context)
     dtypes = resolve_dtypes(selector, kernels.sources, kernels.replaced)
-    registry = registry_size(selector, context.catalog, context.checkout, context.extra_kernels)
-    found = {name: kernels.exists(name) for name in selector.operators}
-    backends = selector.delegates.union(filter(is_backend, context.links))
-    libraries = kernels.libraries(selector.operators) | (context.links - backends)
-    inside = selectable(merged.delegates)
+    exists = {name: kernels.exists(name) for name in selector.operators}
+    links = context.links | seen.links
+    backends = selector.delegates.union(filter(is_backend, links))
+    libraries = kernels.libraries(selector.operators) | (links - backends)
+    inside = selectable(merged.delegates - seen.whole.keys())
     cuts = {backend.name: planned(backend, as_source(merged), context) for backend in inside}
+    prims = needed_prims(selector) if seen.selects_prims else None
+    registrants = seen.registrants or declared_registrants(selector, libraries, context)
+    # Elsewhere, the header of prim operators may go unused.
+    registry = registry_size(selector, prims if found else None, registrants, context)
+    table = DtypeTable()
+    if _has_rules(context) and not context.trace and seen.open_labels is not None:
+        opened = dict.fromkeys(seen.open_labels & dtypes.table.labels.keys(), EVERY_DTYPE)
+        table = dtypes.table.model_copy(update={"labels": dtypes.table.labels | opened})
     build = ExecuTorchBuild(
         target="executorch",
         release=context.release,
         models=model_names(selection.sources),
         selector=selector,
-        dtypes=dtypes.table if _has_rules(context) and not context.trace else DtypeTable(),
+        dtypes=table,
         kernels=dict(dtypes.needs),
         is_fitted=kernels.sources is not None,
         is_tracing=context.trace,
-        prim_operators=needed_prims(selector),
+        prim_operators=prims,
         registry_size=registry.count,
         libraries=frozenset(
             libraries | {PORTABLE} if selector.include_all_operators else libraries
         ),
         backends=backends,
-        without_kernel=frozenset(name for name, exists in found.items() if exists is False),
-        unconfirmed=frozenset(name for name, exists in found.items() if exists is None),
+        without_kernel=frozenset(name for name in exists if exists[name] is False),
+        unconfirmed=frozenset(name for name in exists if exists[name] is None),
         dropped={name: dropped for name, (dropped, _) in cuts.items() if dropped},
         read_from="inputs",
     )
@@ -58,9 +83,11 @@ def plan(selection: Selection, context: Context) -> Plan:
         diagnostics.append(note("unknown-release", message, help="pass it with --runtime-src"))
     elif not context.trace:
         diagnostics += dtypes.notes
-    diagnostics += (*registry.diagnostics, *_remarks(build, merged, context))
+    diagnostics += registry.diagnostics
+    if not found:
+        diagnostics += _remarks(build, merged, context)
     diagnostics += (said for _, notes in cuts.values() for said in notes)
-    read = [*(kernels.sources.files if kernels.sources else ()), *registry.files]
+    read = [*(kernels.sources.files if kernels.sources else ()), *registrants.read]
     read += (file for backend in inside for file in backend.files_read(context))
     read += filter(Path.is_file, [context.checkout / VERSION_FILE] if context.checkout else ())
     return Plan(sealed(build), tuple(diagnostics), tuple(read))

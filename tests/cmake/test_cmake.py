@@ -1,6 +1,7 @@
 """The CMake module, under real CMake, on the C++ in attach_project/."""
 
 import json
+import os
 import shlex
 import shutil
 import subprocess
@@ -173,22 +174,17 @@ def test_it_follows_lists_and_arguments_and_recovers(project, generator):
     assert project.build("bindings") == set()
 
 
-def test_it_takes_the_keywords_of_gen_selected_ops(project):
-    library = "- func: my::op.out(Tensor x, *, Tensor(a!) out) -> Tensor(a!)\n"
-    write(project.source / "custom ops.yaml", library)
-    project.configure(
-        "Ninja",
-        *("OPS_SCHEMA_YAML", "custom ops.yaml", "ROOT_OPS", "aten::mm.out,aten::abs.out"),
-        *("OPS_FROM_MODEL", str(FIXTURES / "models/feed_ranker.pte"), "INCLUDE_ALL_OPS", "OFF"),
-        *("DTYPE_SELECTIVE_BUILD", "ON"),
-    )
+@under_each_generator
+def test_an_older_model_is_noticed(project, generator):
+    older = write("older.yaml", model(mul_out="Int"))
+    os.utime(older, (1e9, 1e9))
+    path = write(project.source / "a.yaml", model(add_out="Int"))
+    project.configure(generator, "INPUTS", "a.yaml")
     project.build("bindings")
-    assert {"my::op.out", "aten::mm.out", "aten::abs.out", "aten::cat.out"} <= project.operators()
+    shutil.copy2(older, path)
+    project.build("bindings")
+    assert project.operators() == {"aten::mul.out"}
     assert project.build("bindings") == set()
-
-    project.configure("Ninja", "OPS_SCHEMA_YAML", "", "ROOT_OPS", "", "INCLUDE_ALL_OPS", "ON")
-    project.build("runtime")
-    assert project.run("runtime/runtime") == ["every_prim"]
 
 
 def test_the_checkout_sizes_the_registry_and_the_flags_are_those_of_emit(project, tmp_path):
@@ -261,8 +257,13 @@ def test_pytorch_reads_the_attached_header(project, generator):
 @under_each_generator
 def test_xnnpack_follows_the_models(project, generator):
     selector = write(project.source / "a.yaml", DELEGATED)
-    project.use(SELECT + XNNPACK_APP + "selbuild_attach(delegating LIB_NAME ops XNNPACK)", "C")
-    project.configure(generator)
+    project.use(
+        SELECT.replace(")", " OPTIONS --release=1.5)")
+        + XNNPACK_APP
+        + "selbuild_attach(delegating LIB_NAME ops XNNPACK)",
+        "C",
+    )
+    project.configure(generator, CMAKE_C_FLAGS="-O2 -flto")
     project.build()
     assert project.run("delegating") == ["42"]
     assert FP16 not in (project.binary / "delegating").read_bytes()
@@ -280,6 +281,10 @@ SELECT = "selbuild_selected_ops(LIB_NAME ops INPUTS a.yaml)\n"
         ("selbuild_selected_ops(INPUTS a.yaml)", "LIB_NAME needs a name"),
         ("selbuild_selected_ops(LIB_NAME ops)", "INPUTS needs a model"),
         ("selbuild_selected_ops(LIB_NAME ops MODELS a.pte)", "unknown arguments: MODELS a.pte"),
+        (
+            "selbuild_selected_ops(LIB_NAME ops ROOT_OPS aten::mm.out)",
+            "unknown arguments: ROOT_OPS",
+        ),
         ("selbuild_selected_ops(LIB_NAME ops RUNTIME onnx INPUTS a)", "not 'onnx'"),
         ("selbuild_attach(app LIB_NAME ops)", "call selbuild_selected_ops"),
         (SELECT + "selbuild_attach(app LIB_NAME ops)", "'app' is not a target"),

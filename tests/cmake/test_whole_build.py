@@ -1,73 +1,18 @@
 """Apply.cmake and selbuild_apply, on the toy runtime in runtime_project/ and the app around it."""
 
-import json
+import hashlib
+import os
 import re
 import shutil
-import subprocess
-import sys
 import time
 from pathlib import Path
 
 import pytest
-from cmake_support import DELEGATED, FP16, INCLUDES, XNNPACK_APP, model, under_each_generator
+from cmake_support import DELEGATED, model, under_each_generator
 from support import run_ok, write
+from toy_build import CORTEX_M, DOUBLE, FLOAT, INT, PAD, QUANTIZED, TWICE
 
-HERE = Path(__file__).parent
-INT, FLOAT, DOUBLE = "3", "6", "7"
-QUANTIZED, PAD, TWICE = "quantized_decomposed::add.out", "cortex_m::pad.out", "my::twice.out"
 NEG = "kernels/portable/cpu/op_neg.cpp"
-
-
-class Build:
-    """Configured from the directory above its sources, as a user would."""
-
-    def __init__(self, root, module_dir):
-        self.root, self.binary = root, root / "my build"
-        self.module_dir = module_dir
-        shutil.copytree(HERE / "runtime_project", root / "executorch")
-        shutil.copytree(HERE / "app_project", root / "my app")
-
-    def try_to_configure(self, source, generator="Ninja", **variables):
-        variables = {"PYTHON_EXECUTABLE": sys.executable, "INCLUDES": INCLUDES, **variables}
-        if source == "executorch":
-            apply = f"{self.module_dir}/Apply.cmake"
-            variables = {"CMAKE_PROJECT_INCLUDE": apply, "SELBUILD_INPUTS": "models", **variables}
-        else:
-            variables |= {
-                "selbuild_DIR": self.module_dir,
-                "EXECUTORCH_ROOT": self.root / "executorch",
-            }
-        command = ["cmake", "-Werror=dev", "-S", source, "-B", self.binary, "-G", generator]
-        command += (f"-D{name}={value}" for name, value in variables.items() if value is not None)
-        done = subprocess.run(command, cwd=self.root, capture_output=True, text=True)
-        return done.returncode, " ".join((done.stdout + done.stderr).split())
-
-    def configure(self, *arguments, **variables):
-        code, log = self.try_to_configure(*arguments, **variables)
-        assert code == 0, log
-        return log
-
-    def refusal(self, *arguments, **variables):
-        code, log = self.try_to_configure(*arguments, **variables)
-        assert code == 1, log
-        return log
-
-    def build(self, target="executor_runner"):
-        """The names of the kernel sources that were compiled."""
-        log = run_ok("cmake", "--build", self.binary, "-j2", "--target", target)
-        time.sleep(0.02)  # So that the next edit is later than the outputs on a coarse clock.
-        return sorted(re.findall(r"Building CXX .*_kernels\.dir/.*?(\w+)\.cpp\.o", log))
-
-    def run(self, *arguments, program="executor_runner"):
-        return run_ok(self.binary / program, *arguments).split()
-
-    def lock(self):
-        return json.loads((self.binary / "selbuild/selbuild.lock").read_text())
-
-
-@pytest.fixture
-def build(tmp_path, cli):
-    return Build(tmp_path, cli("cmake-dir").out.rstrip("\n"))
 
 
 @under_each_generator
@@ -84,10 +29,12 @@ def test_one_option_selects_everything_and_a_new_model_compiles_little(build, cl
     assert build.build() == ["op_add", "op_neg", "op_relu"]
     *registered, slots = build.run()
     assert sorted(registered) == ["aten::neg.out", "aten::relu.out", "aten::sym_numel", QUANTIZED]
-    assert slots == "slots=4"
+    assert slots == "slots=2000"
     assert build.run("aten::neg.out", INT) == ["fast:4"]
     assert build.run("aten::neg.out", FLOAT) == build.run("aten::relu.out", INT) == ["abort"]
     assert sorted(build.lock()["libraries"]) == ["optimized", "portable", "quantized"]
+    runner = build.binary / "executor_runner"
+    assert f"selbuild-lock/{build.lock()['digest']}".encode() in runner.read_bytes()
     assert build.build() == []
 
     # sign.out calls the kernel of abs.out, which no model names.
@@ -102,14 +49,19 @@ def test_one_option_selects_everything_and_a_new_model_compiles_little(build, cl
     write("models/epoch=3 10:30.yaml", model(relu_out="Float"))
     second.unlink()
     build.build()
-    assert build.run() == ["aten::relu.out", "slots=1"]
+    assert build.run() == ["aten::relu.out", "slots=2000"]
 
 
 def test_one_call_selects_the_apps_own_kernels(build):
     write("my app/models/a.yaml", model({TWICE: "Float"}, abs_out="Int", tanh_out="Double"))
     build.configure("my app", EXECUTORCH_BUILD_KERNELS_QUANTIZED="ON")
     assert build.build("app") == ["op_abs", "op_tanh", "twice"]
-    assert sorted(build.run(program="app")) == ["aten::abs.out", "aten::tanh.out", TWICE, "slots=3"]
+    assert sorted(build.run(program="app")) == [
+        "aten::abs.out",
+        "aten::tanh.out",
+        TWICE,
+        "slots=2000",
+    ]
     assert build.run(TWICE, FLOAT, program="app") == ["twice:4"]
     # Unoptimised, both call one copy of an inline function, which has the table of one of them.
     assert build.run("aten::abs.out", INT, program="app") == ["abs.out:4"]
@@ -126,8 +78,6 @@ def test_one_call_selects_the_apps_own_kernels(build):
         EXECUTORCH_LIBRARY(mine, "rectify.out", torch::executor::native::relu_out);
         """,
     )
-    with pytest.raises(AssertionError, match="build again"):
-        build.build("app")
     assert "op_relu" in build.build("app")
     assert build.run("mine::rectify.out", "4", program="app") == ["relu:8"]
 
@@ -154,17 +104,7 @@ def test_a_backend_that_the_build_lacks_stops_it(build):
     assert "-DEXECUTORCH_BUILD_XNNPACK=ON" in build.refusal("executorch")
     build.configure("executorch", SELBUILD_OPTIONS="--links=XnnpackBackend")
     assert build.lock()["backends"] == ["XnnpackBackend"]
-
-
-def test_xnnpack_is_found_and_selected(build):
-    write("my app/models/a.yaml", DELEGATED)
-    lists, link = Path("my app/CMakeLists.txt"), "target_link_libraries(delegating PRIVATE my_ops)"
-    write(lists, lists.read_text() + XNNPACK_APP + link)
-    assert "XNNPACK is selected in delegating" in build.configure("my app")
-    assert build.lock()["backends"] == ["XnnpackBackend"]
-    build.build("delegating")
-    assert build.run(program="delegating") == ["42"]
-    assert FP16 not in (build.binary / "delegating").read_bytes()
+    assert "dropped" not in build.lock()
 
 
 def test_a_release_without_prim_selection_keeps_them_and_says_so(build):
@@ -173,7 +113,7 @@ def test_a_release_without_prim_selection_keeps_them_and_says_so(build):
     write(prims, re.sub(r"#(if|endif).*\n", "", prims.read_text()))
     log = build.configure("executorch", SELBUILD_COMPILE_ALL="ON")
     assert "this release cannot select prim operators" in log
-    assert "the registry gets 3 slots" in log
+    assert build.lock()["prim_operators"] is None
     assert "portable_kernels compiles 5 of 5 files" in log
 
 
@@ -216,14 +156,6 @@ ARM64 = {
     "CMAKE_CXX_COMPILER": "aarch64-linux-gnu-g++",
     "CMAKE_CXX_FLAGS": "-Os -static",
 }
-CORTEX_M = {
-    "CMAKE_SYSTEM_NAME": "Generic",
-    "CMAKE_C_COMPILER": "arm-none-eabi-gcc",
-    "CMAKE_CXX_COMPILER": "arm-none-eabi-g++",
-    "CMAKE_CXX_FLAGS": "-Os -mcpu=cortex-m7 -fno-exceptions -Wno-psabi --specs=rdimon.specs",
-    "CMAKE_TRY_COMPILE_TARGET_TYPE": "STATIC_LIBRARY",
-    "EXECUTORCH_BUILD_CORTEX_M": "ON",
-}
 
 
 def test_it_cross_compiles_for_arm64(build):
@@ -242,3 +174,88 @@ def test_a_cortex_m_operator_leaves_dtypes_selected(build):
     assert PAD.encode() in image
     assert b"aten::neg.out" not in image
     assert build.lock()["dtypes"]["labels"]["neg.out"] == ["Char", "Float"]
+
+
+@under_each_generator
+def test_an_older_model_and_a_new_match_of_a_glob_are_noticed(build, generator):
+    write("selbuild.yaml", {"inputs": ["models/*.yaml"]})
+    older = write("older.yaml", model(tanh_out="Float"))
+    os.utime(older, (1e9, 1e9))
+    write("models/a.yaml", model(relu_out="Float"))
+    build.configure("executorch", generator, SELBUILD_INPUTS=None)
+    build.build()
+    shutil.copy2(older, "models/a.yaml")
+    build.build() if generator == "Ninja" else build.rebuild()
+    assert build.run()[:-1] == ["aten::tanh.out"]
+    write("models/b.yaml", model(neg_out="Float"))
+    build.build()
+    assert build.run()[:-1] == ["aten::neg.out", "aten::tanh.out"]
+
+
+def test_a_model_is_watched_where_no_link_to_it_can_be_made(build):
+    path = write("models/modèle (1).yaml", model(relu_out="Float"))
+    name = hashlib.md5(bytes(path.absolute())).hexdigest()
+    write(build.binary / "CMakeFiles/selbuild.links" / name / "in the way", "")
+    build.configure("executorch")
+    write(path, model(relu_out="Float", neg_out="Int"))
+    assert "registers 2 of 5" in run_ok("ninja", "-C", build.binary, "build.ninja")
+
+
+def test_a_library_that_is_named_and_not_made_is_missing(build):
+    write("models/a.yaml", model(relu_out="Float"))
+    off = {"EXECUTORCH_BUILD_EXECUTOR_RUNNER": "OFF", "EXECUTORCH_BUILD_PORTABLE_OPS": "OFF"}
+    log = build.refusal("executorch", EXECUTORCH_BUILD_KERNELS_QUANTIZED="ON", **off)
+    assert re.search("library-missing.*-DEXECUTORCH_BUILD_PORTABLE_OPS=ON", log)
+
+
+CALL = """
+#include <executorch/kernels/portable/cpu/util/toy.h>
+namespace torch::executor::native { Tensor& relu_out(Context&, const Tensor&, Tensor&); }
+Tensor& rectify(Context& c, Tensor& x) { return torch::executor::native::relu_out(c, x, x); }
+"""
+
+
+@pytest.mark.parametrize("place", ["header", "archive"])
+def test_a_kernel_that_is_called_from_out_of_the_sources_keeps_every_dtype(build, place):
+    write("my app/models/a.yaml", model(relu_out="Float"))
+    build.add_to_app(CALL, place)
+    build.configure("my app")
+    build.build("app")
+    assert build.run("aten::relu.out", INT, program="app") == ["relu:4"]
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_a_precompiled_header_costs_no_saving(build, compiler):
+    write("my app/models/a.yaml", model({TWICE: "Float"}))
+    header = "executorch/kernels/portable/cpu/util/toy.h"
+    build.append(f"target_precompile_headers(my_kernels PRIVATE <{header}>)")
+    twice = Path("my app/twice.cpp")  # It relies on that header.
+    write(twice, twice.read_text().replace(f"#include <{header}>", ""))
+    write("my app/models/trace.log", 'selbuild-trace/1 dtype=Float label="twice"\n')
+    log = build.configure("my app", CMAKE_CXX_COMPILER=compiler, SELBUILD_OPTIONS=None)
+    assert "my_kernels compiles 1 of 2 files, 1 of them for fewer dtypes" in log
+    build.build("app")
+    assert build.run(TWICE, FLOAT, program="app") == ["twice:4"]
+    assert build.run(TWICE, INT, program="app") == ["abort"]
+
+
+def test_a_helper_and_blas_are_compiled_only_for_a_kernel_that_uses_them(build):
+    cpu = Path("executorch/kernels/portable/cpu")
+    write(
+        cpu / "util/product.cpp", 'extern "C" int sgemm_();\nint product() { return sgemm_(); }\n'
+    )
+    write(
+        cpu / "op_neg.cpp",
+        (cpu / "op_neg.cpp").read_text() + "int product();\nstatic int x = product();",
+    )
+    write("executorch/kernels/third-party/single.c", "int sgemm_(void) { return 1; }\n")
+    blas = "add_library(eigen_blas third-party/single.c)\n"
+    blas += "target_link_libraries(portable_kernels PUBLIC eigen_blas)"
+    build.append(blas, "executorch/kernels")
+    write("models/a.yaml", model(relu_out="Float"))
+    build.configure("executorch")
+    assert build.build() == ["op_relu"]
+    assert "single.c" not in build.log
+    write("models/b.yaml", model(neg_out="Float"))
+    assert build.build() == ["op_neg", "product"]
+    assert "single.c" in build.log

@@ -1,14 +1,15 @@
 """What a CMake build holds: its operator libraries, its backends, and its other registrations."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
 from selbuild.catalog.library import Kernel
 from selbuild.executorch.backends import BACKENDS
 from selbuild.executorch.cmake.description import CORE, Description
-from selbuild.executorch.kernels.code import self_registered, with_includes
+from selbuild.executorch.cmake.prebuilt import Prebuilt
+from selbuild.executorch.kernels.code import UNITS, self_registered, with_includes
 from selbuild.executorch.kernels.library import read_kernel_library
 from selbuild.executorch.kernels.stock import LIBRARIES
 from selbuild.formats.cpp_outline import without_comments
@@ -16,6 +17,8 @@ from selbuild.formats.text import read_text
 
 PRIM_FILE, REGISTRY_FILE = "register_prim_ops.cpp", "operator_registry.cpp"
 
+# It defines EXECUTORCH_LIBRARY, and registers nothing.
+_MACRO_HEADER = "make_boxed_from_unboxed_functor.h"
 _BACKEND = re.compile(r'\bBackend\b\s*\w*\s*=?\s*[({]\s*"(\w+)"')
 _SELF_REGISTRATION = re.compile(r"\bEXECUTORCH_LIBRARY\s*\(")
 # A call may register any number of kernels, and a macro may be used any number of times.
@@ -25,7 +28,8 @@ _UNCOUNTABLE = re.compile(r"\bregister_kernels?\s*\(|#\s*define\b.*\bEXECUTORCH_
 class Contents:
     def __init__(self, description: Description) -> None:
         self.description = description
-        self.checkout = Path(description.checkout)
+        self.checkout = Path(description.checkout) if description.checkout else None
+        self.prebuilt = Prebuilt(description)
         targets = description.targets
         generated = [name for name in description.operator_libraries if targets[name].yamls]
         # Those whose files the build has yet to make.
@@ -35,6 +39,7 @@ class Contents:
             name: {} if name in self.unread else _kernels(targets[name].yamls) for name in generated
         }
         self.shipped_libraries = [name for name in generated if name in description.shipped]
+        self._files: dict[str, set[Path]] = {}
         self.runtime_targets = description.linked([CORE])
         self.kernel_targets = description.compiled(
             description.linked(generated) - self.runtime_targets - {"executorch", *generated}
@@ -57,7 +62,7 @@ class Contents:
     @cached_property
     def code(self) -> dict[Path, str]:
         """The text of every source that could call a kernel, or register something."""
-        return {path: without_comments(read_text(path)) for path in self._files_of(self.users)}
+        return {path: without_comments(read_text(path)) for path in self.files_of(self.users)}
 
     @cached_property
     def users(self) -> list[str]:
@@ -74,7 +79,7 @@ class Contents:
     @cached_property
     def shipped_code(self) -> dict[Path, str]:
         shipped = self.description.shipped.intersection(self.users)
-        return {path: self.code[path] for path in sorted(self._files_of(shipped))}
+        return {path: self.code[path] for path in sorted(self.files_of(shipped))}
 
     @cached_property
     def registering_files(self) -> set[Path]:
@@ -95,13 +100,7 @@ class Contents:
                 own &= self.kernel_files
             elif not own & self.registering_files:
                 continue
-            linked = self.description.compiled(self.description.linked([name])).values()
-            directories = {directory for other in linked for directory in other.includes}
-            # Generated headers come and go with the build, and hold no kernels.
-            binary = self.description.binary_directory
-            if not target.directory.is_relative_to(binary):
-                directories = {path for path in directories if not path.is_relative_to(binary)}
-            files |= with_includes(own, directories, self.checkout)
+            files |= self._with_includes(name, own)
         return tuple(sorted(files))
 
     @cached_property
@@ -113,17 +112,21 @@ class Contents:
 
     @cached_property
     def backends(self) -> set[str]:
-        found = {
-            name for name, stock in BACKENDS.items() if stock.target in self.description.shipped
-        }
+        linked = self.description.prebuilt.union(
+            self.description.compiled(self.description.shipped)
+        )
+        found = {name for name, stock in BACKENDS.items() if stock.target in linked}
         texts = (text for text in self.shipped_code.values() if "register_backend" in text)
         return found.union(*map(_BACKEND.findall, texts))
 
     def registrations(self) -> tuple[int, list[Path]]:
         """How many kernels the app's sources register themselves, and where that cannot be told."""
         code = {path: text for path, text in self.shipped_code.items() if path.name != PRIM_FILE}
-        count = sum(len(_SELF_REGISTRATION.findall(text)) for text in code.values())
-        return count, [path for path, text in code.items() if _UNCOUNTABLE.search(text)]
+        counts = {path: len(_SELF_REGISTRATION.findall(text)) for path, text in code.items()}
+        # A header may be included any number of times.
+        unclear = {path for path, count in counts.items() if count and path.suffix not in UNITS}
+        unclear.update(path for path, text in code.items() if _UNCOUNTABLE.search(text))
+        return sum(counts.values()), sorted(unclear)
 
     def compilers_of(self, file_name: str) -> Iterator[tuple[str, str, Path]]:
         """Each target that compiles a file of this name, with the source and its path."""
@@ -131,8 +134,24 @@ class Contents:
             if any(source.endswith(file_name) for source in target.sources):
                 yield from ((name, s, path) for s, path in target.files() if path.name == file_name)
 
-    def _files_of(self, targets: Iterable[str]) -> set[Path]:
-        return {path for name in targets for _, path in self.description.targets[name].files()}
+    def files_of(self, targets: Collection[str]) -> set[Path]:
+        """Their sources and, unless they are kernel libraries, the headers that those include."""
+        for name in set(targets) - self._files.keys():
+            files = {path for _, path in self.description.targets[name].files()}
+            if name not in self.kernel_targets:
+                files = {p for p in self._with_includes(name, files) if p.name != _MACRO_HEADER}
+            self._files[name] = files
+        return {path for name in targets for path in self._files[name]}
+
+    def _with_includes(self, name: str, files: set[Path]) -> set[Path]:
+        description = self.description
+        linked = description.compiled(description.linked([name])).values()
+        directories = {directory for other in linked for directory in other.includes}
+        # Generated headers come and go with the build, and hold no kernels.
+        binary = description.binary_directory
+        if not description.targets[name].directory.is_relative_to(binary):
+            directories = {path for path in directories if not path.is_relative_to(binary)}
+        return with_includes(files, directories, self.checkout or binary)
 
 
 def _kernels(yamls: Iterable[Path]) -> Mapping[str, list[Kernel]]:

@@ -27,10 +27,14 @@ class CMakeTarget(BaseModel):
     registers_operators: bool
     # C++ sources and headers that the build does not make, as the target spells them.
     sources: tuple[str, ...]
+    # Likewise C and assembly.
+    c_sources: tuple[str, ...]
     includes: tuple[Path, ...]
     definitions: tuple[str, ...]
     # The targets, files and plain words on its link line.
     links: tuple[str, ...]
+    # The libraries that it is or links, where they are files that are there already.
+    binaries: tuple[Path, ...]
     # Of an operator library: the files that it is generated from, an overriding one first.
     yamls: tuple[Path, ...]
 
@@ -41,7 +45,13 @@ class CMakeTarget(BaseModel):
 
     def files(self) -> Iterator[tuple[str, Path]]:
         """Each source, with its path."""
-        for source in self.sources:
+        return self._with_paths(self.sources)
+
+    def c_files(self) -> Iterator[tuple[str, Path]]:
+        return self._with_paths(self.c_sources)
+
+    def _with_paths(self, sources: Iterable[str]) -> Iterator[tuple[str, Path]]:
+        for source in sources:
             # One under a condition is read, but only a plain one can be replaced.
             path = Path(os.path.normpath(self.directory / re.sub(r"^\$<.*:(?=.)|>+$", "", source)))
             if path.is_file():
@@ -51,10 +61,19 @@ class CMakeTarget(BaseModel):
 class Description(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+    # Empty where the build compiles no part of ExecuTorch.
     checkout: str
     binary_directory: Path
+    # CMAKE_SYSTEM_NAME.
+    system: str
+    # SELBUILD_LOCK, if it is set.
+    lock: str
     compile_all: bool
     targets: dict[str, CMakeTarget]
+
+    @property
+    def is_bare_metal(self) -> bool:
+        return self.system.lower().startswith(("generic", "pico", "baremetal"))
 
     @cached_property
     def operator_libraries(self) -> list[str]:
@@ -84,7 +103,14 @@ class Description(BaseModel):
     @cached_property
     def prebuilt(self) -> set[str]:
         """What the apps link, and this build does not compile."""
-        return self.shipped - self.compiled(self.shipped).keys()
+        # Only a link proves that a name which is no target stands for anything.
+        named = self.shipped if self.apps else self.shipped & self.targets.keys()
+        return named - self.compiled(named).keys()
+
+    @cached_property
+    def prebuilt_files(self) -> list[Path]:
+        shipped = (self.targets[name] for name in self.shipped & self.targets.keys())
+        return sorted({path for target in shipped for path in target.binaries})
 
     @cached_property
     def in_binaries(self) -> set[str]:
@@ -110,7 +136,7 @@ class Description(BaseModel):
         return {name: target for name, target in found if target and target.type != "IMPORTED"}
 
     def is_in_checkout(self, path: Path) -> bool:
-        return path.is_relative_to(self.checkout)
+        return bool(self.checkout) and path.is_relative_to(self.checkout)
 
 
 def read_description(path: Path) -> Description:

@@ -2,31 +2,51 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from selbuild.diagnostics import Diagnostic, Location, error, listed, warning
+from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, listed, warning
 from selbuild.executorch.backends import BACKENDS
+from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.cmake.contents import Contents
 from selbuild.executorch.held.holdings import Holdings, Slot, Wanted
+from selbuild.executorch.held.selection import Selected
 from selbuild.executorch.judge import judge
 from selbuild.executorch.kernels.libraries import kernels_of
 from selbuild.executorch.kernels.prim_ops import is_prim
 from selbuild.executorch.kernels.stock import LIBRARIES, library_of
 from selbuild.model.finding import Answer, Finding
-from selbuild.model.selection import Source
+from selbuild.model.selection import Selection, Source
 from selbuild.runtime import Context
 
 
-def problems(contents: Contents, sources: Sequence[Source], context: Context) -> list[Diagnostic]:
-    """Why `sources` would not run, with one diagnostic for each input and remedy."""
+def problems(contents: Contents, selection: Selection, context: Context) -> list[Diagnostic]:
+    """The warnings. Raises SelbuildError if a model would not run."""
+    return _problems(_Configured(contents, context), selection, context)
+
+
+def first_stage_problems(
+    build: ExecuTorchBuild, selection: Selection, context: Context
+) -> list[Diagnostic]:
+    """Likewise, for libraries that were built before."""
+    context = replace(context, release=build.release)
+    return _problems(Selected(build, context), selection, context, "in the libraries' own build, ")
+
+
+def _problems(
+    held: Holdings, selection: Selection, context: Context, where: str = ""
+) -> list[Diagnostic]:
+    """One diagnostic for each input and remedy."""
     alike: defaultdict[tuple[str, str, str], list[Finding]] = defaultdict(list)
-    for found in judge(_Configured(contents, context), sources, context):
+    for found in judge(held, selection.sources, context):
         if isinstance(found, Finding) and found.source:
             alike[found.source.path, found.code, found.fix].append(found)
     said = []
     for (path, code, fix), (first, *others) in alike.items():
         more = f"; likewise {listed(other.subject for other in others)}" if others else ""
         make = error if first.severity == "error" else warning
-        said.append(make(code, first.message + more, Location(path), fix))
+        said.append(make(code, first.message + more, Location(path), where + fix))
+    if any(problem.severity == "error" for problem in said):
+        raise SelbuildError(*said)
     return said
 
 
@@ -79,7 +99,10 @@ class _Configured(Holdings):
         if library is None or all(kernels_of(self.context).exists(n) is False for n in names):
             return "this release has no such kernel: export the model without it, or write one"
         stock = LIBRARIES.get(library)
-        if stock and stock.target not in self.contents.description.shipped:
+        description = self.contents.description
+        if stock and stock.target not in description.prebuilt.union(
+            description.compiled(description.shipped)
+        ):
             return self._turn_on(stock.target, stock.option)
         return _declare(library)
 

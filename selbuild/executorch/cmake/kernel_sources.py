@@ -12,23 +12,24 @@ from selbuild.executorch.dtypes import header as dtype_header
 from selbuild.executorch.dtypes.operator_needs import EVERY_DTYPE
 from selbuild.executorch.kernels.checkout import RuntimeSources
 from selbuild.executorch.kernels.code import UNITS, KernelCode
-from selbuild.model.build import DtypeTable
 
 _NAME = re.compile(r"[A-Za-z_]\w*")
+_BLAS = "eigen_blas"
+_BLAS_CALL = re.compile(
+    r"\bi?[sdcz]{1,2}(?:(?:g[eb]|[st][ybpr]|h[ebp])(?:[ms][mv]|r\w{0,2})"
+    r"|a(?:xpy|sum|max|min)|copy|dot\w*|nrm2|rot\w*|scal|swap)_\s*\("
+)
 
 
-def with_direct_calls(table: DtypeTable, contents: Contents, sources: RuntimeSources) -> DtypeTable:
-    """Opens the labels of the kernels that the app calls itself, since no model shows how."""
-    own = (path for path in contents.code if not contents.description.is_in_checkout(path))
-    called = _names(contents, (path for path in own if path not in contents.kernel_files))
-    code = sources.code
-    opened = {
+def called_labels(contents: Contents, sources: RuntimeSources) -> frozenset[str]:
+    """Those of the kernels that the app calls itself, since no model shows how it calls them."""
+    description, code = contents.description, sources.code
+    own = {path for path in contents.code if not description.is_in_checkout(path)}
+    own |= contents.files_of(set(description.apps).intersection(contents.users))
+    return frozenset(
         label
-        for function in called & sources.functions
-        for label in code.facts(function, code.defined_in(function) & contents.kernel_files).labels
-    }
-    return DtypeTable(
-        labels=table.labels | dict.fromkeys(opened & table.labels.keys(), EVERY_DTYPE)
+        for function in _called(contents, sources, own - contents.kernel_files)
+        for label in code.facts(function, code.defined_in(function)).labels
     )
 
 
@@ -52,15 +53,13 @@ def edit_kernel_sources(
         has_switch = any(
             word.startswith(dtype_header.DEFINITIONS[0]) for word in target.definitions
         )
-        left_out = narrowed = 0
+        left_out, narrowed = [source for source, path in units if path in unused], 0
+        edits.leave_out(name, left_out)
         for source, path in units:
             is_kernel = (
                 path in eligible or path in contents.registering_files or path in sources.stock
             )
-            if path in unused:
-                edits.call("_selbuild_leave_out", name, source)
-                left_out += 1
-            elif is_kernel and path in code and is_replaceable(source):
+            if is_kernel and path not in unused and path in code and is_replaceable(source):
                 labels = code.labels_of(path)
                 rows = {
                     k: v for k, v in build.dtypes.labels.items() if k in labels and v != EVERY_DTYPE
@@ -70,8 +69,22 @@ def edit_kernel_sources(
                     edits.wrap(name, source, path, preamble)
                     narrowed += bool(rows)
         if left_out or narrowed:
-            compiled = f"{name} compiles {len(units) - left_out} of {len(units)} files"
+            compiled = f"{name} compiles {len(units) - len(left_out)} of {len(units)} files"
             edits.say(f"{compiled}, {narrowed} of them for fewer dtypes" if narrowed else compiled)
+    _edit_blas(edits, contents, by_linked)
+
+
+def _edit_blas(edits: Edits, contents: Contents, unused: set[Path]) -> None:
+    """Eigen's routines are all compiled, unless what links them is left with no call of one."""
+    description = contents.description
+    targets = description.compiled(description.targets)
+    callers = [name for name, target in targets.items() if _BLAS in target.links]
+    # With no app, or with a caller that is not read, there may be calls that are not seen.
+    is_seen = description.apps and not description.compile_all and set(callers) <= {*contents.users}
+    texts = (text for path, text in contents.code.items() if path not in unused)
+    if _BLAS in targets and is_seen and not any(map(_BLAS_CALL.search, texts)):
+        edits.leave_out(_BLAS, targets[_BLAS].sources + targets[_BLAS].c_sources)
+        edits.say(f"{_BLAS} is not compiled, since no kernel calls it")
 
 
 def unused_sources(
@@ -79,7 +92,7 @@ def unused_sources(
 ) -> set[Path]:
     """Those of `units` that define some of `kernels`, and nothing that the rest or `wanted` names.
 
-    A source that defines no kernel is a helper, whose use is unclear: it stays.
+    The use of any other source is unclear, so it stays.
     """
     exports = {unit: code.exports(unit) for unit in units}
     unused = {unit for unit, names in exports.items() if not names.isdisjoint(kernels)}
@@ -126,8 +139,22 @@ def _unused(
             reasons.append(f"every kernel source of {library} is compiled, since {why}")
             kept |= files
     wanted |= _names(contents, kept & contents.code.keys())
+    wanted |= _called(contents, sources, kept & contents.code.keys())
+    # An app that is linked later may have kernels of its own that use ExecuTorch's helpers.
+    helpers = units & sources.stock if description.apps else ()
+    kernels.update(*map(code.exports, helpers))
     wanted = wanted.union(*(code.mentions(path) for path in kept & units))
     return unused_sources(code, units - kept, kernels, wanted), reasons
+
+
+def _called(contents: Contents, sources: RuntimeSources, paths: Iterable[Path]) -> set[str]:
+    """The kernels that `paths`, or a prebuilt library, may call."""
+    names = _names(contents, paths) | contents.prebuilt.functions
+    # The generated `add_outf` calls whichever kernel of `add` fits its arguments.
+    stems = (name.removesuffix("outf") for name in names if name.endswith("_outf"))
+    starts = tuple(start + stem for stem in stems for start in ("", "opt_"))
+    known = (f for f in sources.functions if sources.code.defined_in(f))
+    return {function for function in known if function in names or function.startswith(starts)}
 
 
 def _names(contents: Contents, paths: Iterable[Path]) -> set[str]:

@@ -1,12 +1,15 @@
-"""Selects the prim operators of a CMake build, and sizes its registry."""
+"""Selects the prim operators of a CMake build, sizes its registry, and marks it with the lock."""
+
+import re
 
 from selbuild.diagnostics import counted, listed
 from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.cmake.contents import PRIM_FILE, REGISTRY_FILE, Contents
 from selbuild.executorch.cmake.edits import Edits
+from selbuild.executorch.digest import digest_code
 from selbuild.executorch.kernels.libraries import is_backend
 from selbuild.executorch.kernels.prim_header import prim_ops_header
-from selbuild.executorch.kernels.registry import DEFAULT_SLOTS, PRIM_SOURCE, prim_entries
+from selbuild.executorch.kernels.registry import DEFAULT_SLOTS, Registrants
 from selbuild.formats.cpp import BANNER
 from selbuild.formats.text import read_text
 from selbuild.runtime import Context
@@ -22,73 +25,63 @@ _PRIM_PREAMBLE = f"""\
 #pragma GCC diagnostic ignored "-Wunused-function"
 #endif
 """
+# Even the default is set, over the size that ExecuTorch works out for a selection of its own.
+# A size may also come from flags that CMake does not show, so the compiler has the last word.
+_REGISTRY_PREAMBLE = """\
+#ifndef MAX_KERNEL_NUM
+#define MAX_KERNEL_NUM {size}
+#endif
+static_assert(MAX_KERNEL_NUM >= {least},
+              "selbuild: the registry is too small; raise MAX_KERNEL_NUM to {least} or more");
+"""
 
 
-def edit_prims(edits: Edits, contents: Contents, build: ExecuTorchBuild) -> frozenset[str] | None:
-    """Returns the prim operators that the build then has; None for all."""
-    places = list(contents.compilers_of(PRIM_FILE))
-    if not places:
-        return None
-    if not all(_SWITCH in read_text(path) for *_, path in places):
+def selects_prims(contents: Contents) -> bool:
+    paths = [path for *_, path in contents.compilers_of(PRIM_FILE)]
+    return bool(paths) and all(_SWITCH in read_text(path) for path in paths)
+
+
+def edit_prims(edits: Edits, contents: Contents, build: ExecuTorchBuild) -> None:
+    if not selects_prims(contents):
         edits.say("every prim operator is kept, since this release cannot select prim operators")
-        return None
+        return
     defines = prim_ops_header(build.prim_operators).replace("#pragma once\n", _PRIM_PREAMBLE)
-    for place in places:
+    for place in contents.compilers_of(PRIM_FILE):
         edits.wrap(*place, defines)
     if build.prim_operators is None:
         edits.say("every prim operator is kept, since names alone do not show which are needed")
     else:
         edits.say(f"{counted(len(build.prim_operators), 'prim operator')} registered")
-    return build.prim_operators
 
 
-def edit_registry(
-    edits: Edits, contents: Contents, build: ExecuTorchBuild, context: Context
-) -> int | None:
-    """Returns the number of slots, where selbuild sets it."""
-    places = list(contents.compilers_of(REGISTRY_FILE))
-    if not places:
-        return None
-    slots = _slots(contents, build, context)
-    definitions = contents.description.targets[places[0][0]].definitions
-    if own := [word for word in definitions if word.startswith("MAX_KERNEL_NUM=")]:
-        enough = f"; {slots} slots would do" if isinstance(slots, int) else ""
-        edits.say(f"the registry is left at {own[0]}{enough}")
-        return None
-    if isinstance(slots, int):
-        edits.say(f"the registry gets {counted(slots, 'slot')}; --extra-kernels adds more")
-    else:
-        edits.say(f"the registry keeps its default size, since {slots}")
-    # Even the default is set, over the size that ExecuTorch works out for a selection of its own.
-    size = slots if isinstance(slots, int) else DEFAULT_SLOTS
-    for place in places:
-        edits.wrap(
-            *place, f"{BANNER}#ifndef MAX_KERNEL_NUM\n#define MAX_KERNEL_NUM {size}\n#endif\n"
-        )
-    return slots if isinstance(slots, int) else None
+def registrants(contents: Contents, context: Context) -> Registrants:
+    description = contents.description
+    holders = [description.targets[name] for name, *_ in contents.compilers_of(REGISTRY_FILE)]
+    words = (word for target in holders for word in target.definitions)
+    sizes = [int(m[1]) for word in words if (m := re.fullmatch(r"MAX_KERNEL_NUM=([0-9]+)", word))]
+    own, unclear = contents.registrations()
+    unseen = [*(name for name in context.links if not is_backend(name)), *contents.unread]
+    unseen += (*(path.name for path in unclear), *contents.prebuilt.unclear)
+    doubt = None
+    if not holders:
+        doubt = "it is prebuilt"
+    elif not description.is_bare_metal:
+        doubt = "its unused part costs nothing under an operating system"
+    elif unseen:
+        doubt = f"the kernels of {listed(sorted(unseen))} cannot be counted"
+    elif not description.apps and context.extra_kernels is None:
+        doubt = "the app is linked later; --extra-kernels says how many kernels it adds"
+    offered = (contents.offered[library].values() for library in contents.shipped_libraries)
+    selective = [kernel for library in offered for kernels in library for kernel in kernels]
+    return Registrants(selective, own, doubt, min(sizes, default=None))
 
 
-def _slots(contents: Contents, build: ExecuTorchBuild, context: Context) -> int | str:
-    """How many kernels are registered at most, or why that is not known."""
-    prim_source = contents.checkout / PRIM_SOURCE
-    prims = prim_entries(prim_source) if prim_source.is_file() else []
-    own, uncountable = contents.registrations()
-    unseen = [*(name for name in sorted(context.links) if not is_backend(name)), *contents.unread]
-    unseen += (path.name for path in uncountable)
-    if not prims:
-        return "the prim operators cannot be counted"
-    if unseen and context.extra_kernels is None:
-        return (
-            f"the kernels of {listed(unseen)} cannot be counted; --extra-kernels gives the number"
-        )
-    generated = {
-        (kernel.operator, kernel.key)
-        for library in contents.shipped_libraries
-        for name, kernels in contents.offered[library].items()
-        if build.has_operator(name)
-        for kernel in kernels
-    }
-    kept = build.prim_operators
-    prims = [name for name in prims if kept is None or name in kept or not name]
-    # ExecuTorch takes zero for no size at all.
-    return max(len(prims) + len(generated) + own + (context.extra_kernels or 0), 1)
+def edit_registry(edits: Edits, contents: Contents, build: ExecuTorchBuild, least: int) -> None:
+    """`least` kernels are sure to be registered."""
+    preamble = _REGISTRY_PREAMBLE.format(size=build.registry_size or DEFAULT_SLOTS, least=least)
+    mark = BANNER + digest_code(build)
+    for place in contents.compilers_of(REGISTRY_FILE):
+        edits.wrap(*place, mark + preamble)
+    # These are linked whole, so a binary shows it if one is from another build.
+    for library in contents.offered:
+        edits.call("_selbuild_add_source", library, edits.write("cmake/lock.cpp", mark))

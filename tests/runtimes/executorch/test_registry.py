@@ -79,7 +79,7 @@ def checkout(tmp_path):
 
 def sized(selector, **options):
     """The count in the header, and what was said about it."""
-    generated = generate(selector, "executorch", **{"aten": "none", **options})
+    generated = generate(selector, "executorch", **{"aten": "none", "extra_kernels": 0, **options})
     count = re.search(r"#define \w+ (\d+)", generated.files[MAX_KERNEL_NUM_PATH])
     said = [found for found in generated.diagnostics if found.code.startswith("registry-")]
     return count and int(count[1]), "\n".join(map(str, said))
@@ -87,7 +87,8 @@ def sized(selector, **options):
 
 def test_the_count_is_what_executorchs_generator_registers(cli, checkout, tmp_path):
     arguments = ["--target", "executorch", "-o", "gen", "--depfile", "gen.d"]
-    assert cli("emit", FIXTURES / "models", *arguments, "--runtime-src", checkout).code == 0
+    arguments += ["--runtime-src", checkout]
+    assert cli("emit", FIXTURES / "models", *arguments, "--extra-kernels=0").code == 0
     # The wheel has the generator without its templates.
     templates = """Functions.h NativeFunctions.h RegisterKernels.h RegisterKernels.cpp"""
     for name in templates.split():
@@ -132,10 +133,7 @@ def test_the_quantized_library_counts_whole(checkout):
 
 
 @pytest.mark.parametrize("keys", [{"my::op.out": ["default"]}, {"aten::new.out": ["Float"]}])
-def test_an_operator_from_an_unknown_library_leaves_the_default(checkout, keys):
-    count, said = sized(selecting(keys=keys), runtime_src=checkout)
-    assert count is None
-    assert f"no known library has {next(iter(keys))}" in said
+def test_an_operator_from_an_unknown_library_is_counted(checkout, keys):
     assert sized(selecting(keys=keys), runtime_src=checkout, extra_kernels=4)[0] == 2 + 1 + 4
 
 
@@ -163,7 +161,9 @@ def test_everything_and_half_a_checkout_leave_the_default(checkout):
     assert sized(selecting("aten::add.out"), runtime_src=checkout)[0] is None
 
 
-def test_a_default_that_is_too_small_is_a_warning():
-    count, said = sized(selecting("aten::add.out"), extra_kernels=2000)
-    assert count is None
-    assert "warning[registry-default]" in said
+def test_a_library_that_the_app_links_is_counted_or_leaves_the_default(checkout):
+    whole = (checkout / "kernels/quantized/quantized.yaml").read_text().count("\n- func:")
+    selector = selecting("aten::add.out")
+    assert sized(selector, runtime_src=checkout, links=["quantized"])[0] >= 3 + whole
+    assert sized(selector, runtime_src=checkout, links=["llm"])[0] is None
+    assert sized(selector, runtime_src=checkout, extra_kernels=None)[0] is None

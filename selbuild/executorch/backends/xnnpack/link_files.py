@@ -6,7 +6,7 @@ it would go on to compute wrong results.
 """
 
 import shlex
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from selbuild.formats.cpp import BANNER
@@ -49,7 +49,9 @@ void android_set_abort_message(const char* message);
 __attribute__((visibility("hidden"))) extern const char selbuild_xnnpack_stubs;
 const char selbuild_xnnpack_stubs = 0;
 
-__attribute__((noinline, noreturn, unused)) static void selbuild_abort(const char* name) {{
+// Weak, so that no compiler finds that it never returns: a stub then only jumps here.
+__attribute__((visibility("hidden"))) void selbuild_abort(const char* name);
+__attribute__((weak)) void selbuild_abort(const char* name) {{
   char message[160];
   snprintf(message, sizeof message,
            "selbuild: XNNPACK function %s was dropped from this build", name);
@@ -63,9 +65,11 @@ __attribute__((noinline, noreturn, unused)) static void selbuild_abort(const cha
 
 #define SELBUILD_DEFINE(symbol, name, scope) \\
   __attribute__((visibility(scope))) void symbol(void); \\
-  void symbol(void) {{ static const char text[] = name; selbuild_abort(text); }}
+  void symbol(void) {{ \\
+    static const char text[] __attribute__((aligned(1))) = name; selbuild_abort(text); }}
 
-#if defined(SELBUILD_XNNPACK_PRELOAD)  // For LD_PRELOAD, to try a selection on a shared XNNPACK.
+// For an XNNPACK that lacks the functions, and for LD_PRELOAD, to try a selection on a shared one.
+#if defined(SELBUILD_XNNPACK_PRELOAD)
 #define SELBUILD_STUB(symbol, name) SELBUILD_DEFINE(symbol, name, "default")
 #elif defined(__APPLE__)  // Takes the place of the function, which weak.h made weak.
 #define SELBUILD_STUB(symbol, name) SELBUILD_DEFINE(symbol, name, "hidden")
@@ -109,11 +113,17 @@ def link_files(dropped: Collection[str]) -> dict[str, str]:
     }
 
 
+def stubs_source(names: Mapping[str, str]) -> str:
+    """Defines each symbol as itself, for an XNNPACK that was compiled without these functions."""
+    stubs = _STUBS.format(c_stubs=_stubs(dict(sorted(names.items()))), cxx_stubs="")
+    return f"{BANNER}#define SELBUILD_XNNPACK_PRELOAD\n{stubs}"
+
+
 def link_advice(directory: Path, count: int) -> list[str]:
     stubs, options, header = (directory / name for name in (STUBS, OPTIONS, WEAK_HEADER))
     return [
         f"To drop {count} functions from XNNPACK, compile it and the stubs with",
-        "  -ffunction-sections -fdata-sections",
+        "  -ffunction-sections -fdata-sections    (and -fno-lto, with gcc)",
         "and link with",
         f"  {shlex.join([str(stubs), f'-Wl,@{options}'])}",
         "On Apple, link the stubs with -Wl,-dead_strip instead, and compile XNNPACK with",

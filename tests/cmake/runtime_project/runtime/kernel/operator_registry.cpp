@@ -1,5 +1,6 @@
 // The little of a runtime that the generated bindings and the runner need.
 
+#include <executorch/runtime/backend/interface.h>
 #include <executorch/runtime/kernel/operator_registry.h>
 
 #include <cstdio>
@@ -20,6 +21,12 @@ Error register_kernels(const Span<const Kernel> kernels) {
     slots[taken++] = kernel;
   }
   return Error::Ok;
+}
+
+Error register_backend(const Backend& backend) {
+  static Backend only;
+  only = backend;
+  return only.name ? Error::Ok : Error::Internal;
 }
 
 Span<const Kernel> get_registered_kernels() {

@@ -1,0 +1,37 @@
+# Tells whether some files have changed, even for older ones, which no build tool notices.
+
+# `list` has a path on each line. Rewrites `<list>.signature` if it differs, and says whether it did.
+function(_selbuild_renew_signature result list)
+  set(signature "")
+  set(rest "")
+  if(EXISTS "${list}")
+    file(READ "${list}" rest)
+  endif()
+  # The paths stay out of lists, where a bracket would join them.
+  while(rest MATCHES "^([^\n]*)\n(.*)")
+    set(path "${CMAKE_MATCH_1}")
+    set(rest "${CMAKE_MATCH_2}")
+    file(TIMESTAMP "${path}" mark "%s.%f")
+    if(EXISTS "${path}" AND NOT IS_DIRECTORY "${path}")
+      file(SIZE "${path}" size)
+      string(APPEND mark " ${size}")
+      if(size LESS 16000000)  # To read a larger one at each build would be slow.
+        file(MD5 "${path}" mark)
+      endif()
+    endif()
+    string(APPEND signature "${mark}\n")
+  endwhile()
+  set(before "none")
+  if(EXISTS "${list}.signature")
+    file(READ "${list}.signature" before)
+  endif()
+  set(${result} OFF PARENT_SCOPE)
+  if(NOT signature STREQUAL before)
+    file(WRITE "${list}.signature" "${signature}")
+    set(${result} ON PARENT_SCOPE)
+  endif()
+endfunction()
+
+if(CMAKE_SCRIPT_MODE_FILE STREQUAL CMAKE_CURRENT_LIST_FILE)
+  _selbuild_renew_signature(ignored "${list}")
+endif()

@@ -1,0 +1,73 @@
+"""Has each app of a CMake build drop unused sections, and be checked once it is linked."""
+
+from collections.abc import Collection
+
+from selbuild.diagnostics import listed
+from selbuild.executorch.backends import BACKENDS
+from selbuild.executorch.build import ExecuTorchBuild
+from selbuild.executorch.cmake.contents import PRIM_FILE, Contents
+from selbuild.executorch.cmake.description import CORE
+from selbuild.executorch.cmake.edits import Edits
+from selbuild.executorch.kernels.code import self_registered
+from selbuild.executorch.kernels.prim_ops import is_prim
+from selbuild.executorch.kernels.stock import library_of
+from selbuild.formats.selector_file import dumps
+from selbuild.model.operator import shared_operator
+from selbuild.model.selection import Selection
+from selbuild.model.selector import Selector
+
+# The folder of the headers that an app may include.
+INCLUDE = "cmake/include"
+
+
+def expected(
+    contents: Contents,
+    build: ExecuTorchBuild,
+    selection: Selection,
+    declared: Collection[str],
+    is_second_stage: bool,
+) -> dict[str, Selector]:
+    """For each app, what the models need of the libraries that it links."""
+    description, wanted = contents.description, selection.selector
+    # A list of names may stand for overloads that have no kernel.
+    called = {name for name in wanted.et_kernel_metadata if build.has_operator(name)}
+    found = {}
+    for app in description.apps or [""]:
+        linked = description.linked([app]) if app else description.shipped
+        names = {name for library in linked for name in contents.offered.get(library, ())}
+        files = contents.files_of(linked.intersection(contents.users))
+        names.update(name for path in files for name, _ in self_registered(contents.code[path]))
+        names &= called if is_second_stage else build.selector.operators.keys()
+        if any(path.name == PRIM_FILE for path in files):
+            names.update(filter(is_prim, called))
+        backends = {name for name, stock in BACKENDS.items() if stock.target in linked}
+        if is_second_stage and linked >= description.prebuilt:
+            names |= {name for name in called if library_of(name) not in declared}
+            backends |= wanted.delegates.difference(declared)
+        found[app] = Selector(
+            operators={name: shared_operator(name, True, False, False) for name in sorted(names)},
+            et_kernel_metadata={name: ["v1"] for name in sorted(names)},
+            delegates=wanted.delegates & backends,
+        )
+    return found
+
+
+def edit_links(
+    edits: Edits, contents: Contents, build: ExecuTorchBuild, expected: dict[str, Selector]
+) -> None:
+    description = contents.description
+    users = description.shipped & {CORE, *contents.users, *contents.kernel_targets}
+    cut = description.linked(BACKENDS[name].target for name in build.dropped)
+    for name, target in description.compiled(users | cut).items():
+        if target.type.endswith("_LIBRARY") and target.type != "INTERFACE_LIBRARY":
+            edits.call("_selbuild_split_sections", name)
+    for name, target in description.compiled(description.shipped & {*contents.users}).items():
+        is_own = name in description.apps or not description.is_in_checkout(target.directory)
+        if is_own and target.type != "INTERFACE_LIBRARY":
+            edits.call("_selbuild_include", name, INCLUDE)
+    for app in description.apps:
+        needs = edits.write(f"cmake/expected/{app}.yaml", dumps(expected[app]))
+        edits.call("_selbuild_drop_sections", app)
+        edits.call("_selbuild_check_link", app, needs, build.registry_size or 0)
+    if description.apps:
+        edits.say(f"unused sections are dropped from {listed(description.apps)}")
