@@ -1,17 +1,9 @@
 """`selbuild check`."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import click
-
-from selbuild.cli import options, reports
-from selbuild.cli.output import Output
-
-if TYPE_CHECKING:
-    from selbuild.inputs.context import Options
+from selbuild.cli import options
+from selbuild.cli.run import Run
 
 
 @options.command(
@@ -20,33 +12,14 @@ if TYPE_CHECKING:
     "check models/ --kernels functions.yaml --policy policy.yaml --format github",
 )
 @options.inputs
-@click.option(
-    "--against",
-    metavar="BUILD",
-    type=options.ANY_INPUT,
-    multiple=True,
-    help="A runtime that must run them: an emitted directory, a lock, a binary, a folder of those,"
-    " or a release such as executorch==1.2. Repeat it for each.",
+@options.against(
+    "A runtime that must run them: an emitted directory, a lock, a binary, a folder of those,"
+    " or a release such as executorch==1.2. Repeat it for each."
 )
 @options.shared
-@click.option(
-    "--policy",
-    metavar="FILE",
-    multiple=True,
-    type=options.ANY_PATH,
-    help="Denied operators and dtypes; budgets.",
-)
-@reports.formats("github")
-def command(
-    output: Output,
-    inputs: tuple[str, ...],
-    derivatives: str | None,
-    against: tuple[str, ...],
-    shared: Options,
-    policy: tuple[Path, ...],
-    format: str,
-    file: Path | None,
-) -> None:
+@options.policy("Denied operators and dtypes; budgets.")
+@options.formats(*options.REPORT, "github")
+def command(run: Run, against: tuple[str, ...], policy: tuple[Path, ...]) -> None:
     """Find what would fail on a device, or break a policy.
 
     With no option, it checks the operators' names against the catalog.
@@ -57,15 +30,14 @@ def command(
     from selbuild.model.selector import Selector
     from selbuild.report.check import check_document
 
-    selection, left_out = Selection(Selector()), options.exclusions(output)
+    selection = Selection(Selector())
     with all_problems() as step:
         with step():
             # A binary may hold its models itself.
-            if inputs or not against:
-                selection = options.select(output, inputs, derivatives, left_out)
+            selection = run.select(may_be_empty=bool(against))
         with step():
-            report = check(selection, against=against, policy=policy, exclude=left_out, **shared)
-    diagnostics = (*selection.diagnostics, *left_out.typos(), *report.diagnostics)
-    output.report(diagnostics)
-    reports.write(output, check_document(report), format, file)
-    reports.finish(output, [*diagnostics, *report.findings])
+            left_out = run.exclusions
+            report = check(
+                selection, against=against, policy=policy, exclude=left_out, **run.shared
+            )
+    run.conclude(check_document(report), report.diagnostics, report.findings)

@@ -11,7 +11,8 @@ from typing import NoReturn
 import click
 
 from selbuild.cli.options import color_option, strict_option
-from selbuild.cli.output import COULD_NOT_RUN, Output, discard
+from selbuild.cli.output import COULD_NOT_RUN, discard
+from selbuild.cli.run import Run
 from selbuild.diagnostics import SelbuildError, did_you_mean, error, quoted
 
 # Each is `command` in the module of its name, imported only when it runs.
@@ -64,7 +65,7 @@ def cli() -> None:
 
 def run(arguments: Sequence[str] | None = None) -> int:
     """Runs one command line and returns its exit code."""
-    output = Output()
+    output = Run()
     try:
         code = cli.main(arguments, "selbuild", standalone_mode=False, obj=output)
     except SelbuildError as problem:

@@ -1,34 +1,23 @@
 """`selbuild merge`."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Literal
 
 from selbuild.cli import options
-from selbuild.cli.output import Output
-
-if TYPE_CHECKING:
-    from selbuild.formats.selector_file import SelectorFormat
+from selbuild.cli.run import Run
 
 
 @options.command("merge", "merge models/*.pte extra.yaml -o selection.yaml")
 @options.inputs
-@options.output_file
-@options.format_option("yaml", "json", "list")
-def command(
-    output: Output,
-    inputs: tuple[str, ...],
-    derivatives: str | None,
-    file: Path | None,
-    format: SelectorFormat,
-) -> None:
+@options.keep
+@options.formats("yaml", "json", "list")
+def command(run: Run, file: Path | None, format: Literal["yaml", "json", "list"]) -> None:
     """Write one selector that serves all the inputs."""
     from selbuild.formats.selector_file import dumps, losses
     from selbuild.inputs.overwrite import protect_sibling
 
-    selection = options.select(output, inputs, derivatives)
+    selection = run.select()
     if file:
         protect_sibling(file, selection)
-    output.warn([*selection.diagnostics, *losses(selection.selector, format)])
-    output.result(dumps(selection.selector, format), file)
+    run.warn(losses(selection.selector, format))
+    run.write(dumps(selection.selector, format))

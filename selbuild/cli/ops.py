@@ -1,15 +1,7 @@
 """`selbuild ops`."""
 
-from __future__ import annotations
-
-from pathlib import Path
-from typing import TYPE_CHECKING
-
-from selbuild.cli import options, reports
-from selbuild.cli.output import Output
-
-if TYPE_CHECKING:
-    from selbuild.inputs.context import Options
+from selbuild.cli import options
+from selbuild.cli.run import Run
 
 
 @options.command(
@@ -19,16 +11,10 @@ if TYPE_CHECKING:
     "ops selection.yaml --kernels my_ops.py --format rst",
 )
 @options.inputs
-@reports.formats("rst", default="markdown")
+@options.keep
+@options.formats("markdown", *options.REPORT, "rst")
 @options.shared
-def command(
-    output: Output,
-    inputs: tuple[str, ...],
-    derivatives: str | None,
-    format: str,
-    file: Path | None,
-    shared: Options,
-) -> None:
+def command(run: Run, inputs: tuple[str, ...]) -> None:
     """Write the page of all that a build supports, for its model authors."""
     from selbuild.api.builds import supported_by
     from selbuild.api.selections import supported_operators
@@ -36,9 +22,8 @@ def command(
     from selbuild.report.supported import supported_document
 
     if len(inputs) == 1 and is_build(inputs[0]):
-        supported = supported_by(inputs[0], **shared)
+        supported = supported_by(inputs[0], **run.shared)
     else:
-        selection = options.select(output, inputs, derivatives)
-        supported = supported_operators(selection, **shared)
-        output.warn([*selection.diagnostics, *supported.diagnostics])
-    reports.write(output, supported_document(supported), format, file)
+        supported = supported_operators(run.select(), **run.shared)
+    run.warn(supported.diagnostics)
+    run.write(supported_document(supported))

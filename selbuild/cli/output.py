@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NoReturn, TextIO
 
 import click
 
-from selbuild.diagnostics import Diagnostic, counted
+from selbuild.diagnostics import Diagnostic
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
@@ -23,13 +23,7 @@ _PROGRESS_AFTER_SECONDS = 0.5
 
 
 class Output:
-    """One per run; commands get it with `pass_output`."""
-
-    def __init__(self) -> None:
-        self.color = "auto"
-        self.strict = False
-        self.exclude: tuple[str, ...] = ()
-        self.keep: tuple[str, ...] = ()
+    color, strict = "auto", False
 
     def result(self, text: str, file: Path | None = None) -> None:
         """Text for programs: the same UTF-8 bytes in `file` or on stdout, under any locale."""
@@ -44,18 +38,17 @@ class Output:
             remaining = remaining[sys.stdout.buffer.write(remaining) :]
         sys.stdout.buffer.flush()
 
-    def show(self, renderable: RenderableType, file: Path | None = None) -> None:
-        """A report for people."""
-        if file is not None and str(file) == "-":
-            file = None
-        console = self._console(sys.stdout, to_file=file is not None)
+    def show(self, renderable: RenderableType, file: Path | None, mark: str) -> None:
+        """A report for people. By `mark` a later run knows a file for one that it may replace."""
+        to_file = file is not None and str(file) != "-"
+        console = self._console(sys.stdout, to_file=to_file)
         with console.capture() as capture:
             console.print(renderable, crop=False)
         text = "".join(f"{line.rstrip()}\n" for line in capture.get().splitlines())
-        if file is None:
-            click.echo(_encodable(text, sys.stdout), nl=False, color=True)
+        if to_file:
+            self.result(f"{mark}\n\n{text}", file)
         else:
-            self.result(text, file)
+            click.echo(_encodable(text, sys.stdout), nl=False, color=True)
 
     def status(self, text: str) -> None:
         """A line on stderr about what was done. Pass users' text through `printable`."""
@@ -71,18 +64,6 @@ class Output:
                 style = click.style(label, fg=_COLOURS[diagnostic.severity], bold=True)
                 text = text.replace(label, style, 1)
             self.status(text)
-
-    def warn(self, diagnostics: Iterable[Diagnostic]) -> None:
-        """Reports them, and under `--strict` ends the run if one is a warning.
-
-        Call it once, before writing any file.
-        """
-        diagnostics = list(dict.fromkeys(diagnostics))
-        self.report(diagnostics)
-        warnings = sum(diagnostic.severity == "warning" for diagnostic in diagnostics)
-        if warnings and self.strict:
-            self.status(f"selbuild: stopped by --strict after {counted(warnings, 'warning')}")
-            self.exit_with_findings()
 
     def exit_with_findings(self) -> NoReturn:
         raise click.exceptions.Exit(FINDINGS)
@@ -133,6 +114,3 @@ def discard(stream: TextIO) -> None:
 def _encodable(text: str, stream: TextIO) -> str:
     encoding = stream.encoding or "utf-8"
     return text.encode(encoding, "backslashreplace").decode(encoding)
-
-
-pass_output = click.make_pass_decorator(Output, ensure=True)

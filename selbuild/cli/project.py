@@ -13,7 +13,6 @@ _KEYS = {"directory": "output"}
 project_option = click.option(
     "--project",
     metavar="FILE|none",
-    expose_value=False,
     help=f"The project file. The default is {PROJECT_FILE}, in this folder or above.",
 )
 
@@ -31,19 +30,15 @@ def _find(given: str | None) -> Path | None:
     )
 
 
-def project_defaults(context: click.Context, given: str | None) -> dict[str, object]:
-    """By the names of the command's parameters. `given` is the value of `--project`."""
-    keys = {str(p.name): _KEYS.get(str(p.name), str(p.name)) for p in context.command.params}
-    path = _find(given) if "project" in keys else None
-    if path is None:
-        return {}
+def project_defaults(
+    command: click.Command, given: str | None
+) -> tuple[dict[str, object], list[Path]]:
+    """By the names of the command's parameters, and all that they were read from."""
+    keys = {str(p.name): _KEYS.get(str(p.name), str(p.name)) for p in command.params}
+    if "project" not in keys or not (path := _find(given)):
+        return {}, []
     from selbuild.inputs.project import read_project
 
     values, searched = read_project(path)
-    context.meta[__name__] = [path, *searched]
-    return {name: values[key] for name, key in keys.items() if values.get(key) not in (None, [])}
-
-
-def project_files() -> list[Path]:
-    """The one that the running command read, if any, and then the folders that its globs search."""
-    return list(click.get_current_context().meta.get(__name__, ()))
+    defaults = {name: values[k] for name, k in keys.items() if values.get(k) not in (None, [])}
+    return defaults, [path, *searched]

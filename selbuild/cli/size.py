@@ -1,18 +1,12 @@
 """`selbuild size`."""
 
-from __future__ import annotations
-
 import gc
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from selbuild.cli import options, reports
-from selbuild.cli.output import Output
-
-if TYPE_CHECKING:
-    from selbuild.inputs.context import Options
+from selbuild.cli import options
+from selbuild.cli.run import Run
 
 
 @options.command(
@@ -22,8 +16,7 @@ if TYPE_CHECKING:
     "size app.aar#x86_64 --format html -o size.html",
 )
 @click.argument("binary", type=click.Path(readable=False))
-@click.argument("inputs", metavar="[INPUT...]", nargs=-1, type=options.ANY_INPUT)
-@options.exclude_option
+@options.models
 @click.option(
     "--map",
     "map_path",
@@ -37,52 +30,30 @@ if TYPE_CHECKING:
     type=click.Path(readable=False),
     help="An older binary, or its JSON report: show what grew.",
 )
-@click.option(
-    "--policy",
-    metavar="FILE",
-    multiple=True,
-    type=options.ANY_PATH,
-    help="Budgets; denied symbols.",
-)
+@options.policy("Budgets; denied symbols.")
 @options.shared
-@reports.formats()
-@reports.all_option
+@options.formats(*options.REPORT)
+@options.all_rows
 def command(
-    output: Output,
-    binary: str,
-    inputs: tuple[str, ...],
-    map_path: Path | None,
-    baseline: str | None,
-    policy: tuple[Path, ...],
-    shared: Options,
-    format: str,
-    file: Path | None,
-    everything: bool,
+    run: Run, binary: str, map_path: Path | None, baseline: str | None, policy: tuple[Path, ...]
 ) -> None:
     """Show where a binary's bytes are, and what each model costs."""
     from selbuild.api.size import size_report
     from selbuild.diagnostics import Diagnostic
-    from selbuild.model.selection import Selection
-    from selbuild.model.selector import Selector
     from selbuild.report.size_layout import size_document
     from selbuild.report.size_treemap import treemap
 
-    # These may lie in an input directory, and are no models.
-    others = [Path(binary), map_path, Path(baseline) if baseline else None]
-    selection = options.select(output, inputs, exclude=others) if inputs else Selection(Selector())
+    selection = run.select(may_be_empty=True)
     # A large binary becomes millions of objects, which the collector would visit again and again.
     gc.disable()
     try:
         report = size_report(
-            binary, selection, map_path=map_path, baseline=baseline, policies=policy, **shared
+            binary, selection, map_path=map_path, baseline=baseline, policies=policy, **run.shared
         )
     finally:
         gc.enable()
-    output.warn([*selection.diagnostics, *report.diagnostics])
-    picture = treemap(report.sizes) if format == "html" else ""
-    document = size_document(report, reports.most_rows(format, everything), picture)
-    reports.write(output, document, format, file)
-    output.report(
+    picture = treemap(report.sizes) if run.params["format"] == "html" else ""
+    broken = (
         Diagnostic(f.severity, f.code, f.message, f.locations[0], f.fix) for f in report.findings
     )
-    reports.finish(output, report.findings)
+    run.conclude(size_document(report, run.most_rows, picture), [*report.diagnostics, *broken], ())

@@ -1,9 +1,7 @@
 """`selbuild training`."""
 
-from pathlib import Path
-
-from selbuild.cli import options, reports
-from selbuild.cli.output import Output
+from selbuild.cli import options
+from selbuild.cli.run import Run
 
 
 @options.command(
@@ -12,14 +10,8 @@ from selbuild.cli.output import Output
     "training step.yaml --derivatives pytorch/tools/autograd/derivatives.yaml --format json",
 )
 @options.inputs
-@reports.formats()
-def command(
-    output: Output,
-    inputs: tuple[str, ...],
-    derivatives: str | None,
-    format: str,
-    file: Path | None,
-) -> None:
+@options.formats(*options.REPORT)
+def command(run: Run, derivatives: str | None) -> None:
     """Show what autograd needs for the operators that are trained.
 
     Without --derivatives, it reads an installed torch's derivatives.yaml.
@@ -28,7 +20,6 @@ def command(
     from selbuild.pytorch.derivatives import INSTALLED
     from selbuild.report.training import training_document
 
-    selection = options.select(output, inputs)
-    report = training_report(selection, derivatives or INSTALLED)
-    output.warn([*selection.diagnostics, *report.diagnostics])
-    reports.write(output, training_document(report), format, file)
+    report = training_report(run.select(derive=False), derivatives or INSTALLED)
+    run.warn(report.diagnostics)
+    run.write(training_document(report))

@@ -1,17 +1,9 @@
 """`selbuild why`."""
 
-from __future__ import annotations
-
-from pathlib import Path
-from typing import TYPE_CHECKING
-
 import click
 
-from selbuild.cli import options, reports
-from selbuild.cli.output import Output
-
-if TYPE_CHECKING:
-    from selbuild.inputs.context import Options
+from selbuild.cli import options
+from selbuild.cli.run import Run
 
 
 @options.command(
@@ -22,17 +14,10 @@ if TYPE_CHECKING:
 )
 @click.argument("name")
 @options.inputs
+@options.keep
 @options.shared
-@reports.formats()
-def command(
-    output: Output,
-    name: str,
-    inputs: tuple[str, ...],
-    derivatives: str | None,
-    shared: Options,
-    format: str,
-    file: Path | None,
-) -> None:
+@options.formats(*options.REPORT)
+def command(run: Run, name: str) -> None:
     """Show which models need an operator, a dtype, a backend or a kernel library.
 
     A name with no overload stands for all of them. It exits with 1 if no model needs it.
@@ -40,9 +25,8 @@ def command(
     from selbuild.api.selections import why
     from selbuild.report.why import why_document
 
-    selection = options.select(output, inputs, derivatives)
-    report = why(name, selection, **shared)
-    output.warn(selection.diagnostics)
-    reports.write(output, why_document(report), format, file)
+    report = why(name, run.select(), **run.shared)
+    run.warn()
+    run.write(why_document(report))
     if not report.is_needed:
-        output.exit_with_findings()
+        run.exit_with_findings()

@@ -138,7 +138,7 @@ def _release(value: str) -> tuple[str, str] | None:
 
 def _read(name: str, target: Target | None, exclude: Exclude = ()) -> BuildInput:
     if release := _release(name):
-        held = runtime_named(release[0]).published(release[1])  # type: ignore[attr-defined,unused-ignore]
+        held = runtime_named(release[0]).published(release[1])
         _require_runtime(target, [held.target], name)
         return BuildInput(name, _holding(held.selector, name, name, "pte"), held)
     path = Path(name)

@@ -5,7 +5,7 @@ import importlib
 import click
 
 from selbuild.cli import options
-from selbuild.cli.output import Output
+from selbuild.cli.run import Run
 from selbuild.diagnostics import SelbuildError, did_you_mean, error, quoted
 
 # Each is the function of that name in the module of its runtime.
@@ -30,7 +30,7 @@ _NAMES = sorted({*SCRIPTS, *(script.partition(".")[2] for script in SCRIPTS)})
     "script", shell_complete=lambda _, __, start: [n for n in _NAMES if n.startswith(start)]
 )
 @click.argument("arguments", metavar="[FLAG]...", nargs=-1, type=click.UNPROCESSED)
-def command(output: Output, script: str, arguments: tuple[str, ...]) -> None:
+def command(run: Run, script: str, arguments: tuple[str, ...]) -> None:
     """Stand in for one of ExecuTorch's or PyTorch's scripts.
 
     \b
@@ -50,9 +50,9 @@ def command(output: Output, script: str, arguments: tuple[str, ...]) -> None:
     function = getattr(importlib.import_module(f"{__name__}.{runtime}"), name)
     flags = Flags(script, function.__doc__, words)
     files, diagnostics = function(flags)
-    output.warn([*flags.diagnostics, *diagnostics])
+    run.warn([*flags.diagnostics, *diagnostics])
     if any(diagnostic.severity == "error" for diagnostic in diagnostics):
-        output.exit_with_findings()
+        run.exit_with_findings()
     protect_inputs(files, flags.inputs)
     protect_models(files)
     write_files(files)
