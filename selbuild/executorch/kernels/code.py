@@ -23,7 +23,7 @@ from selbuild.model.dtype import DType
 HEADERS, UNITS = {".h", ".hpp"}, {".cpp", ".cc", ".cxx", ".mm"}
 
 _NAME = re.compile(r"[A-Za-z_]\w*")
-_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"]([^>"\n]+\.h(?:pp)?)[>"]', re.MULTILINE)
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"]([^>"\n]+\.\w+)[>"]', re.MULTILINE)
 _CALLED = re.compile(r"\b(\w+)\s*[(<]")
 # A switch's arguments up to its body, or the arguments of the macro that declares a label.
 _ASKING = re.compile(
