@@ -7,8 +7,10 @@ from pydantic import Field, JsonValue
 from pydantic.json_schema import SkipJsonSchema
 
 from selbuild.executorch.backends import selectable
+from selbuild.executorch.dtypes.labels import LABELS
 from selbuild.executorch.dtypes.operator_needs import EVERY_DTYPE, OperatorNeeds
 from selbuild.executorch.kernels.prim_ops import is_prim
+from selbuild.executorch.kernels.stock import is_stock_operator
 from selbuild.model.build import WHOLE_KINDS, Build, Inventory, Kind
 from selbuild.model.dtype import DType, dtype_names
 from selbuild.model.frozen import SortedSet
@@ -66,8 +68,11 @@ class ExecuTorchBuild(Build):
 
     def has_own_kernel(self, name: str) -> bool:
         """Whether a library of the user's was seen to hold it, in place of any of ExecuTorch's."""
-        is_seen = name in self.kernels and name not in self.unconfirmed | self.without_kernel
-        return is_seen and self.has_own_rules and not (self.kernels[name].has_rule or is_prim(name))
+        if name not in self.kernels or name in self.unconfirmed | self.without_kernel:
+            return False
+        # A kernel of ExecuTorch's whose labels are known has a rule, unless it was replaced.
+        is_replaced = name in LABELS and not self.kernels[name].has_rule
+        return self.has_own_rules and (is_replaced or not is_stock_operator(name))
 
     def allows(self, label: str, dtype: DType) -> bool:
         # ExecuTorch's own header refuses all other labels, but most of its kernels never ask it.

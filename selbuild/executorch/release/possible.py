@@ -3,7 +3,9 @@
 from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
+from selbuild.catalog.operators import Catalog
 from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.kernels.stock import LIBRARIES, PORTABLE, is_stock_operator
 from selbuild.executorch.release.facts import (
@@ -42,15 +44,18 @@ def in_context(context: Context, sources: Iterable[Source]) -> Releases:
     return _named(context.release, own_facts(context, called))
 
 
-def own_facts(context: Context, operators: Collection[str]) -> Facts:
+def own_facts(context: Context, operators: Collection[str]) -> dict[str, Any]:
     """Where the checkout differs from the release of its number. Of `operators` it says all."""
     if context.checkout is None:
         return {}
-    return _differences(context.checkout, context.release, frozenset(operators))
+    return _differences(context.catalog, context.checkout, context.release, frozenset(operators))
 
 
+# The catalog stands for the run, since a checkout may change between two.
 @lru_cache(maxsize=8)
-def _differences(checkout: Path, release: str | None, operators: frozenset[str]) -> Facts:
+def _differences(
+    _: Catalog, checkout: Path, release: str | None, operators: frozenset[str]
+) -> dict[str, Any]:
     from selbuild.executorch.release.sources import read_release
 
     found = changes(_facts_of(release), read_release(checkout, operators))

@@ -189,30 +189,31 @@ class Program:
                     checked = [tensor, dtypes, types[0]]
                     needs.append(self._call(path, "check_tensor_dtype", [], checked, []))
         elif any(value is not None for value in given) and not name.startswith(_FOREIGN):
-            outcomes = [
-                self.outcome(*found, given) for found in self._overloads(path, short, given)
-            ]
+            near = [path, *(file for file, words in self._words.items() if short in words)]
+            outcomes = list(self._outcomes(path, near, short, given))
+            if not outcomes and short.endswith("_out"):
+                # An optimized kernel may fall back on the portable one.
+                outcomes += self._outcomes(path, self.files_with(short), short, given)
             either = partial(reduce, partial(choice, None))
             survives, value = map(either, zip(*(outcomes or [Outcome()]), strict=True))
             needs.append(survives)
             return all_of(value, _copied_order(*given)) if short == _COPY_CHECK else value
         return None
 
-    def _overloads(
-        self, path: Path, name: str, given: list[Term]
-    ) -> Iterator[tuple[Path, Function]]:
-        files = [path, *(file for file, words in self._words.items() if name in words)]
-        # An optimized kernel may fall back on the portable one.
-        for file in dict.fromkeys(
-            files + self.files_with(name) if name.endswith("_out") else files
-        ):
+    def _outcomes(
+        self, path: Path, files: Iterable[Path], name: str, given: list[Term]
+    ) -> Iterator[Outcome]:
+        """Of each function in `files` that a call in `path` may mean."""
+        for file in dict.fromkeys(files):
             for function in self.functions(file):
                 is_seen = file == path or file.suffix == ".h" or not function.is_private
-                is_open = any("..." in parameter for parameter in function.parameters)
+                if function.name != name or not is_seen:
+                    continue
                 needed = sum("=" not in parameter for parameter in function.parameters)
-                fits = needed <= len(given) <= len(function.parameters)
-                if function.name == name and is_seen and (fits or is_open):
-                    yield file, function._replace(body=["return"]) if is_open else function
+                if any("..." in parameter for parameter in function.parameters):
+                    yield Outcome()
+                elif needed <= len(given) <= len(function.parameters):
+                    yield self.outcome(file, function, given)
 
 
 def _promoted(first: Term, second: Term) -> Term:
