@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 from executorch_cpp import CPP, FLAGS, LIBRARIES
-from firmware import KERNELS, SOURCE, build
+from firmware import KERNELS, SOURCE, build, flash, llvm
 from support import operator, package_dir, run_ok, write
 
 from selbuild.binary.packages import read_binaries
@@ -72,3 +72,63 @@ def test_no_program_of_a_folder_hides_another(tmp_path):
         "app-1.3",
         "libapp.so",
     ]
+
+
+def test_only_what_a_bundle_installs_counts(cli):
+    library = build("android-arm64", "libapp.so")
+    debug = "BUNDLE-METADATA/com.android.tools.build.debugsymbols/arm64-v8a/libapp.so"
+    llvm("objcopy", "--only-keep-debug", library, "libapp.so.dbg")
+    entries = {f"{debug}.sym": library, f"{debug}.dbg": "libapp.so.dbg"}
+    zipped("app.aab", entries | {"base/lib/arm64-v8a/libapp.so": library})
+    assert json.loads(cli("size", "app.aab", "--format", "json").out)["total"] == flash(library)
+
+
+def test_an_abi_without_executorch_is_said_to_have_no_runtime(cli):
+    run_ok("g++", "-shared", "-fPIC", CPP / "name_lists.cpp", "-o", "libother.so")
+    runtime = build("android-arm64", "libapp.so")
+    zipped("app.apk", {"lib/arm64-v8a/libapp.so": runtime, "lib/x86_64/libother.so": "libother.so"})
+    (finding,) = check(cli, "app.apk", "demo::small.out")
+    assert "whole-archive" not in finding["fix"]
+    assert "runtime" in finding["message"] + finding["fix"]
+
+
+def test_each_program_of_an_ipa_is_judged_for_itself(cli):
+    less, more = build("ios", "less", "-DWITHOUT_LARGE"), build("ios", "more")
+    source = write("watch.c", "int main() {}")
+    run_ok("clang", "--target=x86_64-apple-macos11", "-fuse-ld=lld", "-nostdlib", source, "-o", "w")
+    app = "Payload/A.app"
+    entries = {f"{app}/A": less, f"{app}/PlugIns/E.appex/E": more, f"{app}/Watch/W.app/W": "w"}
+    zipped("app.ipa", entries)
+    assert check(cli, "app.ipa", "demo::small.out") == []
+    assert [f["code"] for f in check(cli, "app.ipa", "demo::large.out")] == ["operator-missing"]
+
+
+OBJECTIVE_C = """
+__attribute__((objc_root_class)) @interface Strings
++ (const char*)delegateIdentifier;
+@end
+#ifdef NAME
+@implementation Strings
++ (const char*)delegateIdentifier { return "CoreMLBackend"; }
+@end
+#else
+namespace executorch::runtime {
+struct Backend { const char* name; void* implementation; };
+int register_backend(const Backend&);
+Backend backend{Strings.delegateIdentifier, &backend};
+int registered = register_backend(backend);
+}
+#endif
+"""
+
+
+def test_core_ml_is_seen_in_an_archive_and_objective_c_alone_has_a_size(cli, tmp_path):
+    source = write("delegate.mm", OBJECTIVE_C)
+    compile = ("clang++", "--target=arm64-apple-ios14", "-std=c++17", "-Os", "-w", "-c", source)
+    run_ok(*compile, "-DNAME", "-o", "name.o")
+    run_ok(*compile, "-o", "delegate.o")
+    llvm("ar", "rcs", "libdelegate.a", "name.o", "delegate.o")
+    assert claimed(tmp_path / "libdelegate.a")[0] == {"CoreMLBackend"}
+    assert claimed(tmp_path / "name.o")[0] == set()
+    for path in ("name.o", "libdelegate.a"):
+        assert json.loads(cli("size", path, "--format", "json").out)["total"] > 0

@@ -6,6 +6,7 @@ from selbuild.binary.footprint import SYMBOLS, TOOLCHAIN, Advice, Share
 from selbuild.binary.packages import Binary
 from selbuild.executorch.backends import selectable
 from selbuild.executorch.binary import parts as known
+from selbuild.executorch.digest import MARK
 
 # Only with logging compiled in does the runtime hold one of these.
 _LOG_MESSAGES = (b"Missing operator: [", b"Check failed (%s)")
@@ -26,13 +27,13 @@ def advice(
         action = "configure with -DEXECUTORCH_ENABLE_LOGGING=OFF"
         yield Advice("Logging is on", action, size_of(known.LOG_TEXT), "at least")
     for backend in selectable():
-        if size_of(backend.name) and not holds(backend.stub_text):
-            finding, saved = f"{backend.title} is not selected", dropped.get(backend.name, 0)
-            action = (
-                f"build with the {backend.dropped_file.partition('/')[0]}/ files that emit writes"
-            )
-            size = saved or size_of(backend.name)
-            yield Advice(finding, action, size, "at least" if saved else "part of")
+        saved, whole = dropped.get(backend.name, 0), size_of(backend.name)
+        whole += size_of(known.SHADERS) if backend.name == known.VULKAN else 0
+        # Not every backend leaves stubs, but a build that selbuild took part in has its digest.
+        if whole and not holds(backend.stub_text) and (saved or not holds(MARK.encode())):
+            finding, folder = f"{backend.title} is not selected", backend.dropped_file.split("/")[0]
+            action = f"build with the {folder}/ files that emit writes"
+            yield Advice(finding, action, saved or whole, "at least" if saved else "part of")
     if uncollected:
         action = "compile with -ffunction-sections -fdata-sections, and link with --gc-sections"
         yield Advice("Unused sections are not collected", action, uncollected, "at least")

@@ -36,7 +36,7 @@ _LOG_TEXT = re.compile(rb".* |.*\.(?:cpp|h)\0", re.DOTALL)
 _MADE_BY_LTO = re.compile(r"\.ltrans\d*\.o$|\blto\.(?:tmp|o$)|thinlto")
 _SYMBOL_SECTIONS = (".dynsym", ".dynstr", ".hash", ".gnu.hash", ".gnu.version")
 # The parts that have inline functions, or are called from everywhere.
-_ANYWHERE = (TOOLCHAIN, known.CORE, TABLES)
+_ANYWHERE = (TOOLCHAIN, known.CORE, TABLES, UNWIND)
 # An image that registers nothing is decoded only for the sake of its strings.
 _DECODED_IN_ANY_CASE = 32 * 2**20
 # Fewer unreferenced bytes than this share of an image are what the decoding missed.

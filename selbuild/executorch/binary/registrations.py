@@ -92,7 +92,8 @@ class Registry:
         is_named = bool(self._functions(_REGISTERS_BACKEND))
         recorded = {name for _, name in self._backend_records()}
         found = [b for b in self._started_backends if is_named or b.name_address in recorded]
-        return found + [*self._core_ml()][:1]
+        core_ml = [*self._core_ml()][:1]
+        return core_ml + [b for b in found if all(b.registrar != c.registrar for c in core_ml)]
 
     def _core_ml(self) -> Iterator[Registration]:
         """Its initializer asks a class in another object file for the name."""
