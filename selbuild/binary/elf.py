@@ -121,7 +121,9 @@ def _sections(headers: list[ELF.Section], is_object: bool) -> Iterator[tuple[int
 
 def _takes_ram(header: ELF.Section) -> bool:
     """Start-up code copies a section to RAM if it is stored at another address than its own."""
-    is_copied = any(s.physical_address != s.virtual_address for s in header.segments)
+    loaded = (s for s in header.segments if s.type == ELF.Segment.TYPE.LOAD)
+    stored_at = {s.physical_address + header.offset - s.file_offset for s in loaded}
+    is_copied = stored_at and header.virtual_address not in stored_at
     is_variable = header.flags & _WRITE or header.type == _Type.NOBITS
     return bool(header.flags & _ALLOC and header.size and (is_variable or is_copied))
 
