@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from importlib import import_module
-from typing import Any
 
 from selbuild.analyse.findings import Findings
 from selbuild.analyse.policy import Budget, PolicyFile
@@ -38,8 +36,3 @@ def check_measured(
             key = (budget.name, budget.limit)
             used[key] = max(used.get(key, 0), budget.used or 0)
     return [Budget(*key, most) for key, most in used.items()]
-
-
-def check_binaries(paths: Any, policies: Any, selection: Any, context: Any, *out: Any) -> Any:
-    measured = import_module("selbuild.api.size").measure_all(paths, selection, context)
-    return check_measured(measured, policies, *out)

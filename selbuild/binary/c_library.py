@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator, Mapping
 from fnmatch import translate
+from functools import cached_property
 
 from selbuild.binary import reach
-from selbuild.binary.footprint import TOOLCHAIN, Facility
+from selbuild.binary.footprint import TOOLCHAIN, UNATTRIBUTED, Facility
 from selbuild.binary.names import readable
 from selbuild.binary.pieces import Piece, Pieces
+from selbuild.diagnostics import listed
 
 SOFT_DOUBLES = "soft doubles"
 # By the functions that code calls, in newlib, picolibc, libgcc and compiler-rt.
@@ -23,39 +25,50 @@ _FACILITIES = {
 
 class CallGraph:
     def __init__(self, pieces: Pieces, parts: Mapping[Piece, str]) -> None:
-        self.pieces = pieces
-        self.library = {piece for piece, part in parts.items() if part == TOOLCHAIN}
-        image = pieces.image
-        starts = map(pieces.at, [*image.initializers, image.entry or 0])
-        self.own = {p for p in pieces.all if p not in self.library} | set(filter(None, starts))
+        self.pieces, self.parts = pieces, parts
 
     def facilities(self) -> Iterator[Facility]:
-        for name, pattern in _FACILITIES.items() if self.pieces.image.role == "executable" else ():
-            if (found := self.use(name, re.compile(pattern))) and found.calls:
+        image = self.pieces.image
+        for name, pattern in _FACILITIES.items() if image.role == "executable" else ():
+            fits = re.compile(pattern).fullmatch
+            if (found := self._use(name, {s.name for s in image.symbols if fits(s.name)})).calls:
                 yield found
 
-    def symbols(self, glob: str) -> Iterator[Facility]:
-        """Each that fits, whether it is defined or imported."""
+    def symbols(self, glob: str) -> Facility | None:
+        """Those that fit, whether they are defined or imported."""
         fits, image = re.compile(translate(glob)).match, self.pieces.image
-        for name in sorted(
-            n for n in {*image.addresses, *image.variables} if fits(n) or fits(readable(n))
-        ):
-            yield self.use(readable(name), re.compile(re.escape(name))) or Facility(readable(name))
+        names = {n for n in (*image.addresses, *image.variables) if fits(n) or fits(readable(n))}
+        shown = sorted(set(map(readable, names)), key=lambda name: (len(name), name))
+        return self._use(listed(shown, 3), names) if names else None
 
-    def use(self, name: str, pattern: re.Pattern[str]) -> Facility | None:
-        symbols = (s for s in self.pieces.image.symbols if pattern.fullmatch(s.name))
-        entries = {piece for s in symbols if (piece := self.pieces.at(s.address))}
+    @cached_property
+    def _outside(self) -> set[Piece]:
+        """All but the library. Unknown code that nothing calls came with one of its sections."""
+        pieces, image = self.pieces, self.pieces.image
+        used = set[Piece]().union(*(piece.refers_to for piece in pieces.all))
+        used.update(filter(None, map(pieces.at, [*image.initializers, image.entry or 0])))
+        return {
+            piece
+            for piece, part in self.parts.items()
+            if part != TOOLCHAIN and (part != UNATTRIBUTED or piece in used or not piece.is_code)
+        }
+
+    def _use(self, name: str, symbols: set[str]) -> Facility:
+        pieces, image = self.pieces, self.pieces.image
+        entries = {p for s in image.symbols if s.name in symbols and (p := pieces.at(s.address))}
         if not entries:
-            return None
-        roots = self.own - entries
-        lost = reach.reached(roots) - reach.reached(roots, entries)
+            return Facility(name)
+        start = pieces.at(image.entry or 0)
+        callers = self._outside.union([start] if start else ()) - entries
+        lost = reach.reached(callers) - reach.reached(callers, entries)
         # The library's functions that lead there, and then the calls of those from outside it.
         leading = set(entries)
-        while more := {p for p in self.library - leading if not leading.isdisjoint(p.calls)}:
+        others = {piece for piece in pieces.all if piece.is_code} - callers
+        while more := {piece for piece in others - leading if not leading.isdisjoint(piece.calls)}:
             leading |= more
         calls = {
             (callee not in entries, f"{_name(caller)} calls {_name(callee)}")
-            for caller in roots - self.library
+            for caller in callers
             for callee in caller.calls & leading
         }
         return Facility(name, sum(p.size for p in lost), tuple(text for _, text in sorted(calls)))

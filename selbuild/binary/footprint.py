@@ -45,7 +45,7 @@ class Advice:
 
 @dataclass(frozen=True)
 class Facility:
-    """Some functions of the C library, or one symbol."""
+    """Some functions of the C library, or the symbols that fit a glob."""
 
     name: str
     # What would go with it.
@@ -86,6 +86,9 @@ def inherit(pieces: Sequence[Piece], parts: dict[Piece, str]) -> None:
     for piece in waiting:
         part = parts[piece]
         for target in sorted(piece.refers_to & nameless, key=attrgetter("start")):
+            # The libraries call back, and their own C++ names are known.
+            if part == TOOLCHAIN and target.symbol and target.symbol.name.startswith("_Z"):
+                continue
             if target.is_code:
                 votes[target, part] += 1
             if not target.is_code or votes[target, part] == callers[target]:

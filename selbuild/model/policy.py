@@ -72,10 +72,6 @@ class Budgets(Frozen):
         default_factory=dict, description="By a model's name, in place of bytes_per_model."
     )
 
-    @property
-    def need_a_binary(self) -> bool:
-        return Policy(budgets=self).needs_a_binary
-
 
 class Policy(Frozen):
     """The rules that `selbuild check --policy` enforces."""

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 from firmware import SOURCE, flash, stripped
-from support import FIXTURES, run_ok, write
+from support import FIXTURES, operator, run_ok, write
+
+from selbuild.model.call import Call
 
 KWS, RANKER = (FIXTURES / f"models/{name}.pte" for name in ("keyword_spotter", "feed_ranker"))
 SEGMENTER = FIXTURES / "models/portrait_segmenter.pte"
@@ -132,3 +134,42 @@ def test_embedded_models_are_named_by_size(cli):
         "app/third": delegated.stat().st_size,
     }
     assert len(report(cli, "size", stripped(app))["models"]) == 3
+
+
+def test_an_image_is_an_input_and_is_checked_alone(cli):
+    app = image("app", embedding(first=KWS))
+    assert cli("merge", app, "--format", "list").out == cli("merge", KWS, "--format", "list").out
+    for image_file in (app, stripped(app)):
+        found = report(cli, "check", "--against", image_file, code=1)
+        assert {finding["code"] for finding in found["findings"]} == {"operator-missing"}
+    fitting = write("fits.yaml", {"operators": {"demo::small.out": operator()}})
+    assert report(cli, "check", fitting, "--against", app, code=1)["models"] == [
+        "app/first",
+        "fits",
+    ]
+    plain = image("plain")
+    assert cli("check", fitting, "--against", plain, "--aten", "none").code == 0
+    assert cli("check", "--against", plain).code == cli("merge", plain).code == 2
+
+
+def test_a_model_that_was_cut_short_is_not_passed_over(cli):
+    data = KWS.read_bytes()
+    huge = (2**31).to_bytes(8, "little")
+    app = image("app", embedding(first=write("cut.pte", data[:16] + huge + data[24:])))
+    assert "damaged-model" in cli("merge", app).err
+    fitting = write("fits.yaml", {"operators": {"demo::small.out": operator()}})
+    assert "app/first" in " ".join(report(cli, "check", fitting, "--against", app)["unjudged"])
+
+
+@pytest.mark.parametrize(("core", "fits"), [("cortex-m33", "bias"), ("cortex-m55", "sums")])
+def test_a_model_that_was_exported_for_another_core_fails(cli, core, fits):
+    name, app = "cortex_m::quantized_linear.out", stripped(image("app", core=core))
+    for kind, given in {"bias": "Int(0) none", "sums": "none Int(0,1)"}.items():
+        text = f"Char(0,1) Char(0,1) {given} int int int other other int int Char(0,1) Char(0,1)"
+        model = {
+            "operators": {name: operator()},
+            "et_kernel_metadata": {name: [str(Call.parse(text).key)]},
+            "debug_info": [f"selbuild/1 call {name} {text}"],
+        }
+        found = report(cli, "check", write("m.yaml", model), "--against", app, code=1)["findings"]
+        assert ("other-core" in {finding["code"] for finding in found}) == (kind != fits)

@@ -59,7 +59,7 @@ class ExecuTorchBinary:
         holders = {registry.holds_runtime for registry in registries}
         self.holds_runtime = True in holders or False not in holders
         # Whether any of its images has a part of ExecuTorch at all.
-        self.has_runtime = bool(self.keys or self.backends or self.undecided or holders - {None})
+        self.has_runtime = bool(self.keys or self.backends or holders - {None})
         cores = {image.has_mve for image in images} - {None}
         self.has_mve = any(cores) if cores else None
         self.is_linked = all(image.role != "object" for image in images)

@@ -57,7 +57,7 @@ def measure(
     graphs = [CallGraph(ledger.pieces, ledger.parts) for ledger in ledgers]
 
     def symbols(glob: str) -> list[Facility]:
-        return [found for graph in graphs for found in graph.symbols(glob)]
+        return [found for graph in graphs if (found := graph.symbols(glob))]
 
     return Footprint(
         dict(shares),
