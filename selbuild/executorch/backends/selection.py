@@ -2,16 +2,27 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from typing import Protocol
 
 from selbuild.diagnostics import Diagnostic, counted, listed, note
 from selbuild.executorch.backends.protocol import Backend
-from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.model.finding import REBUILD, Answer, Finding, Unjudged
 from selbuild.model.need import Opening
 from selbuild.model.operator import base_name
 from selbuild.model.selection import Source, as_source
-from selbuild.model.selector import UNLISTED_NODES
+from selbuild.model.selector import UNLISTED_NODES, Selector
 from selbuild.runtime import Context
+
+
+class Built(Protocol):
+    """What `gaps` asks of the build that dropped some parts."""
+
+    @property
+    def release(self) -> str | None: ...
+    @property
+    def selector(self) -> Selector: ...
+    @property
+    def has_own_rules(self) -> bool: ...
 
 
 def planned(
@@ -64,7 +75,7 @@ def gaps(
     source: Source,
     dropped: frozenset[str],
     context: Context,
-    build: ExecuTorchBuild | None = None,
+    build: Built | None = None,
 ) -> Iterator[Answer]:
     """The nodes of `source` that may reach the `dropped` parts of `build`, or of a binary."""
     nodes = set(source.selector.nodes(backend.name))

@@ -63,6 +63,7 @@ def checkout(root, body="", **more):
         ("TmpTensor t(g, kHalf, storage);", "blur_texture3d_half blur_narrow_texture3d_half"),
         ("TmpTensor t(g, StorageType::BUFFER);", "blur_buffer_float blur_narrow_buffer_float"),
         ("TmpTensor t(g, sizes);", "blur_buffer_float blur_narrow_buffer_float"),
+        ("dtype_of(t); sizes_of(t);", ""),
         ('VK_GET_OP_FN("my.up")();', "my.up up_texture3d_float"),
     ],
 )
@@ -76,6 +77,12 @@ def test_operands_choose_the_suffixes_and_half_may_become_float(tmp_path):
     assert found.reached("my.up(half/buffer/W)") == {"my.up", "up_buffer_half", "up_buffer_float"}
     assert found.reached("my.up(float/any/W)") == {"my.up", "up_buffer_float", "up_texture3d_float"}
     assert found.reached("input(float/buffer/W, float)") == {"copy"}
+
+
+def test_a_value_that_may_be_a_scalar_brings_the_dtypes_of_scalars(tmp_path):
+    found = rules.read_rules(checkout(tmp_path, "dtype_of(value);"))
+    assert "blur_buffer_float" in found.reached("my.blur(int32/buffer/W)")
+    assert "up_buffer_float" not in found.reached("my.up(int32/buffer/W)")
 
 
 def test_what_is_not_understood_is_kept(tmp_path):

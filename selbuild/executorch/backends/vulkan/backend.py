@@ -14,6 +14,7 @@ from selbuild.runtime import Context
 
 if TYPE_CHECKING:
     from selbuild.binary.image import Image
+    from selbuild.executorch.backends.vulkan.rules import Rules
 
 _TORCH_DTYPES = {"uint8": "Byte", "int8": "Char", "int32": "Int", "int64": "Long"}
 
@@ -51,10 +52,7 @@ class _Vulkan(Backend):
             yield from (_TORCH_DTYPES.get(dtype, dtype) for dtype in found.dtypes)
 
     def uncovered(self, context: Context) -> str | None:
-        from selbuild.executorch.backends.vulkan.rules import rules_for
-
-        rules = rules_for(context)
-        return rules if isinstance(rules, str) else None
+        return rules if isinstance(rules := _rules(context), str) else None
 
     def files_read(self, context: Context) -> Iterable[Path]:
         from selbuild.executorch.backends.vulkan.rules import files_read
@@ -62,17 +60,12 @@ class _Vulkan(Backend):
         return files_read(context.checkout) if context.checkout else ()
 
     def parts(self, context: Context) -> frozenset[str]:
-        from selbuild.executorch.backends.vulkan.rules import rules_for
-
-        rules = rules_for(context)
-        return frozenset() if isinstance(rules, str) else rules.parts
+        return frozenset() if isinstance(rules := _rules(context), str) else rules.parts
 
     def reached(
         self, nodes: Collection[str], context: Context
     ) -> Mapping[str, frozenset[str] | None]:
-        from selbuild.executorch.backends.vulkan.rules import rules_for
-
-        rules = rules_for(context)
+        rules = _rules(context)
         return {n: None if isinstance(rules, str) else rules.reached(n) for n in sorted(nodes)}
 
     def most_telling(self, parts: Collection[str]) -> str:
@@ -98,6 +91,12 @@ class _Vulkan(Backend):
         if context.release and any(not build_files.is_operator(part) for part in dropped):
             return [context]
         return [replace(context, release=r, checkout=None) for r in releases_lacking(dropped)]
+
+
+def _rules(context: Context) -> Rules | str:
+    from selbuild.executorch.backends.vulkan.rules import rules_for
+
+    return rules_for(context)
 
 
 BACKEND: Backend = _Vulkan()

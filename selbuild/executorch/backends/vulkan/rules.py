@@ -27,7 +27,7 @@ from selbuild.runtime import Context
 STORED = Path(__file__).with_name("releases")
 # What a tensor may be on the device: half is float where 16-bit storage is lacking, and int8 in a
 # packed layout is int32.
-_BECOMES = {"half": "float", "int8": "int32", "bool": "uint8"}
+_BECOMES = {"_half": "_float", "_int8": "_int32", "_bool": "_uint8"}
 # The nodes of `--keep VulkanBackend:fp16` and the like: every operator, in these dtypes.
 _ROOM = {
     "any(fp32)": ("float", "int32", "bool"),
@@ -67,11 +67,9 @@ class Rules:
         node = Node.parse(text)
         if node is None or (words := self.words.get(node.kind)) is None:
             return None
-        dtypes = node.dtypes | {_BECOMES.get(dtype, dtype) for dtype in node.dtypes}
-        suffixes = {f"_{word}" for word in dtypes | node.storages}
-        if "any" in node.storages:
-            suffixes |= STORAGE_WORDS
-        spelled = _spelled(words | suffixes | {node.kind}, self.parts)
+        words |= {node.kind, *(f"_{word}" for word in node.dtypes | node.storages)}
+        words |= {_BECOMES[word] for word in words & _BECOMES.keys()}
+        spelled = _spelled(words | STORAGE_WORDS if "_any" in words else words, self.parts)
         never = ruled_out(node, self.branches)
         return frozenset(name for name in spelled if not (never and never.match(name)))
 

@@ -35,6 +35,13 @@ _ENUMERATOR = re.compile(r"(?:\bk|\b(?:Scalar|Storage)Type::)([A-Z]\w+)")
 _ANY_STORAGE = re.compile(
     r"\b(?:add_tensor|TmpTensor)\b(?![^;]*(?i:storage|kBuffer|kTexture))|\bsuggested_storage_type"
 )
+# A value has a dtype of its own even as a scalar, unless it is seen to be a tensor.
+_DTYPE_OF = re.compile(r"\bdtype_of\(([^()]*(?:\([^()]*\)[^()]*)*)\)(?!\s*[=!]=)")
+_AS_TENSOR = re.compile(
+    r"(?:_type_of|sizes_of|_layout_of|dim_of|_storage|_ubo|_pc_of|get_tref|_like)\(\s*(\w+)[,)]"
+    r"|\b(\w+)(?:, vkapi::k(?:Read|Write)| = (?:graph\.add_tensor|args\.at\(\d\)\.refs))"
+)
+_SCALAR_WORDS = frozenset({"_float", "_int32", "_uint8"})
 # Text or an enumerator that is made in another way than from a literal.
 _COMPUTED = re.compile(
     r"\b(?:to_string|o?stringstream|sn?printf|format)\b|##|\+= '"
@@ -131,6 +138,9 @@ class Sources:
         words = _literals(code.text).union(*map(_identifiers, _MACRO_CALL.findall(bare)))
         made = map(_enumerator, _ENUMERATOR.findall(_COMPARISON.sub(" ", bare)))
         words.update(self._suffixes[name] for name in made if name in self._suffixes)
+        tensors = {name for names in _AS_TENSOR.findall(bare) for name in names}
+        if not tensors.issuperset(_DTYPE_OF.findall(bare)):
+            words |= _SCALAR_WORDS
         return words | STORAGE_WORDS if _ANY_STORAGE.search(bare) else words
 
     def registered_in(self, file: Path) -> set[str]:
