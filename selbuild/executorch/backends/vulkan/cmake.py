@@ -1,0 +1,61 @@
+"""Cuts Vulkan as it is compiled, so that its library is small whoever links it."""
+
+import re
+
+from selbuild.executorch.backends.vulkan import build_files
+from selbuild.executorch.backends.vulkan.rules import checkout_rules
+from selbuild.executorch.backends.vulkan.sources import RUNTIME, Sources
+from selbuild.executorch.cmake.contents import Contents
+from selbuild.executorch.cmake.edits import Edits, is_replaceable
+from selbuild.formats.text import read_text
+from selbuild.runtime import Context
+
+_BACKEND = "vulkan_backend"
+_GENERATOR = f"{RUNTIME}/gen_vulkan_spv.py"
+# What Vulkan.cmake and the emitted script take hold of.
+_HANDLES = {
+    "backends/vulkan/cmake/ShaderLibrary.cmake": (
+        "function(gen_vulkan_shader_lib_cpp shaders_path)",
+        "${CMAKE_BINARY_DIR}/vulkan_compute_shaders",
+        f"${{EXECUTORCH_ROOT}}/{_GENERATOR}",
+    ),
+    _GENERATOR: ("class SPVGenerator", "def generateSPV", "self.output_file_map", "def main"),
+}
+_GRAPH = re.compile(r"\b(?:ComputeGraph|VK_KERNEL\w*|VK_GET_OP_FN|VK_REGISTER_OP)\b")
+
+
+def obstacle(contents: Contents) -> str | None:
+    checkout = contents.checkout
+    if checkout is None:
+        return "its sources were not found"
+    for name, texts in _HANDLES.items():
+        found = read_text(checkout / name) if (checkout / name).is_file() else ""
+        if not all(text in found for text in texts):
+            return "its shaders are generated in an unknown way"
+    for path, text in contents.shipped_code.items():
+        if not path.is_relative_to(checkout / RUNTIME) and _GRAPH.search(text):
+            return f"{path.name} uses its graphs directly"
+    return None
+
+
+def cut(edits: Edits, contents: Contents, dropped: frozenset[str], context: Context) -> None:
+    assert context.checkout
+    rules, sources = checkout_rules(context.checkout), Sources(context.checkout)
+    assert not isinstance(rules, str)
+    unneeded = sources.unneeded_files(rules.operators - dropped)
+    files = contents.description.targets[_BACKEND].files()
+    editable = [(source, path) for source, path in files if is_replaceable(source)]
+    left_out = [
+        s for s, path in editable if path in unneeded and not contents.description.compile_all
+    ]
+    edits.leave_out(_BACKEND, left_out)
+    for source, path in editable:
+        unused = dropped & sources.registered_in(path)
+        if unused and source not in left_out:
+            edits.wrap(_BACKEND, source, path, build_files.header(unused))
+    edits.use("Vulkan.cmake")
+    edits.call("_selbuild_select_shaders", _BACKEND, context.checkout.as_posix())
+    edits.say(
+        f"Vulkan does without {len(dropped & rules.shaders)} shaders, "
+        f"{len(dropped & rules.operators)} operators and {len(left_out)} files"
+    )

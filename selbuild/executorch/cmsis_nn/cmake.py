@@ -1,0 +1,97 @@
+"""Has CMSIS-NN abort where it would call a dropped variant, which the link then omits."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from selbuild.executorch.cmake.contents import Contents
+from selbuild.executorch.cmake.edits import Edits, is_replaceable
+from selbuild.executorch.cmsis_nn.variants import CALLS, MARK, MVE, NAME, unreached
+from selbuild.formats.cpp import BANNER
+from selbuild.formats.cpp_outline import without_comments
+from selbuild.formats.text import read_text
+from selbuild.model.selector import Selector
+
+_LIBRARY, _KERNELS = "cmsis-nn", "backends/cortex_m/ops"
+# Digests of what the rules were read from: the revisions that ExecuTorch 1.2 to 1.5 pin, and the
+# statements in which its kernels pass their shapes on.
+_REVISIONS = {"8b1a0ed0634f381c", "191ce5f0223aa656", "8bb9afb1ee08070e"}
+_PASSING = {"ab83ce31c8d12b7e", "c7b2488460252740", "5bd39e39627f6ba2"}
+_PASSES = re.compile(r"[^;{}]*(?:(?:input|weight)\.size\(|_params\.|cmsis_nn_dims|ArrayRef)[^;]*")
+_CALLER = re.compile(r"\barm_\w*conv\w*_s8\s*\(|\bquantized_\w*conv2d_out\b")
+# It traps, since to log would bring in printf. A debugger finds the text in a register.
+_STUB = f"""{BANNER}\
+#include "arm_nnfunctions.h"
+#include "arm_nnsupportfunctions.h"
+
+__attribute__((noreturn, unused)) static void selbuild_abort(const char* why) {{
+  __asm__ volatile("" : : "r"(why));
+  __builtin_trap();
+}}
+"""
+
+
+def to_drop(edits: Edits, contents: Contents, selector: Selector) -> frozenset[str]:
+    if not (dropped := unreached(selector)):
+        return dropped
+    if reason := _obstacle(contents):
+        edits.say(f"{NAME} is left whole, since {reason}")
+        return frozenset()
+    return dropped
+
+
+def _obstacle(contents: Contents) -> str | None:
+    description, checkout = contents.description, contents.checkout
+    if not (checkout and description.compiled([_LIBRARY])):
+        return "this build does not compile it"
+    sources = [path for _, path in _sources(contents)]
+    if len(sources) != len(CALLS) or revision(sources) not in _REVISIONS:
+        return "the rules are not for this revision of it"
+    if passing(checkout) not in _PASSING:
+        return "the rules are not for the way that these kernels call it"
+    for target in description.compiled(description.shipped - {_LIBRARY}).values():
+        for _, path in (*target.files(), *target.c_files()):
+            if path.parent != checkout / _KERNELS and _CALLER.search(read_text(path)):
+                return f"{path.name} runs convolutions too"
+    return None
+
+
+def cut(edits: Edits, contents: Contents, dropped: frozenset[str]) -> None:
+    for source, path in _sources(contents):
+        with_mve, without = (
+            "".join(
+                f'#define {name}(...) (selbuild_abort("{MARK}{name}{core}"), {name}(__VA_ARGS__))\n'
+                for name in CALLS[path.name]
+                if name + core in dropped
+            )
+            for core in (MVE, "")
+        )
+        stubs = f"#ifdef ARM_MATH_MVEI\n{with_mve}#else\n{without}#endif"
+        edits.wrap(_LIBRARY, source, path, _STUB + stubs)
+    edits.say(f"{NAME} keeps only the convolutions that these shapes reach")
+
+
+def _sources(contents: Contents) -> list[tuple[str, Path]]:
+    files = contents.description.targets[_LIBRARY].c_files()
+    return [
+        (source, path) for source, path in files if path.name in CALLS and is_replaceable(source)
+    ]
+
+
+def revision(sources: list[Path]) -> str:
+    header = sources[0].parents[2] / "Include/arm_nnsupportfunctions.h"
+    return _digest(_code([*sorted(sources), header]))
+
+
+def passing(checkout: Path) -> str:
+    code = _code(sorted((checkout / _KERNELS).glob("op_quantized_*conv2d.cpp")))
+    return _digest("".join(_PASSES.findall(code)))
+
+
+def _code(files: Iterable[Path]) -> str:
+    return "".join(without_comments(read_text(file)) for file in files if file.is_file())
+
+
+def _digest(code: str) -> str:
+    return hashlib.sha256("".join(code.split()).encode()).hexdigest()[:16]
