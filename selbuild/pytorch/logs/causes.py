@@ -22,6 +22,10 @@ _BAD_MODELS = {
         "save it with _save_for_lite_interpreter",
     ),
     "not-a-model": ("the model's file is damaged, or is of another kind", words.COMPARE_FILE),
+    "flatbuffer": (
+        "the model is a flatbuffer, which this runtime cannot read",
+        "save it without _use_flatbuffer",
+    ),
     "version": (
         "the runtime cannot read this version of the model's format",
         "save the model with the release of PyTorch that the app links",
@@ -72,6 +76,12 @@ def explain(failure: Failure, case: Case, context: Context) -> Explanation:
             causes, symptom = words.OPERATOR_GAPS, "hence this line"
             fix = _LINK_TORCH if case.models else words.PASS_MODEL
             return Explanation("unknown-failure", "", message, fix, causes=causes, symptom=symptom)
+        case "version" if name and int(failure.detail) > int(name):
+            message = (
+                f"the model has bytecode version {failure.detail}; the runtime reads up to {name}"
+            )
+            fix = f"convert it with torch.jit.mobile._backport_for_mobile(model, new, {name})"
+            return Explanation("release-skew", "", message, fix)
         case kind if kind in _BAD_MODELS:
             return Explanation("bad-model", "", *_BAD_MODELS[kind])
         case _:

@@ -47,7 +47,12 @@ _MESSAGES = (
     ),
     ("not-lite", r"PytorchStreamReader failed locating file bytecode\.pkl"),
     ("not-a-model", r"PytorchStreamReader failed (?!locating file bytecode)"),
-    ("version", r"Lite Interpreter ver\w+ number does not match"),
+    (
+        "version",
+        r"Lite Interpreter ver\w+ number does not match(?:[^\n]{0,60}? and (?P<subject>\d{1,3})"
+        r"\s*[Bb]ut the model version is (?P<detail>\d{1,3}))?",
+    ),
+    ("flatbuffer", r"Flatbuffer input file but the build hasn't enabled flatbuffer"),
     ("version", r"Attempted to read a PyTorch file with version"),
 )
 # The names are in braces, in brackets or bare; before the advice, or joined to its last address.
