@@ -5,13 +5,16 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.cmake.contents import Contents
 from selbuild.executorch.cmake.edits import Edits, is_replaceable
 from selbuild.executorch.cmsis_nn.variants import CALLS, MARK, MVE, NAME, unreached
+from selbuild.executorch.digest import sealed
 from selbuild.formats.cpp import BANNER
 from selbuild.formats.cpp_outline import without_comments
 from selbuild.formats.text import read_text
-from selbuild.model.selector import Selector
+
+__all__ = ["NAME", "cut", "with_variants_dropped"]
 
 _LIBRARY, _KERNELS = "cmsis-nn", "backends/cortex_m/ops"
 # Digests of what the rules were read from: the revisions that ExecuTorch 1.2 to 1.5 pin, and the
@@ -32,13 +35,15 @@ __attribute__((noreturn, unused)) static void selbuild_abort(const char* why) {{
 """
 
 
-def to_drop(edits: Edits, contents: Contents, selector: Selector) -> frozenset[str]:
-    if not (dropped := unreached(selector)):
-        return dropped
+def with_variants_dropped(
+    edits: Edits, contents: Contents, build: ExecuTorchBuild
+) -> ExecuTorchBuild:
+    if not (dropped := unreached(build.selector)):
+        return build
     if reason := _obstacle(contents):
         edits.say(f"{NAME} is left whole, since {reason}")
-        return frozenset()
-    return dropped
+        return build
+    return sealed(build.model_copy(update={"dropped": build.dropped | {NAME: dropped}}))
 
 
 def _obstacle(contents: Contents) -> str | None:
