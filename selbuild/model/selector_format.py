@@ -10,7 +10,7 @@ from pydantic import AfterValidator
 from selbuild.diagnostics import quoted
 from selbuild.model.call import Call
 from selbuild.model.frozen import also, as_list, as_mapping, invalid
-from selbuild.model.kernel_key import KernelKey
+from selbuild.model.kernel_key import DEFAULT_KEY, KernelKey
 from selbuild.model.memory import parse_memory
 from selbuild.model.names import NAME_PATTERN, Exact, is_operator_name, operator_name
 from selbuild.model.operator import Operator, shared_operator
@@ -87,7 +87,11 @@ def unpacked(fields: Mapping[str, Any]) -> dict[str, Any]:
     for name, theirs in found.items():
         # Whoever deletes a key by hand means its calls too.
         keys = set(fields["et_kernel_metadata"].get(name, ()))
-        calls[name] += tuple(c for c in theirs if str(c.key if isinstance(c, Call) else c) in keys)
+        calls[name] += tuple(
+            call
+            for call in theirs
+            if DEFAULT_KEY in keys or str(call.key if isinstance(call, Call) else call) in keys
+        )
     return {
         "debug_info": tuple(notes) or None,
         "et_calls": {name: kept for name, kept in calls.items() if kept},

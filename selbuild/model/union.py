@@ -134,8 +134,7 @@ class _Union:
             calls = selector.calls(name)
             if calls is None:
                 self.unrestricted.add(name)
-            else:
-                self.calls[name].update(calls)
+            self.calls[name].update(calls or selector.et_calls.get(name, ()))
 
     def result(self) -> Selector:
         self._spread_families()
@@ -196,13 +195,13 @@ class _Union:
             return {}, {}
         keys, details = {}, {}
         for name in sorted({*self.calls, *self.unrestricted}):
-            if name in self.unrestricted:
-                keys[name] = [DEFAULT_KEY]
-                continue
             calls = {call for call in self.calls[name] if isinstance(call, Call)}
             explained = {call.key for call in calls}
             bare = {key for key in self.calls[name] if isinstance(key, KernelKey)}
             keys[name] = sorted(map(str, explained | bare))
+            if name in self.unrestricted:
+                # Its calls stay, since a kernel may refuse one whatever is selected.
+                keys[name], bare = [DEFAULT_KEY], set()
             if calls:
                 details[name] = tuple(sorted(calls | (bare & explained), key=str))
         return keys, details

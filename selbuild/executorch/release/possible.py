@@ -58,13 +58,16 @@ def _differences(
 ) -> dict[str, Any]:
     from selbuild.executorch.release.sources import read_release
 
-    found = changes(_facts_of(release), read_release(checkout, operators))
-    return {
-        section: kept
-        for section, names in found.items()
-        if section not in (LABELS, MARKS)
-        if (kept := {n: f for n, f in names.items() if section not in LIBRARIES or n in operators})
-    }
+    known = _facts_of(release)
+    facts = {**read_release(checkout, operators)}
+    for library in LIBRARIES.keys() & facts.keys():
+        # The kernels that were not read stay as the release has them.
+        kernels = known.get(library, {})
+        unread = {
+            name: kernels[name] for name in (kernels.keys() & facts[library].keys()) - operators
+        }
+        facts[library] = {**facts[library], **unread}
+    return changes({s: names for s, names in known.items() if s not in (LABELS, MARKS)}, facts)
 
 
 def inferred(operators: Collection[str], holds: Callable[[bytes], bool]) -> Releases:

@@ -1,14 +1,16 @@
 """What each release offers and refuses, and how a build's release is known."""
 
 import json
+import lzma
 import shutil
 from pathlib import Path
 
 import pytest
 from checkout import make_checkout
-from support import FIXTURES, operator, package_dir, write
+from support import FIXTURES, ROOT, operator, package_dir, write
 
 import selbuild
+from selbuild.executorch.release.calls import as_kernel, refusal
 from selbuild.executorch.release.facts import MARKS, known_releases
 from selbuild.executorch.release.possible import inferred
 from selbuild.model.call import Call
@@ -83,6 +85,23 @@ def test_an_unknown_release_fails_only_what_all_refuse(cli):
     assert cli("emit", path, "-o", "gen").code == 0
     assert [found.code for found in checked(path, "gen").findings] == ["refused-dim-order"]
     assert cli("check", path, "--against", "executorch==1.99").code == 2
+
+
+def test_a_refused_call_survives_a_merge_with_names_alone(cli):
+    path = model("aten::add.out", f"{PLAIN} {LAST} int {LAST} {LAST}")
+    assert cli("merge", path, write("names.txt", "aten::add.out\n"), "-o", "all.yaml").code == 0
+    assert [found.code for found in checked("all.yaml", "executorch==1.6").findings] == [
+        "refused-dim-order"
+    ]
+
+
+def test_no_call_that_a_real_kernel_ran_is_refused():
+    release = known_releases()["1.5"]
+    with lzma.open(ROOT / "tests/data/kernel_traces.tsv.xz", "rt") as table:
+        rows = [line.split("\t")[:3] for line in table]
+    assert len(rows) > 10_000
+    for library, name, call in rows:
+        assert refusal(as_kernel(release.section(library)[name]), Call.parse(call)) is None, call
 
 
 def test_a_kernel_of_the_users_is_not_held_to_the_stock_one(cli):
