@@ -95,7 +95,7 @@ def _backends(held: Holdings, source: Source, context: Context) -> Iterator[Answ
         yield held.without_backend(source, name)
     yield from variants.gaps(source, held.dropped.get(variants.NAME, frozenset()))
     for backend in selectable(delegates.intersection(held.dropped)):
-        yield from gaps(backend, source, held.dropped[backend.name], context)
+        yield from gaps(backend, source, held.dropped[backend.name], context, held.build)
 
 
 def _prims(build: ExecuTorchBuild, source: Source) -> Iterator[Answer]:

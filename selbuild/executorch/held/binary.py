@@ -26,6 +26,8 @@ class Linked(Holdings):
         self.backends, self.dropped = binary.backends, binary.dropped
         self.always_registered, self.has_mve = binary.keys, binary.has_mve
         self.build = next((b for b in beside if binary.digests == {b.digest}), None)
+        if self.build:  # Its own texts prove only some of what it lacks.
+            self.dropped = binary.dropped | self.build.dropped
         self._is_beside_others = bool(beside) and self.build is None
         only_optimized = in_any_release(OPTIMIZED).keys() - in_any_release(PORTABLE).keys()
         if not only_optimized.isdisjoint(binary.keys):

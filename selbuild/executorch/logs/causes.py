@@ -62,7 +62,7 @@ def explain(failure: Failure, case: Case, context: Context) -> Iterator[Explanat
         case "backend-failed" | "kernel-failed":
             yield _failed_inside(failure)
         case kind if kind in BACKENDS:
-            yield _dropped_part(selectable([kind])[0], name, build)
+            yield _dropped_part(selectable([kind])[0], name, build, context)
         case "duplicate":
             yield _duplicate(name, context)
         case "registry-full":
@@ -165,12 +165,23 @@ def _failed_inside(failure: Failure) -> Explanation:
     )
 
 
-def _dropped_part(backend: Backend, name: str, build: ExecuTorchBuild | None) -> Explanation:
+def _dropped_part(
+    backend: Backend, name: str, build: ExecuTorchBuild | None, context: Context
+) -> Explanation:
+    if build and build.release and not context.checkout:
+        context = replace(context, release=build.release)
+    is_dropped = build and name in build.dropped.get(backend.name, ())
+    if not (is_dropped or backend.uncovered(context) or name in backend.parts(context)):
+        message = f"{name} is not in this release's {backend.title}, so selecting will not help"
+        fix = "export the model with the runtime's release, or keep the operator on the CPU"
+        return Explanation("no-kernel", name, message, fix)
     if build and name not in build.dropped.get(backend.name, ()):
         message = f"{name} is kept by this selection, yet the binary dropped it"
         fix = f"build {backend.title} again, with this selection's files"
         return Explanation("stale-binary", name, message, fix)
-    message = f"{name} was dropped from {backend.title}, and a model called it"
+    # Vulkan says the same of a name that it never had.
+    fate = "was dropped from" if build else "is not in this build of"
+    message = f"{name} {fate} {backend.title}, and a model called it"
     return Explanation("node-missing", name, message, _ADD_MODEL, causes=["node-missing"])
 
 

@@ -44,7 +44,6 @@ _MESSAGES: tuple[tuple[str, int | None, str], ...] = (
     ("cut-weights", codes.INVALID_DATA, r"File size is too small; file may be corrupted"),
     ("arguments", codes.INVALID_PROGRAM, r"Expected (?P<numbers>\d{1,4} ?args received \d{1,4})"),
     ("node", codes.NOT_IMPLEMENTED, r"Unhandled node type: ?(?P<subject>(?:XNN\w{1,80})?)"),
-    ("node", codes.INTERNAL, r"Missing operator: (?P<subject>\w{1,80}\.[\w.]{1,200}\w)"),
     ("newer", codes.INVALID_PROGRAM, r"Program schema version \w+ is newer than"),
     ("newer", codes.INVALID_PROGRAM, r"Unknown (?:KernelTypes value|instruction:) \w"),
     ("older", codes.INVALID_PROGRAM, r"PTE file relies on the constant_buffer path"),
