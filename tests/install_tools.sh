@@ -17,6 +17,7 @@ ld.lld:lld
 llvm-nm:llvm
 make:make
 ninja:ninja-build
+npm:npm
 qemu-aarch64:qemu-user
 size:binutils
 xxd:xxd

@@ -16,7 +16,7 @@ def check_binary(
 ) -> Iterator[Budget]:
     """Adds to `findings` each rule that the binary breaks, and yields all the budgets."""
     findings.extend(_denied(rules, sizes))
-    budgets, document = rules.policy.budgets, rules.document
+    budgets, document, binary = rules.policy.budgets, rules.document, sizes.binary.name
 
     def over(at: tuple[str, ...], what: str, used: int, limit: int, fix: str, *models: str) -> None:
         message = f"{what} {counted(used, 'byte')}, {used - limit:,} over the budget of {limit:,}"
@@ -26,25 +26,18 @@ def check_binary(
     if budgets.bytes is not None:
         if sizes.total > budgets.bytes:
             fix = "raise the budget, or see what 'selbuild size' advises"
-            over(
-                ("bytes",),
-                f"{sizes.binary.name} takes",
-                sizes.total,
-                budgets.bytes,
-                fix,
-                *sizes.models,
-            )
+            over(("bytes",), f"{binary} takes", sizes.total, budgets.bytes, fix, *sizes.models)
         yield Budget("bytes", budgets.bytes, sizes.total)
     if budgets.ram is not None:
         ram = sizes.ram
         # Pools that are larger than all its variables come from the heap.
-        needs = {f"{sizes.binary.name} reserves": ram.total}
+        needs = {f"{binary} reserves": ram.total}
         needs |= {f"the pools of {name} take": pools.total for name, pools in ram.models.items()}
         what = max(needs, key=needs.__getitem__)
         if needs[what] > budgets.ram:
             fix = "raise the budget, or size the pools by selbuild_memory.h"
             over(("ram",), f"in RAM, {what}", needs[what], budgets.ram, fix, *sizes.models)
-        findings.extend([Unjudged("RAM that is taken as it runs, in", sizes.binary.name)])
+        findings.extend([Unjudged("RAM that is taken as it runs, in", binary)])
         yield Budget("ram", budgets.ram, needs[what])
     if budgets.bytes_per_model is not None:
         others = [
@@ -67,7 +60,7 @@ def check_binary(
             at = ("model_bytes", name) if name in budgets.model_bytes else ("bytes_per_model",)
             fix = "raise the budget, or slim the model"
             fix += f"; only it uses {listed(cost.alone)}" if cost.alone else ""
-            over(at, f"in {sizes.binary.name}, {name} costs", cost.own, allowed, fix, name)
+            over(at, f"in {binary}, {name} costs", cost.own, allowed, fix, name)
         elif allowed is not None and (cost.lower_bound or cost.missing):
             findings.extend([Unjudged("the bytes beyond a lower bound for", name)])
 

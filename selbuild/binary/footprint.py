@@ -13,6 +13,7 @@ from selbuild.model.selection import Source
 APP, TOOLCHAIN, MODELS = "app", "C and C++ libraries", "embedded models"
 SYMBOLS, TABLES, UNWIND = "symbol tables", "link tables", "unwind tables"
 UNATTRIBUTED = "unattributed"
+SYMBOL_SECTIONS = (".dynsym", ".dynstr", ".hash", ".gnu.hash", ".gnu.version")
 
 Bound = Literal["about", "at least", "part of"]
 

@@ -132,3 +132,12 @@ def test_core_ml_is_seen_in_an_archive_and_objective_c_alone_has_a_size(cli, tmp
     assert claimed(tmp_path / "name.o")[0] == set()
     for path in ("name.o", "libdelegate.a"):
         assert json.loads(cli("size", path, "--format", "json").out)["total"] > 0
+
+
+@pytest.mark.parametrize("target", ["cortex-m", "android-arm64"])
+def test_a_kernel_that_two_tables_of_one_image_register_is_a_clash(cli, target):
+    findings = check(cli, build(target, "twice", "-DAGAIN=1"), "demo::other.out")
+    assert [(f["code"], f["subject"]) for f in findings] == [
+        ("duplicate-kernel", "demo::small.out")
+    ]
+    assert check(cli, build(target, "by_hand", "-DAGAIN=0"), "demo::other.out") == []

@@ -66,7 +66,8 @@ def test_a_stripped_android_library_is_named_and_vulkan_is_the_first_advice(cli,
     assert advice[0]["finding"] == "No input uses VulkanBackend"
     assert 8.4e6 < advice[0]["size"] < 9.5e6
     findings = [step["finding"] for step in advice]
-    assert {"It exports 13,558 symbols", "It holds its own C++ library"} < set(findings)
+    assert "android.so holds its own C++ library" in findings
+    assert findings[2].startswith("android.so exports 13,558 symbols")
     assert found["installed"] == library.stat().st_size > 3 * found["compressed"] > 0
     assert all(model["own"] >= model["nodes"] > 0 for model in found["models"].values())
 

@@ -85,6 +85,15 @@ Kernel table[] = {
 };
 int registered = register_kernels(table, sizeof table / sizeof *table);
 
+#ifdef AGAIN
+Kernel again[] = {{"demo::small.out", nullptr, small_out}};
+#if AGAIN
+int registered_again = register_kernels(again, 1);
+#else
+extern "C" [[gnu::used, gnu::retain]] int register_by_hand() { return register_kernels(again, 1); }
+#endif
+#endif
+
 #ifndef WITHOUT_LATE
 KEEP int register_one(const char* name, int (*function)(int)) {
   const Kernel kernel{name, nullptr, function};

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from selbuild.binary.footprint import SYMBOLS, TOOLCHAIN, Advice, Share
+from selbuild.binary.footprint import SYMBOL_SECTIONS, TOOLCHAIN, Advice, Share
+from selbuild.binary.image import Image
 from selbuild.binary.packages import Binary
 from selbuild.executorch.backends import selectable
 from selbuild.executorch.binary import parts as known
@@ -17,6 +18,8 @@ _MANY_EXPORTS, _MUCH = 500, 2**17
 def advice(
     binary: Binary, shares: Mapping[Share, int], uncollected: int, dropped: Mapping[str, int]
 ) -> Iterator[Advice]:
+    """`dropped` has each backend that may be in use, with the bytes that selection would save."""
+
     def holds(*texts: bytes) -> bool:
         return any(image.holds(text) for image in binary.images for text in texts)
 
@@ -26,8 +29,8 @@ def advice(
     if size_of(known.LOG_TEXT) and holds(*_LOG_MESSAGES):
         action = "configure with -DEXECUTORCH_ENABLE_LOGGING=OFF"
         yield Advice("Logging is on", action, size_of(known.LOG_TEXT), "at least")
-    for backend in selectable():
-        saved, whole = dropped.get(backend.name, 0), size_of(backend.name)
+    for backend in selectable(dropped):
+        saved, whole = dropped[backend.name], size_of(backend.name)
         whole += size_of(known.SHADERS) if backend.name == known.VULKAN else 0
         # Not every backend leaves stubs, but a build that selbuild took part in has its digest.
         if whole and not holds(backend.stub_text) and (saved or not holds(MARK.encode())):
@@ -37,18 +40,23 @@ def advice(
     if uncollected:
         action = "compile with -ffunction-sections -fdata-sections, and link with --gc-sections"
         yield Advice("Unused sections are not collected", action, uncollected, "at least")
-    libraries = [image for image in binary.images if image.role == "library"]
-    # Libraries that load each other need their exports.
-    if libraries and len(binary.images) == 1:
-        (image,) = libraries
-        if (exported := sum(s.exported for s in image.symbols)) > _MANY_EXPORTS:
-            action = "list the few that the app calls, with --version-script or -exported_symbol"
-            finding = f"It exports {exported:,} symbols"
-            yield Advice(finding, action, size_of(SYMBOLS), "about")
-        if image.addresses.get("__cxa_throw", -1) > 0:
-            action = "if the app has other C++ libraries, share one: -DANDROID_STL=c++_shared"
-            yield Advice("It holds its own C++ library", action, size_of(TOOLCHAIN), "part of")
-    if unstripped := [image for image in libraries if not all(s.exported for s in image.symbols)]:
-        spare = sum(image.file_size - image.size for image in unstripped)
-        action = "strip what you ship; this counts in the file's size, and not in the total"
-        yield Advice("It has local symbols", action, spare * (spare > _MUCH), "part of")
+    imported = {name for image in binary.images for name in image.imports}
+    for image in binary.images:
+        if image.role == "library" and image.holds(b"executorch"):
+            yield from _of_library(image, imported, shares)
+
+
+def _of_library(image: Image, imported: set[str], shares: Mapping[Share, int]) -> Iterator[Advice]:
+    exported = {symbol.name for symbol in image.symbols if symbol.exported}
+    if len(idle := exported - imported) > _MANY_EXPORTS:
+        tables = sum(len(s.data) for s in image.sections if s.name.startswith(SYMBOL_SECTIONS))
+        finding = f"{image.name} exports {len(idle):,} symbols that nothing here imports"
+        action = "list those that the app calls, with --version-script"
+        yield Advice(finding, action, tables * len(idle) // len(exported))
+    if image.addresses.get("__cxa_throw", -1) > 0:
+        size = sum(size for share, size in shares.items() if share.part == TOOLCHAIN)
+        action = "if the app has other C++ libraries, share one: -DANDROID_STL=c++_shared"
+        yield Advice(f"{image.name} holds its own C++ library", action, size, "part of")
+    if (spare := image.file_size - image.size) > _MUCH and len(exported) < len(image.symbols):
+        action = "strip what you ship; they count in the file's size, and not in the total"
+        yield Advice(f"{image.name} has local symbols", action, spare, "part of")

@@ -32,19 +32,9 @@ class ExecuTorchBinary:
         everything = [Registry(image) for image in images]
         registries = bearing(everything)
         self.name, self.path = binary.name, binary.path
-        # The keys that each operator is registered with.
-        keys: defaultdict[str, set[str]] = defaultdict(set)
-        for kernel in (kernel for registry in registries for kernel in registry.kernels):
-            keys[kernel.name].add(kernel.key or DEFAULT_KEY)
-        self.keys = dict(sorted(keys.items()))
-        # Each kernel with its image, and twice only where both go into one registry.
-        self.registrars: dict[str, list[tuple[str, str]]] = {}
-        for registry in _sharing(registries):
-            for name, key in sorted({(k.name, k.key or DEFAULT_KEY) for k in registry.kernels}):
-                self.registrars.setdefault(name, []).append((registry.image.name, key))
-        for name, registered in self.keys.items():
-            listed = {key for _, key in self.registrars.setdefault(name, [])}
-            self.registrars[name] += ((self.name, key) for key in sorted(registered - listed))
+        # Each kernel with what registers it, and twice only where both go into one registry.
+        self.registrars = _registrars(registries)
+        self.keys = {name: {key for _, key in by} for name, by in sorted(self.registrars.items())}
         self.backends = frozenset(backend.name for r in registries for backend in r.backends)
         # Names that it holds, where it could not be read whether it registers them.
         self.undecided = frozenset(name for r in registries for name in r.undecided)
@@ -105,9 +95,17 @@ class ExecuTorchBinary:
         return things
 
 
-def _sharing(registries: list[Registry]) -> list[Registry]:
-    """The linked images that fill one registry: those that import it, and the one that has it."""
+def _registrars(registries: list[Registry]) -> dict[str, list[tuple[str, str]]]:
     linked = [registry for registry in registries if registry.image.role != "object"]
     owners = [registry for registry in linked if registry.exports_registry]
-    # With two runtimes, which of them an image fills is up to the loader.
-    return [r for r in linked if r.holds_runtime is False or r in owners] * (len(owners) < 2)
+    # These fill one registry. With two runtimes, which an image fills is up to the loader.
+    sharing = [r for r in linked if r.holds_runtime is False or r in owners] * (len(owners) < 2)
+    found: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
+    for registry in sorted(registries, key=lambda registry: registry not in sharing):
+        image = registry.image.name
+        for name, key in sorted({(k.name, k.key or DEFAULT_KEY) for k in registry.kernels}):
+            if registry in sharing or all(key != other for _, other in found[name]):
+                found[name].append((image, key))
+        for name, again in registry.repeated() if registry in linked else ():
+            found[name].append((f"a second table of {image}", again or DEFAULT_KEY))
+    return dict(found)

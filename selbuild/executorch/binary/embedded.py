@@ -23,7 +23,7 @@ class Embedded(NamedTuple):
     data: bytes
 
     def read(self, path: str) -> Selector:
-        """Raises SelbuildError as for a file."""
+        """Raises SelbuildError, as a file would."""
         selector = read_pte(self.data, path)
         return selector.model_copy(update={"memory": read_memory(self.data, path)})
 

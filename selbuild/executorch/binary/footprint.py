@@ -10,7 +10,7 @@ from selbuild.binary.image import Image
 from selbuild.binary.link_map import LinkMap
 from selbuild.binary.packages import Binary
 from selbuild.diagnostics import SelbuildError
-from selbuild.executorch.backends import selectable
+from selbuild.executorch.backends import BACKENDS, selectable
 from selbuild.executorch.backends.protocol import Backend
 from selbuild.executorch.backends.selection import unreached
 from selbuild.executorch.binary.advice import advice
@@ -42,7 +42,7 @@ def measure(
     for ledger in ledgers:
         shares.update(ledger.shares())
     merged = as_source(merge_sources([*sources, *models.others]))
-    droppable, nodes = {}, {}
+    droppable, nodes = dict.fromkeys(() if sources or models.others else BACKENDS, 0), {}
     for backend in selectable(merged.selector.delegates):
         unused = unreached(backend, merged, context)
         droppable[backend.name] = saved = sum(each.saved_without(unused) for each in ledgers)

@@ -11,6 +11,7 @@ from selbuild.binary.code import Code
 from selbuild.binary.footprint import (
     APP,
     MODELS,
+    SYMBOL_SECTIONS,
     SYMBOLS,
     TABLES,
     TOOLCHAIN,
@@ -34,7 +35,6 @@ Span = tuple[int, int]
 
 _LOG_TEXT = re.compile(rb".* |.*\.(?:cpp|h)\0", re.DOTALL)
 _MADE_BY_LTO = re.compile(r"\.ltrans\d*\.o$|\blto\.(?:tmp|o$)|thinlto")
-_SYMBOL_SECTIONS = (".dynsym", ".dynstr", ".hash", ".gnu.hash", ".gnu.version")
 # The parts that have inline functions, or are called from everywhere.
 _ANYWHERE = (TOOLCHAIN, known.CORE, TABLES, UNWIND)
 # An image that registers nothing is decoded only for the sake of its strings.
@@ -119,7 +119,7 @@ class Ledger:
     def _named_part(self, piece: Piece) -> str | None:
         """What the names of its section, its file and its symbol say."""
         if piece.section.kind in ("tables", "stubs", "slots"):
-            return SYMBOLS if piece.section.name.startswith(_SYMBOL_SECTIONS) else TABLES
+            return SYMBOLS if piece.section.name.startswith(SYMBOL_SECTIONS) else TABLES
         if piece.section.kind == "unwind":
             return UNWIND
         # A linker lists the strings of many object files under the first.

@@ -6,6 +6,7 @@ paired with a function in a table of kernels, or where start-up code hands it to
 
 import functools
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -85,6 +86,20 @@ class Registry:
         tabled = {entry.name_address for entry in in_tables}
         made = self._made_at_start(in_tables) if self.names else ()
         return in_tables + [kernel for kernel in made if kernel.name_address not in tabled]
+
+    def repeated(self) -> list[tuple[str, str | None]]:
+        """The name and key of each row that start-up registers, though an earlier row has both."""
+        register = self._functions(_REGISTERS_KERNELS)
+        starting = (f for f in self.image.initializers if self._leads_to(f, register))
+        started = {at for function in starting for at in self._taken(function)}
+        firsts = {at for function in self._start_up for at in self._taken(function)}
+        rows: Counter[tuple[str, str | None]] = Counter()
+        for kernel in self.kernels:
+            # A table runs on while the rows do, up to the first of another.
+            if kernel.entry and kernel.entry[0] in started:
+                started |= {kernel.entry[1]} - firsts
+                rows[kernel.name, kernel.key] += 1
+        return [row for row, count in rows.items() if count > 1]
 
     @cached_property
     def backends(self) -> list[Registration]:
