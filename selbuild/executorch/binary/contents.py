@@ -10,6 +10,7 @@ from selbuild.diagnostics import SelbuildError, counted
 from selbuild.executorch.backends import selectable
 from selbuild.executorch.binary.embedded import embedded_programs
 from selbuild.executorch.binary.registrations import Registry, bearing
+from selbuild.executorch.cmsis_nn import variants
 from selbuild.executorch.digest import MARKS
 from selbuild.executorch.kernels.stock import library_of
 from selbuild.model.build import Inventory, Kind, Target
@@ -43,6 +44,9 @@ class ExecuTorchBinary:
             stubs = frozenset(name for r in everything for name in r.stubs(backend.stub_text))
             if parts := backend.dropped_in(images, stubs):
                 self.dropped[backend.name] = parts
+        data = (section.data for image in images for section in image.sections)
+        if parts := variants.dropped_in(data):
+            self.dropped[variants.NAME] = parts
         # Of the locks that its code was compiled for.
         sections = (s for image in images for s in image.sections if s.kind in ("data", "code"))
         self.digests = {mark.decode() for s in sections for mark in MARKS.findall(s.data)}

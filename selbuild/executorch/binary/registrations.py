@@ -25,6 +25,7 @@ WORDS = (
     b"register_backend",
     b"\0\0ET12",
     b"9vkcompute",
+    b"dropped from CMSIS-NN",
     MARK.encode(),
     *(b.stub_text for b in selectable()),
 )
