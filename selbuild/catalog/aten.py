@@ -5,16 +5,13 @@ Scanning its lines takes 0.01 s, and PyYAML's `CSafeLoader` 0.3 s, as long as th
 
 import importlib.util
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from selbuild.catalog.schema import Schema, qualified
 from selbuild.catalog.variants import functional_variant, out_variant
 from selbuild.diagnostics import failure, quoted
-from selbuild.formats.document import parse_document
 from selbuild.formats.text import StrPath, display_path, read_text, reject_broken_text
-from selbuild.model.frozen import Foreign, Listed, Mapped
 from selbuild.model.names import is_operator_name
 
 _TEXT_FIELDS = ("func", "variants", "autogen", "tags")
@@ -23,18 +20,6 @@ _KERNEL_FIELDS = ("dispatch", "structured_delegate")
 # The key, the rest of its line, and whether the value goes on below.
 _FIELD = re.compile(rf"\n(?:- |  )({'|'.join(_TEXT_FIELDS + _KERNEL_FIELDS)}): *(.*)(\n   )?")
 _PLAIN_START = re.compile(r"[A-Za-z_]|\[.*\]")
-
-
-class _Entry(Foreign):
-    func: str
-    variants: Listed[list[str]] | None = None
-    autogen: Listed[list[str]] | None = None
-    tags: Listed[list[str]] | None = None
-    dispatch: Mapped[dict[str, object]] | None = None
-    structured_delegate: str | None = None
-    # For autograd, which is the only one to ask.
-    ufunc_inner_loop: Mapped[dict[str, object]] | None = None
-    manual_cpp_binding: bool = False
 
 
 class Declaration(NamedTuple):
@@ -53,7 +38,11 @@ class Aten:
         text = read_text(path)
         reject_broken_text(text, self.path)
         self.declarations: dict[str, Declaration] = {}
-        self.entries = (not in_full and _scan(text)) or list(_parse(text, self.path))
+        self.entries = [] if in_full else _scan(text)
+        if not self.entries:
+            from selbuild.catalog.aten_yaml import parse_entries
+
+            self.entries = list(parse_entries(text, self.path))
         for entry in self.entries:
             signature = entry["func"]
             is_method = "method" in entry.get("variants", "")
@@ -110,17 +99,3 @@ def _scan(text: str) -> list[dict[str, str]]:
             return []
         entries[-1][key] = value.partition(" #")[0]
     return entries if text.count("\n- ") == text.count("\n- func:") == len(entries) else []
-
-
-def _parse(text: str, path: str) -> Iterator[dict[str, str]]:
-    document = parse_document(text, path)
-    entries = document.data if isinstance(document.data, list) else []
-    keys = {key for entry in entries if isinstance(entry, dict) for key in entry}
-    if "func" not in keys or "op" in keys:
-        message = "this is not ATen's native_functions.yaml, which is a list of 'func' entries"
-        raise failure("unknown-format", message, path, "pass a kernel library with --kernels")
-    for entry in document.validated(list[_Entry], entries):
-        fields = entry.model_dump(exclude_defaults=True)
-        yield {
-            key: ", ".join(v) if isinstance(v, list | dict) else str(v) for key, v in fields.items()
-        }

@@ -5,6 +5,7 @@ Such a text's mistakes stop the run. A label file or a tokenizer beside the mode
 
 import re
 
+from selbuild.formats.text import Buffer, as_text
 from selbuild.model.names import operator_name
 
 _KEY = (
@@ -23,9 +24,9 @@ _REPORT = re.compile(r'\{\s*"report"\s*:')
 _LOOKED_AT = 2**16
 
 
-def opens_with_selector_key(text: str) -> bool:
+def opens_with_selector_key(data: Buffer) -> bool:
     """As generators write it. The first line is enough to tell."""
-    return _FIRST_KEY.match(text) is not None
+    return _FIRST_KEY.match(as_text(data[:80])) is not None
 
 
 def resembles_selection(text: str) -> bool:

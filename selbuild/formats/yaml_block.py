@@ -1,26 +1,25 @@
 """A short cut for the plain block YAML that generators write.
 
-It reads 200 traced selectors in 0.2 s where PyYAML's `CSafeLoader` takes 2.5 s: they repeat the
-same few thousand lines, and each distinct line is parsed once. On anything unusual it gives up and
-the full parser decides, so both always give the same values.
+It is many times faster than PyYAML's `CSafeLoader`: selectors repeat a few thousand lines and
+blocks, and each distinct one is parsed once. On anything unusual it gives up and the full parser
+decides, so both always give the same values.
 """
 
 import re
 from functools import lru_cache
-from typing import Any
 
 from selbuild.formats import limits
 
 # Text that YAML can only read as a string, unless it is one of the words below.
 _PLAIN = r"[A-Za-z_/](?:[\w./;,|()\[\]@+-]|:+(?=\w)| (?=[\w\[]))*"
 _PLAIN_STRING = re.compile(_PLAIN, re.ASCII)
-_LINE = re.compile(
-    rf"( *)(?:(?P<key>{_PLAIN}):|-)(?: (?P<value>{_PLAIN}|[0-9]+|\[\]|\{{\}}))?", re.ASCII
-)
+_PAIR = re.compile(rf"({_PLAIN}):(?: (.+))?", re.ASCII)
+_INDENT = re.compile("\n *")
+_SKIPPED = re.compile("\n(?:#[ -~]*)?(?=\n)")
 _WORDS: dict[str, object] = {"true": True, "false": False, "null": None}
 _RESERVED_WORDS = frozenset({*_WORDS, "yes", "no", "on", "off"})
 _LONGEST_LINE = 1000
-_NESTED = object()
+_DEEPEST_INDENT = 16
 
 
 def is_plain_string(text: str) -> bool:
@@ -33,59 +32,54 @@ def parse_block(text: str) -> object | None:
     # A line holds at most a key and a value.
     if 2 * text.count("\n") + 4 > limits.VALUES:
         return None
-    document: dict[str, object] = {}
-    outer: list[tuple[int, Any]] = []
-    indent = -1
-    current: Any = document
-    open_key: str | None = ""
-    for line in map(_parse_line, text.split("\n")):
-        if not line:
-            if line is None:
-                return None
-            continue
-        column, key, value = line
-        if open_key is not None:
-            if column > indent or (column == indent and key is None):
-                outer.append((indent, current))
-                if len(outer) >= limits.NESTING:
-                    return None
-                nested: Any = [] if key is None else {}
-                current[open_key] = nested
-                indent, current = column, nested
-            open_key = None
-        # A list may sit at its key's own indentation, so there the next key ends it.
-        while column < indent or (key is not None and type(current) is list):
-            indent, current = outer.pop()
-        if column != indent:
-            return None
-        if key is None:
-            if type(current) is not list:
-                return None
-            current.append(value)
-        elif key in current:
-            return None
-        elif value is _NESTED:
-            current[key], open_key = None, key
+    try:
+        return _block(_SKIPPED.sub("", f"\n{text}\n")[:-1], "", {})
+    except ValueError:
+        return None
+
+
+def _block(text: str, outer: str, known: dict[tuple[str, str], object]) -> object:
+    """Of whole lines, each after its line break. `outer` is the start of its key's line."""
+    start = indent[0] if (indent := _INDENT.match(text)) else ""
+    is_list = text.startswith(f"{start}- ")
+    # A list may sit at its key's own indentation.
+    if not len(outer) - is_list < len(start) <= _DEEPEST_INDENT:
+        raise ValueError
+    if is_list:
+        return list(map(_scalar, text.split(f"{start}- ")[1:]))
+    before, *entries = re.split(f"{start}(?![ -])", text)
+    mapping = {}
+    for entry in entries:
+        line, _, body = entry.partition("\n")
+        key, value = _pair(line)
+        if not body:
+            mapping[key] = (
+                [] if value == "[]" else {} if value == "{}" else value and _scalar(value)
+            )
+        elif value is not None:
+            raise ValueError
         else:
-            current[key] = value() if value is list or value is dict else value
-    return document.get("")
+            if (start, body) not in known:
+                known[start, body] = _block(f"\n{body}", start, known)
+            mapping[key] = known[start, body]
+    if before or len(mapping) < len(entries):
+        raise ValueError
+    return mapping
 
 
 @lru_cache(maxsize=16384)
-def _parse_line(line: str) -> tuple[int, str | None, Any] | tuple[()] | None:
-    """(indentation, key or None for a list item, value); () to skip it; None to give up."""
-    if len(line) > _LONGEST_LINE:
-        return None
-    if not line or (line[0] == "#" and line.isascii() and line.isprintable()):
-        return ()
-    match = _LINE.fullmatch(line)
-    if match is None:
-        return None
-    column, key, text = len(match[1]), match["key"], match["value"]
-    if text is None or text in ("[]", "{}"):
-        return None if key is None else (column, key, {None: _NESTED, "[]": list, "{}": dict}[text])
+def _pair(line: str) -> tuple[str, str | None]:
+    if len(line) > _LONGEST_LINE or not (match := _PAIR.fullmatch(line)):
+        raise ValueError
+    return match[1], match[2]
+
+
+@lru_cache(maxsize=16384)
+def _scalar(text: str) -> object:
+    if len(text) <= _LONGEST_LINE and is_plain_string(text):
+        return text
     if text in _WORDS:
-        return column, key, _WORDS[text]
-    if text.isdigit():
-        return (column, key, int(text)) if str(int(text)) == text else None
-    return None if text.lower() in _RESERVED_WORDS else (column, key, text)
+        return _WORDS[text]
+    if not re.fullmatch("0|[1-9][0-9]{0,30}", text):
+        raise ValueError
+    return int(text)

@@ -57,6 +57,7 @@ _PLAIN_NAME = re.compile(
     |woff2?|pdf|xlsx|docx|pptx|[ct]sv|np[yz]|md|rst|html|xml|pyc|o|d|etdump|sig|idsig)""",
     re.VERBOSE,
 )
+_CODE_SUFFIXES = (".h", ".c", ".cpp", ".cmake", ".py")
 _ENCODED_SUFFIXES = (".bin", ".pt", ".hex", ".ihex", ".srec", ".b64", ".base64")
 _POLICY_KEY = re.compile(r'^(?:deny|budgets):|"(?:deny|budgets)": *\{', re.MULTILINE)
 _LIBRARY_ENTRY = re.compile(r"^- (?:op|func): ", re.MULTILINE)
@@ -102,6 +103,10 @@ def model_arrays(data: Buffer, path: str) -> list[Array]:
 
 
 def _of_bytes(data: Buffer, path: Path) -> FileKind:
+    if _is_own(data, path):
+        return _OWN
+    if path.suffix.lower() in TEXT_SUFFIXES and opens_with_selector_key(data):
+        return _SELECTION
     kind = kind_by_signature(data)
     if kind is ZIP:
         kind = _of_archive(data)
@@ -136,10 +141,6 @@ def _of_archive(data: Buffer) -> FileKind:
 def _of_text(data: Buffer, path: Path) -> FileKind:
     suffix, head = path.suffix.lower(), head_text(data)
     is_named_as_input = suffix in TEXT_SUFFIXES
-    if _is_own(data, head, path):
-        return _OWN
-    if is_named_as_input and opens_with_selector_key(head):
-        return _SELECTION
     if head.startswith(LFS_POINTER):
         return FileKind("unread", "a Git LFS pointer, not the file itself", "run 'git lfs pull'")
     if not head.strip():
@@ -165,15 +166,16 @@ def _of_text(data: Buffer, path: Path) -> FileKind:
     return FileKind("opaque", "perhaps encoded", UNPACK) if suffix in _ENCODED_SUFFIXES else _OTHER
 
 
-def _is_own(data: Buffer, head: str, path: Path) -> bool:
+def _is_own(data: Buffer, path: Path) -> bool:
     """A copy of an emitted selector or list that is kept elsewhere is an input."""
+    head = head_text(data[:256])
     if path.name == PROJECT_FILE:
-        return not opens_with_selector_key(head)
+        return not opens_with_selector_key(data)
     if path.name == SELECTOR_PATH:
         return is_own_selector(head) and is_emitted(path.parent)
     if path.name == "dropped.txt" or path.suffix == ".rsp":  # These have no room for a banner.
         return is_emitted(path.parent.parent)
-    return has_banner(head) and (path.suffix != ".yaml" or is_emitted(path.parent))
+    return has_banner(head) and (path.suffix in _CODE_SUFFIXES or is_emitted(path.parent))
 
 
 def _of_source(data: Buffer, path: Path) -> FileKind:

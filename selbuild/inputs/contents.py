@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from selbuild.binary.detect import NATIVE
 from selbuild.diagnostics import failure
 from selbuild.formats.file_kinds import C_SUFFIXES, PTD, PTE, PTL, ZIP, FileKind, kind_by_signature
+from selbuild.formats.resemblance import opens_with_selector_key, starts_as_selection
 from selbuild.formats.text import Buffer, decode, log_text, reject_broken_text
 from selbuild.inputs.classify import KERNEL_LIBRARY, NO_INPUT, POLICY, is_trace_log, model_arrays
 from selbuild.model.selection import DependencyGraph, Shape
@@ -41,6 +42,8 @@ def read_contents(data: Buffer, path: str) -> list[Content | DependencyGraph]:
         if models := embedded_models(data, path):
             return [Content("pte", selector, array=name) for name, selector in models]
         raise failure("build-as-input", "this is a binary that embeds no model", path, NO_INPUT)
+    if opens_with_selector_key(data):
+        return [_read_text(decode(data, path), path)]
     if is_trace_log(data):
         from selbuild.executorch.dtypes.trace import read_trace
 
@@ -75,7 +78,6 @@ def read_model(data: Buffer, path: str) -> Content:
 def _read_text(text: str, path: str) -> Content | DependencyGraph:
     from selbuild.formats.document import parse_document
     from selbuild.formats.flat_list import is_plain_list, read_plain_list
-    from selbuild.formats.resemblance import starts_as_selection
 
     reject_broken_text(text, path)
     if path.lower().endswith(C_SUFFIXES) and not starts_as_selection(text):

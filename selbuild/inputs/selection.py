@@ -11,7 +11,6 @@ from selbuild.model.frozen import as_list
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
 from selbuild.model.union import merge_sources, merge_warnings
-from selbuild.pytorch.dependencies import add_dependencies, combine_graphs
 
 
 def read_selection(
@@ -45,6 +44,8 @@ def read_selection(
         hint = "'selbuild training' names them; record a training step for the whole set"
         diagnostics.append(note("incomplete-derivatives", message, help=hint))
     if found.graphs:
+        from selbuild.pytorch.dependencies import add_dependencies, combine_graphs
+
         graph = combine_graphs(found.graphs)
         extensions.append(lambda source: add_dependencies(source, graph))
     given = [*found.sources, *_room(as_list(keep))]
