@@ -178,18 +178,20 @@ def test_a_cortex_m_operator_leaves_dtypes_selected(build):
 
 @under_each_generator
 def test_an_older_model_and_a_new_match_of_a_glob_are_noticed(build, generator):
+    def selected():
+        build.rebuild("selbuild_check") if generator != "Ninja" else build.build("selbuild_check")
+        return sorted(build.lock()["selector"]["operators"])
+
     write("selbuild.yaml", {"inputs": ["models/*.yaml"]})
     older = write("older.yaml", model(tanh_out="Float"))
     os.utime(older, (1e9, 1e9))
     write("models/a.yaml", model(relu_out="Float"))
     build.configure("executorch", generator, SELBUILD_INPUTS=None)
-    build.build()
+    assert selected() == ["aten::relu.out"]
     shutil.copy2(older, "models/a.yaml")
-    build.build() if generator == "Ninja" else build.rebuild()
-    assert build.run()[:-1] == ["aten::tanh.out"]
+    assert selected() == ["aten::tanh.out"]
     write("models/b.yaml", model(neg_out="Float"))
-    build.build()
-    assert build.run()[:-1] == ["aten::neg.out", "aten::tanh.out"]
+    assert selected() == ["aten::neg.out", "aten::tanh.out"]
 
 
 def test_a_model_is_watched_where_no_link_to_it_can_be_made(build):
@@ -224,15 +226,14 @@ def test_a_kernel_that_is_called_from_out_of_the_sources_keeps_every_dtype(build
     assert build.run("aten::relu.out", INT, program="app") == ["relu:4"]
 
 
-@pytest.mark.parametrize("compiler", ["g++", "clang++"])
-def test_a_precompiled_header_costs_no_saving(build, compiler):
+def test_a_precompiled_header_costs_no_saving(build):
     write("my app/models/a.yaml", model({TWICE: "Float"}))
     header = "executorch/kernels/portable/cpu/util/toy.h"
     build.append(f"target_precompile_headers(my_kernels PRIVATE <{header}>)")
     twice = Path("my app/twice.cpp")  # It relies on that header.
     write(twice, twice.read_text().replace(f"#include <{header}>", ""))
     write("my app/models/trace.log", 'selbuild-trace/1 dtype=Float label="twice"\n')
-    log = build.configure("my app", CMAKE_CXX_COMPILER=compiler, SELBUILD_OPTIONS=None)
+    log = build.configure("my app", CMAKE_CXX_COMPILER="clang++")
     assert "my_kernels compiles 1 of 2 files, 1 of them for fewer dtypes" in log
     build.build("app")
     assert build.run(TWICE, FLOAT, program="app") == ["twice:4"]

@@ -31,61 +31,6 @@ _MAPS = (
 )
 _DEFINITION = "_ZN10executorch8backends7xnnpack8delegate{}{}EP12xnn_subgraphRK{}8XNNGraphE"
 
-_STUBS = """\
-// Stands in for the functions in dropped.txt. Compile it with -ffunction-sections -fdata-sections.
-// clang-format off
-#include <stdio.h>
-#include <stdlib.h>
-
-#ifdef __cplusplus
-extern "C" {{
-#endif
-
-#ifdef __ANDROID__
-void android_set_abort_message(const char* message);
-#endif
-
-// A linker is asked for this symbol, so that it takes the file from an archive at any position.
-__attribute__((visibility("hidden"))) extern const char selbuild_xnnpack_stubs;
-const char selbuild_xnnpack_stubs = 0;
-
-// Weak, so that no compiler finds that it never returns: a stub then only jumps here.
-__attribute__((visibility("hidden"))) void selbuild_abort(const char* name);
-__attribute__((weak)) void selbuild_abort(const char* name) {{
-  char message[160];
-  snprintf(message, sizeof message,
-           "selbuild: XNNPACK function %s was dropped from this build", name);
-  fprintf(stderr, "%s\\n", message);
-  fflush(stderr);
-#ifdef __ANDROID__
-  android_set_abort_message(message);
-#endif
-  abort();
-}}
-
-#define SELBUILD_DEFINE(symbol, name, scope) \\
-  __attribute__((visibility(scope))) void symbol(void); \\
-  void symbol(void) {{ \\
-    static const char text[] __attribute__((aligned(1))) = name; selbuild_abort(text); }}
-
-// For an XNNPACK that lacks the functions, and for LD_PRELOAD, to try a selection on a shared one.
-#if defined(SELBUILD_XNNPACK_PRELOAD)
-#define SELBUILD_STUB(symbol, name) SELBUILD_DEFINE(symbol, name, "default")
-#elif defined(__APPLE__)  // Takes the place of the function, which weak.h made weak.
-#define SELBUILD_STUB(symbol, name) SELBUILD_DEFINE(symbol, name, "hidden")
-#else
-#define SELBUILD_STUB(symbol, name) SELBUILD_DEFINE(__wrap_##symbol, name, "hidden")
-#endif
-
-{c_stubs}
-#ifndef __APPLE__  // A pragma cannot make these weak.
-{cxx_stubs}#endif
-
-#ifdef __cplusplus
-}}
-#endif
-"""
-
 _WEAK_HEADER = """\
 // Apple's linker has no --wrap. Compile XNNPACK with -include of this file, and stubs.c wins.
 #if defined(__APPLE__) && !defined(__ASSEMBLER__)
@@ -108,15 +53,14 @@ def link_files(dropped: Collection[str]) -> dict[str, str]:
     pragmas = _lines(f"#pragma weak {name}" for name in c)
     return {
         OPTIONS: _lines(options),
-        STUBS: BANNER + _STUBS.format(c_stubs=_stubs(c), cxx_stubs=_stubs(cxx)),
+        STUBS: BANNER + _stubs_text(c, cxx),
         WEAK_HEADER: BANNER + _WEAK_HEADER.format(pragmas=pragmas),
     }
 
 
 def stubs_source(names: Mapping[str, str]) -> str:
     """Defines each symbol as itself, for an XNNPACK that was compiled without these functions."""
-    stubs = _STUBS.format(c_stubs=_stubs(dict(sorted(names.items()))), cxx_stubs="")
-    return f"{BANNER}#define SELBUILD_XNNPACK_PRELOAD\n{stubs}"
+    return f"{BANNER}#define SELBUILD_XNNPACK_PRELOAD\n{_stubs_text(names, {})}"
 
 
 def link_advice(directory: Path, count: int) -> list[str]:
@@ -131,8 +75,13 @@ def link_advice(directory: Path, count: int) -> list[str]:
     ]
 
 
-def _stubs(names: dict[str, str]) -> str:
-    return _lines(f'SELBUILD_STUB({symbol}, "{name}")' for symbol, name in names.items())
+def _stubs_text(c: Mapping[str, str], cxx: Mapping[str, str]) -> str:
+    """Each maps a symbol to the name that its stub logs."""
+    text = Path(__file__).with_name("stubs.c.in").read_text("ascii")
+    for place, names in (("@C_STUBS@", c), ("@CXX_STUBS@", cxx)):
+        stubs = (f'SELBUILD_STUB({symbol}, "{names[symbol]}")' for symbol in sorted(names))
+        text = text.replace(place, _lines(stubs))
+    return text
 
 
 def _lines(lines: Iterable[str]) -> str:
