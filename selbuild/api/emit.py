@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from selbuild.catalog.overloads import unknown_operators
-from selbuild.diagnostics import Diagnostic
+from selbuild.diagnostics import Diagnostic, Location, warning
 from selbuild.formats.text import StrPath
 from selbuild.formats.writer import under, write_files
 from selbuild.inputs.context import Options, SharedOptions, make_context
@@ -83,7 +83,13 @@ def generate_for_cmake(
 
 
 def _rendered(plan: Plan, selection: Selection, context: Context) -> Generated:
-    diagnostics = (*unknown_operators(selection, context.catalog), *plan.diagnostics)
+    refused = (
+        warning(found.code, found.message, Location(found.source.path), found.fix)
+        for found in context.runtime.refused(selection.sources, context)
+        # The plan itself says what a checkout has no kernel for.
+        if found.source and (found.code != "no-kernel" or not context.checkout)
+    )
+    diagnostics = (*unknown_operators(selection, context.catalog), *refused, *plan.diagnostics)
     files = context.runtime.render(plan.build)
     files[LOCK_PATH] = lock_text(plan.build, files)
     read = sorted({*selection.files, *context.catalog.files, *plan.read})

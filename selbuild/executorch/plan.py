@@ -16,6 +16,7 @@ from selbuild.executorch.kernels.libraries import is_backend, kernels_of
 from selbuild.executorch.kernels.prim_header import needed_prims
 from selbuild.executorch.kernels.registry import Registrants, declared_registrants, registry_size
 from selbuild.executorch.kernels.stock import PORTABLE
+from selbuild.executorch.release.possible import own_facts
 from selbuild.executorch.release.version import VERSION_FILE, numbers
 from selbuild.model.build import DtypeTable
 from selbuild.model.kernel_key import DEFAULT_KEY
@@ -36,6 +37,9 @@ class Found:
     # The labels that keep every dtype, whatever the models need; None for all.
     open_labels: frozenset[str] | None = frozenset()
     selects_prims: bool = True
+    has_mve: bool | None = None
+    # What it leaves out of libraries that are no backends.
+    dropped: Mapping[str, frozenset[str]] = field(default_factory=dict)
 
 
 def plan(selection: Selection, context: Context, found: Found | None = None) -> Plan:
@@ -61,6 +65,8 @@ def plan(selection: Selection, context: Context, found: Found | None = None) -> 
     build = ExecuTorchBuild(
         target="executorch",
         release=context.release,
+        own_facts=own_facts(context, selector.operators),
+        has_mve=seen.has_mve,
         models=model_names(selection.sources),
         selector=selector,
         dtypes=table,
@@ -75,7 +81,7 @@ def plan(selection: Selection, context: Context, found: Found | None = None) -> 
         backends=backends,
         without_kernel=frozenset(name for name in exists if exists[name] is False),
         unconfirmed=frozenset(name for name in exists if exists[name] is None),
-        dropped={name: dropped for name, (dropped, _) in cuts.items() if dropped},
+        dropped={name: parts for name, (parts, _) in cuts.items() if parts} | dict(seen.dropped),
         read_from="inputs",
     )
     if not _has_rules(context):

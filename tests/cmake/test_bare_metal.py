@@ -23,6 +23,7 @@ extern "C" int start() { static char name[8]; return name_of(name, 8, "aten::rel
 """
 OWN_CALLS = """
 #include <cstdio>
+void* __dso_handle;
 extern "C" int start() {
   char* volatile text = new char[9];
   snprintf(text, 9, "%f", 0.5 * text[0]);
@@ -59,7 +60,8 @@ def test_strings_are_joined_as_snprintf_joins_them(cli):
           for (size_t size = 0; size < 12; ++size) {{
             char ours[16] = "untouched", real[16] = "untouched";
             if (selbuild_join(ours, size, "", "add", "", ".out") !=
-                snprintf(real, size, "%s%s%s", "add", "", ".out") || memcmp(ours, real, 16)) return 1;
+                snprintf(real, size, "%s%s%s", "add", "", ".out")) return 1;
+            if (memcmp(ours, real, 16)) return 1;
           }}
           puts("alike");
         }}

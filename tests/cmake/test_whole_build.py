@@ -173,6 +173,7 @@ def test_a_cortex_m_operator_leaves_dtypes_selected(build):
     image = (build.binary / "executor_runner").read_bytes()
     assert PAD.encode() in image
     assert b"aten::neg.out" not in image
+    assert build.lock()["has_mve"] is False
     assert build.lock()["dtypes"]["labels"]["neg.out"] == ["Char", "Float"]
 
 

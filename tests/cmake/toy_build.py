@@ -90,7 +90,12 @@ class Build:
             self.append("target_include_directories(app PRIVATE include)")
         else:
             includes = (f"-isystem{folder}" for folder in INCLUDES.split(";"))
-            flags = ("-std=c++17", "-DC10_USING_CUSTOM_GENERATED_MACROS", "-DET_LOG_ENABLED=0")
+            flags = (
+                "-O2",
+                "-std=c++17",
+                "-DC10_USING_CUSTOM_GENERATED_MACROS",
+                "-DET_LOG_ENABLED=0",
+            )
             run_ok(*compiler, *flags, *includes, f"-I{self.root}", "-c", write("more.cpp", code))
             run_ok("llvm-ar", "rc", "libmore.a", "more.o")
             whole = f'-Wl,--whole-archive "{self.root}/libmore.a" -Wl,--no-whole-archive'

@@ -8,6 +8,7 @@ from selbuild.executorch.backends import BACKENDS, selectable
 from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.cmake.contents import Contents
 from selbuild.executorch.cmake.edits import Edits
+from selbuild.executorch.cmsis_nn import cmake as cmsis_nn
 from selbuild.runtime import Context
 
 
@@ -36,7 +37,10 @@ def obstacles(contents: Contents, names: Collection[str]) -> dict[str, str]:
 
 def cut(edits: Edits, contents: Contents, build: ExecuTorchBuild, context: Context) -> None:
     for name, dropped in build.dropped.items():
-        _module(name).cut(edits, contents, dropped, context)
+        if name == cmsis_nn.NAME:
+            cmsis_nn.cut(edits, contents, dropped)
+        else:
+            _module(name).cut(edits, contents, dropped, context)
 
 
 def _module(name: str) -> BackendInCMake:

@@ -68,6 +68,8 @@ class Description(BaseModel):
     system: str
     # SELBUILD_LOCK, if it is set.
     lock: str
+    # Of a Cortex-M core, where it is known.
+    has_mve: bool | None
     compile_all: bool
     targets: dict[str, CMakeTarget]
 

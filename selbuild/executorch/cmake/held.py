@@ -57,6 +57,7 @@ class _Configured(Holdings):
         self.contents, self.context = contents, context
         self.backends = contents.backends | context.links
         description = contents.description
+        self.has_mve = description.has_mve
         self._by_app = [description.linked([app]) for app in description.apps]
 
     def slots(self, name: str) -> Sequence[Slot]:

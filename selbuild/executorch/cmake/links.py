@@ -57,7 +57,7 @@ def edit_links(
 ) -> None:
     description = contents.description
     users = description.shipped & {CORE, *contents.users, *contents.kernel_targets}
-    cut = description.linked(BACKENDS[name].target for name in build.dropped)
+    cut = description.linked(BACKENDS[name].target for name in build.dropped.keys() & BACKENDS)
     for name, target in description.compiled(users | cut).items():
         if target.type.endswith("_LIBRARY") and target.type != "INTERFACE_LIBRARY":
             edits.call("_selbuild_split_sections", name)
