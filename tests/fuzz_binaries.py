@@ -8,9 +8,10 @@ import zipfile
 from pathlib import Path
 
 from firmware import archived, build, llvm
+from support import FIXTURES, write
 
 import selbuild
-from selbuild.analyse.size_report import size_report
+from selbuild.api.size import size_report
 from selbuild.report.size_layout import size_document
 from selbuild.report.size_treemap import treemap
 
@@ -24,7 +25,7 @@ def measure(path, link_map=None):
 
 
 def judge_and_measure(path):
-    selbuild.check(NOTHING, against=path, aten="none")
+    selbuild.check(selbuild.Selector(), against=path, aten="none")
     measure(path)
 
 
@@ -39,6 +40,8 @@ def binary_targets():
         for linker, path in maps.items()
     }
     files = [build(target, here / target) for target in ("cortex-m", "android-arm64", "ios")]
+    source = f'.section .rodata.model,"aR"\n.incbin "{FIXTURES}/delegated/upscaler_fp32.pte"\n'
+    files.append(build("arm64", here / "embedding", str(write(here / "model.s", source))))
     files += [archived(target, here / f"{target}.a") for target in ("arm64", "ios", "macos-dylib")]
     llvm("lipo", "-create", *files[-2:], "-output", here / "universal.a")
     with zipfile.ZipFile(here / "app.aar", "w", zipfile.ZIP_DEFLATED) as package:

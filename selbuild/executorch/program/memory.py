@@ -20,6 +20,7 @@ SIZES = {
     "tensor": (32, 64),
     "list": (12, 24),
     "array": (8, 16),
+    "optional": (8, 16),
     "external tensor": (48, 48),
     "delegate": (48, 56),
     "argument type": (12, 24),
@@ -43,7 +44,7 @@ _KIND, _CONTENT = FIELDS["EValue"]["val_type"], FIELDS["EValue"]["val"]
 # Every list has its items first, and a delegate's call has its arguments where a kernel's has.
 _ITEMS, _ARGUMENTS = FIELDS["TensorList"]["items"], FIELDS["KernelCall"]["args"]
 # Beside a pointer to each item, a list has room for the item itself.
-_LIST_ITEMS = {"IntList": "int64", "TensorList": "pointer", "OptionalTensorList": "array"}
+_LIST_ITEMS = {"IntList": "int64", "TensorList": "pointer", "OptionalTensorList": "optional"}
 _ARRAYS = ("String", "DoubleList", "BoolList")
 # Of the kernels in these namespaces, only those named below take temporary memory.
 _KNOWN = ("aten", "executorch_prim", "dim_order_ops", "quantized_decomposed", "cortex_m")

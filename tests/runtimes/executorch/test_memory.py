@@ -94,7 +94,7 @@ def test_sizes_are_those_of_the_wheels_headers(cli, compiler, width):
         static_assert(sizeof(EValue) == {sizes["value"]});
         static_assert(sizeof(executorch::aten::TensorImpl) == {sizes["tensor"]});
         static_assert(sizeof(BoxedEvalueList<int64_t>) == {sizes["list"]});
-        static_assert(sizeof(std::optional<executorch::aten::Tensor>) == {sizes["array"]});
+        static_assert(sizeof(std::optional<executorch::aten::Tensor>) == {sizes["optional"]});
         static_assert(sizeof(TensorMeta) == {sizes["argument type"]});
         static_assert(sizeof(FreeableBuffer) + 2 * sizeof(void*) <= {sizes["delegate"]});
         static_assert(sizeof(FreeableBuffer) + 8 <= {sizes["external tensor"]});
