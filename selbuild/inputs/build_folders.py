@@ -15,14 +15,14 @@ from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, lis
 from selbuild.formats import limits
 from selbuild.formats.file_kinds import FileKind
 from selbuild.formats.text import head_text
-from selbuild.inputs.classify import KERNEL_LIBRARY, POLICY, classify
+from selbuild.inputs.classify import KERNEL_LIBRARY, POLICY, classify, is_emitted
 from selbuild.inputs.folders import Exclusions, walk, way_out
 from selbuild.model.build import LOCK_PATH, SELECTOR_PATH, Target
 from selbuild.runtime import TARGETS, runtime_named
 
 _BUNDLES = (".app", ".appex", ".framework", ".xcframework")
 _BUILD_NAME = re.compile(
-    r"(?![A-Z][A-Z_0-9]+$|\w*[fF]ile$|(?i:readme|licen[cs]e|changelog|notes)$)[^.]*"
+    r"(?![A-Z][A-Z_0-9]+$|\w*[fF]ile$|(?i:readme|licen[cs]e|changelog|notes|.*stamp)$)[^.]*"
     r"|.*\.(?i:\d[^.]*|so|a|dylib|elf|axf|out|aar|apk|aab|ipa|whl|zip|ya?ml)"
 )
 
@@ -93,6 +93,8 @@ def survey(top: Path, exclusions: Exclusions) -> Survey:
             found.places.append(path)
         elif detect.is_package(path) or (kind.role == "binary" and not _is_symbols(path)):
             found.binaries.append(path)
+        elif kind.role in ("selection", "doubtful") and _serves_a_build(path, top):
+            continue
         elif kind.role in ("model", "selection"):
             found.inputs[path] = kind
         elif _may_be_a_build(path, kind):
@@ -127,6 +129,14 @@ def _directory_of(path: Path) -> Path | None:
     """The emitted directory that the file is a part of."""
     is_part = path.name == LOCK_PATH or path.name.startswith("selected_")
     return path.parent if is_part and _is_filled(path.parent) else None
+
+
+def _serves_a_build(text: Path, top: Path) -> bool:
+    """Whether it is an input of the emitted directory that it lies in, or in a folder of that."""
+    for folder in text.parents[: len(text.relative_to(top).parts)]:
+        if is_emitted(folder):
+            return folder != text.parent or f'"{text.stem}"' in head_text(folder / LOCK_PATH)
+    return False
 
 
 def _is_searched(folder: Path) -> bool:

@@ -84,6 +84,14 @@ def test_what_may_be_a_build_stops_the_run_until_it_is_excluded(check, name, con
     assert check("--exclude", name, "--strict").code == 0
 
 
+def test_a_builds_own_inputs_and_scratch_files_are_no_builds(check, cli):
+    extra = write("releases/2.0/extra.yaml", MODEL)
+    assert cli("emit", extra, "--target=executorch", "-o", extra.parent).code == 0
+    write("releases/2.0/cmake/expected/app.yaml", MODEL)
+    write("releases/2.0/stamp", "")
+    assert check().code == 0
+
+
 def test_selectors_are_never_merged(check, made, cli):
     shutil.rmtree("releases")
     copy(made / "old/1.3.yaml", "releases/1.3.yaml")
