@@ -29,6 +29,8 @@ class BuildVerdict:
     failed: tuple[str, ...]
     # The kernel libraries and backends that it is taken to link.
     links: tuple[str, ...] = ()
+    # The models of which something is not judged.
+    doubted: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -103,8 +105,9 @@ def check(
         budgets += check_measured(measured, looking, findings, diagnostics)
     elif any(rules.policy.needs_a_binary for rules in policies):
         findings.extend([Unjudged("byte budgets and denied symbols, since no binary was given")])
+    models = model_names(everything)
     return CheckReport(
-        models=model_names(everything),
+        models=models,
         target=context.runtime.name,
         libraries=() if in_libraries is None else context.catalog.libraries,
         policies=tuple(rules.document.path for rules in policies),
@@ -112,7 +115,12 @@ def check(
         findings=findings.result(),
         diagnostics=tuple(dict.fromkeys(diagnostics)),
         builds=tuple(
-            BuildVerdict(name, findings.failed_on(name), _links(held, context))
+            BuildVerdict(
+                name,
+                findings.failed_on(name),
+                _links(held, context),
+                findings.doubted_on(name, models),
+            )
             for name, held in builds.items()
         ),
         unjudged=findings.unjudged(),

@@ -23,6 +23,8 @@ class Findings:
         self._builds: defaultdict[Finding, dict[str, None]] = defaultdict(dict)
         self._failed: defaultdict[str, set[str]] = defaultdict(set)
         self._unjudged: defaultdict[str, set[str]] = defaultdict(set)
+        # By build. None stands for all models.
+        self._doubted: defaultdict[str | None, set[str | None]] = defaultdict(set)
         self._mentions = Mentions()
 
     def extend(self, answers: Iterable[Answer], build: str | None = None) -> None:
@@ -33,6 +35,9 @@ class Findings:
         """`build` names the build that it is about, if any."""
         if isinstance(answer, Unjudged):
             self._unjudged[answer.what].add(answer.name)
+            self._doubted[build].update(
+                _users(answer.source, answer.name) if answer.source else [None]
+            )
             return
         source, name = answer.source, answer.asked_as
         self._models[answer].update(source.models_of(name) if source else answer.models)
@@ -40,11 +45,11 @@ class Findings:
             self._sources[answer].setdefault(source.path, (source, name))
         if source and build is not None:
             self._builds[answer][build] = None
-            # A merged file says which of its models has an operator or a node, and no more.
-            is_known = name in source.selector.operators or source.selector.recorded_models(name)
-            self._failed[build].update(
-                source.models_of(name) if is_known else model_names([source])
-            )
+            self._failed[build].update(_users(source, name))
+
+    def doubted_on(self, build: str, models: Iterable[str]) -> tuple[str, ...]:
+        doubted = self._doubted[build]
+        return tuple(model for model in models if model in doubted or None in doubted)
 
     def failed_on(self, build: str) -> tuple[str, ...]:
         return tuple(sorted(self._failed[build]))
@@ -79,3 +84,9 @@ class Findings:
             else Location(source.path)
             for index, (source, mention) in enumerate(self._sources[finding].values())
         )
+
+
+def _users(source: Source, name: str) -> tuple[str, ...]:
+    # A merged file says which of its models has an operator or a node, and no more.
+    is_known = name in source.selector.operators or source.selector.recorded_models(name)
+    return source.models_of(name) if is_known else model_names([source])

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from selbuild.diagnostics import listed
 from selbuild.executorch.backends import selectable
@@ -29,51 +30,57 @@ def judge(held: Holdings, sources: Iterable[Source], context: Context) -> Iterat
     sources = list(sources)
     if (releases := held.releases()) is None:
         releases = in_context(context, sources)
-    refusals, replaced = refusals_of(releases, held.is_optimized), kernels_of(context).replaced
     if not releases:
         yield Unjudged("what its kernels refuse, since selbuild does not know its release")
+    refusals = refusals_of(releases, held.is_optimized)
     for source in sources:
-        selector = source.selector
-        yield from held.blind_spots(source)
-        yield from refusals.of_file(source)
-        yield from other_core(source, held.has_mve)
-        if selector.include_all_operators and held.is_selective:
-            yield lacking_every_operator(source)
-        for name in clashes:
-            yield from _registered_twice(name, held.slots(name), source, name)
+        for answer in _answers(held, refusals, clashes, source, context):
+            yield replace(answer, source=source) if isinstance(answer, Unjudged) else answer
 
-        absent = set()
-        for entry, names in context.operators(source):
-            if context.catalog.is_instruction(entry.name):
-                continue
-            wanted = Wanted(source, entry, names)
-            slots = {name: held.slots(name) for name in names}
-            lacking = [name for name in names if not slots[name]]
-            if entry.name in selector.et_calls and not (
-                entry.name in replaced or held.has_own_kernel(entry.name)
-            ):
-                answer = _without_kernel(held, refusals, wanted, bool(lacking), context)
-                yield from [answer] if answer else ()
-                if isinstance(answer, Finding):
-                    absent.add(entry.name)
-                    continue
-                yield from refusals.of_calls(source, entry.name)
-            # Of a typed name's overloads, only a selection can lack one that has a kernel.
-            if lacking and (held.is_selective or len(lacking) == len(names)):
+
+def _answers(
+    held: Holdings, refusals: Refusals, clashes: list[str], source: Source, context: Context
+) -> Iterator[Answer]:
+    selector, replaced = source.selector, kernels_of(context).replaced
+    yield from held.blind_spots(source)
+    yield from refusals.of_file(source)
+    yield from other_core(source, held.has_mve)
+    if selector.include_all_operators and held.is_selective:
+        yield lacking_every_operator(source)
+    for name in clashes:
+        yield from _registered_twice(name, held.slots(name), source, name)
+
+    absent = set()
+    for entry, names in context.operators(source):
+        if context.catalog.is_instruction(entry.name):
+            continue
+        wanted = Wanted(source, entry, names)
+        slots = {name: held.slots(name) for name in names}
+        lacking = [name for name in names if not slots[name]]
+        is_stock = entry.name not in replaced and not held.has_own_kernel(entry.name)
+        if is_stock and entry.name in selector.et_calls:
+            answer = _without_kernel(held, refusals, wanted, bool(lacking), context)
+            yield from [answer] if answer else ()
+            if isinstance(answer, Finding):
                 absent.add(entry.name)
-                yield from held.without_operator(wanted, lacking)
                 continue
-            yield from held.flaws(wanted)
-            yield from _specialised(wanted, slots.get(entry.name, ()), context)
-            for name in names:
-                if len(slots[name]) > 1 and name not in clashes:
-                    yield from _registered_twice(name, slots[name], source, entry.name)
+            yield from refusals.of_calls(source, entry.name)
+        # Of a typed name's overloads, only a selection can lack one that has a kernel.
+        if lacking and (held.is_selective or len(lacking) == len(names)):
+            absent.add(entry.name)
+            yield from held.without_operator(wanted, lacking)
+            continue
+        yield from held.flaws(wanted)
+        yield from _specialised(wanted, slots.get(entry.name, ()), context)
+        for name in names:
+            if len(slots[name]) > 1 and name not in clashes:
+                yield from _registered_twice(name, slots[name], source, entry.name)
 
-        if held.build:
-            # The dtypes of an operator that is not there at all are no news.
-            yield from dtype_gaps(held.build, source, absent, context)
-            yield from _prims(held.build, source)
-        yield from _backends(held, source, context)
+    if held.build:
+        # The dtypes of an operator that is not there at all are no news.
+        yield from dtype_gaps(held.build, source, absent, context)
+        yield from _prims(held.build, source)
+    yield from _backends(held, source, context)
 
 
 def _without_kernel(

@@ -77,6 +77,8 @@ class Refusals:
                     refused = Refusal("unsupported-node", why, fix)
                     verdict = self._offered(backend.name, kind, refused)
                     yield from filter(None, [_answer(verdict, source, node)])
+                elif "(" not in node:
+                    yield Unjudged(f"in {backend.title}:", node)
         for feature in selector.file_features:
             if not feature.startswith((features.WEIGHTS, features.FOUND, features.WEIGHTS_FILE)):
                 why = f"the file has {feature}, and cannot be loaded"

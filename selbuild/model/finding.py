@@ -58,6 +58,8 @@ class Unjudged:
     what: str
     # Those of one `what` are listed together after it.
     name: str = ""
+    # The input that it concerns, if only one.
+    source: Source | None = field(default=None, compare=False, repr=False)
 
 
 Answer = Finding | Unjudged

@@ -27,9 +27,13 @@ def check_document(report: CheckReport) -> Document:
         "budgets": report.budgets,
         "findings": [finding_json(finding) for finding in report.findings],
     }
-    good, bad = Cell("no gap found" if report.unjudged else "runs", "good"), Cell("FAILS", "bad")
+    words = {
+        build.name: dict.fromkeys(build.doubted, Cell("no gap found", "good"))
+        | dict.fromkeys(build.failed, Cell("FAILS", "bad"))
+        for build in report.builds
+    }
     rows = [
-        [Cell(model, "name"), *(good if runs[name][model] else bad for name in builds)]
+        [Cell(model, "name"), *(words[name].get(model, Cell("runs", "good")) for name in builds)]
         for model in report.models
     ]
     names = [*report.models, *builds, *report.libraries, *report.policies]
