@@ -1,7 +1,8 @@
 """What a release refuses although it was selected: calls, nodes and features of the file."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
+from typing import Any
 from urllib.parse import unquote
 
 from selbuild.diagnostics import counted, listed
@@ -103,11 +104,19 @@ class Refusals:
         return self._verdict(name, trial)
 
     def _refused_call(self, name: str, call: Call) -> Verdict:
+        # Releases share the facts that did not change.
+        tried: dict[int, Refusal | None] = {}
+
+        def attempt(fact: Mapping[str, Any]) -> Refusal | None:
+            if id(fact) not in tried:
+                tried[id(fact)] = refusal(as_kernel(fact), call)
+            return tried[id(fact)]
+
         def trial(release: Release) -> list[Refusal | None]:
             libraries = release.libraries_with(name)
             if {OPTIMIZED, PORTABLE}.issubset(libraries) and self.is_optimized is not None:
                 libraries = [OPTIMIZED if self.is_optimized else PORTABLE]
-            found = (refusal(as_kernel(release.section(each)[name]), call) for each in libraries)
+            found = (attempt(release.section(each)[name]) for each in libraries)
             place = f"{name} in {call.method}" if call.method else name
             return [r and r._replace(why=f"{place} {r.why}") for r in found]
 

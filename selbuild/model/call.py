@@ -71,6 +71,10 @@ class Call(Frozen):
         return KernelKey(tensors=tuple(t for arg in self.arguments for t in _tensors(arg)[:1]))
 
     @cached_property
+    def key_text(self) -> str:
+        return str(self.key)
+
+    @cached_property
     def types(self) -> str:
         return " ".join(map(self._word, range(len(self.arguments))))
 

@@ -195,6 +195,8 @@ class Selector(Frozen):
         if not keys or DEFAULT_KEY in keys or self.include_all_operators:
             return None
         known = self.et_calls.get(name, ())
+        if {call.key_text for call in known if isinstance(call, Call)}.issuperset(keys):
+            return known
         explained = {call.key if isinstance(call, Call) else call for call in known}
         bare = {KernelKey.parse(key) for key in keys} - explained
         return (*known, *sorted(bare, key=str))

@@ -121,8 +121,8 @@ def test_an_operator_that_the_checkout_has_no_kernel_for(cli, name):
 
 def test_a_kernel_that_was_not_seen_is_named_on_the_verdicts_line(cli, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
-    emit(cli, program("m.yaml", "aten::conv2d.out"))
-    verdict = "Passed: 1 model; not judged: whether there is a kernel for aten::conv2d.out\n"
+    emit(cli, program("m.yaml", "acme::conv2d.out"))
+    verdict = "Passed: 1 model; not judged: whether there is a kernel for acme::conv2d.out\n"
     assert verdict in cli("check", "m.yaml", "--against", "gen").out
     assert "not judged: whether the models run" in cli("check", "m.yaml").out
 
@@ -157,7 +157,7 @@ def test_a_vendors_link_is_taken(cli):
 
 
 def test_the_quantized_library_is_named(cli):
-    model = program("m.yaml", QUANTIZE)
+    model = program("m.yaml", QUANTIZE, "Float(0) float int int int int Char(0) Char(0)")
     assert "must link these kernel libraries: quantized" in emit(cli, model, "--kernels", PORTABLE)
     assert "link the quantized library" in cli("check", model, "--kernels", PORTABLE).out
     emit(cli, write("all.yaml", "include_all_operators: true"), "--target", "executorch")
@@ -175,10 +175,10 @@ def test_executorchs_own_kernels_are_recognised(library):
 @pytest.mark.parametrize("build", ["up", "up/selected_operators.yaml"])
 def test_upstreams_selector_is_judged_by_what_upstream_does_with_it(cli, build):
     Path("up").mkdir()
-    gen_oplist("up/selected_operators.yaml", root_ops="aten::add,aten::topk.values,aten::copy_")
+    gen_oplist("up/selected_operators.yaml", root_ops="aten::add,aten::relu.out,aten::copy_")
     done = cli("check", program("m.yaml", "aten::add.out"), "--against", build)
     assert (done.code, "aten::add.out is not in the build" in done.out) == (1, True)
-    done = cli("check", program("m.yaml", "aten::topk.values"), "--against", build, "--aten=none")
+    done = cli("check", program("m.yaml", "aten::relu.out"), "--against", build, "--aten=none")
     assert (done.code, done.err, "not judged: dtypes" in done.out) == (0, "", True)
 
 

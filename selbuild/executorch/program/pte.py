@@ -99,7 +99,7 @@ def read_pte(data: Buffer, path: str) -> Selector:
     return Selector(
         # Exact roots. A program that trains holds its backward pass as ordinary operators.
         operators={name: shared_operator(name, True, False, False) for name in names},
-        et_kernel_metadata={name: sorted({str(c.key) for c in calls[name]}) for name in names},
+        et_kernel_metadata={name: sorted({c.key_text for c in calls[name]}) for name in names},
         et_calls={name: tuple(sorted(calls[name], key=str)) for name in names},
         delegates=frozenset(delegates),
         delegate_nodes=nodes,

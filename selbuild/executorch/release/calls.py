@@ -113,13 +113,16 @@ class _Judging:
             return {True: "true", False: "false", None: None}[self.call.flag(term[1][1])]
         if kind == "each":
             return _all([self.value(term[2]) for _ in self._each(term[1])])
+        if kind == "in":
+            found = self.value(term[1])
+            return None if found is None else found in term[2:]
         values = list(map(self.value, operands))
         if kind in ("and", "or"):
             return _all(values) if kind == "and" else _not(_all(list(map(_not, values))))
         if kind == "if":
             unsure = values[1] if values[1] == values[2] else None
             return unsure if values[0] is None else values[1 if values[0] else 2]
-        return None if None in values else _result(kind, values)
+        return None if any(value is None for value in values) else _result(kind, values)
 
     def cause(self, term: Term) -> Refusal | None:
         if self.value(term) is not False:
@@ -179,8 +182,6 @@ def _not(value: bool | None) -> bool | None:
 
 def _result(kind: str, values: list[Any]) -> Any:
     match kind, values:
-        case "in", [found, *taken]:
-            return found in taken
         case "==", [left, right]:
             return left == right
         case "not", [value]:
