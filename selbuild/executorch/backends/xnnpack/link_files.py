@@ -5,6 +5,7 @@ must not return: XNNPACK ignores some errors and takes a null config for a missi
 it would go on to compute wrong results.
 """
 
+import re
 import shlex
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
@@ -30,6 +31,11 @@ _MAPS = (
     _LIBCXX_MAP.format("6__ndk1"),
 )
 _DEFINITION = "_ZN10executorch8backends7xnnpack8delegate{}{}EP12xnn_subgraphRK{}8XNNGraphE"
+
+# A stub's text has the start of its name as one byte, the place in this list plus one. That is
+# shorter, and tells it from other text in a stripped binary.
+_STARTS = ("xnn_create_", "xnn_reshape_", "xnn_setup_", "xnn_define_", "xnn_init_", "define")
+_STUB_TEXT = re.compile(rb"([\1-\6])(\w{3,80})\0")
 
 _WEAK_HEADER = """\
 // Apple's linker has no --wrap. Compile XNNPACK with -include of this file, and stubs.c wins.
@@ -61,6 +67,11 @@ def link_files(dropped: Collection[str]) -> dict[str, str]:
 def stubs_source(names: Mapping[str, str]) -> str:
     """Defines each symbol as itself, for an XNNPACK that was compiled without these functions."""
     return f"{BANNER}#define SELBUILD_XNNPACK_PRELOAD\n{_stubs_text(names, {})}"
+
+
+def stubbed_in(data: bytes) -> set[str]:
+    """The names of the stubs in a section, among others that chance makes."""
+    return {_STARTS[start[0] - 1] + rest.decode() for start, rest in _STUB_TEXT.findall(data)}
 
 
 def link_advice(directory: Path, count: int) -> list[str]:
