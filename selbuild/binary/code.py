@@ -35,7 +35,9 @@ class Code:
         """Start to end, in order. A function of unknown size runs up to the next."""
         image = self.image
         ends = dict.fromkeys([*image.initializers, *filter(None, [image.entry])], 0)
-        if not self.lists_functions:
+        if not self.lists_functions and image.role == "object":
+            ends.update((s.address, 0) for s in image.sections if s.kind == "code")
+        elif not self.lists_functions:
             ends.update(self._mapped or dict.fromkeys(self._likely_starts(), 0))
         ends.update(image.functions)
         for start, size, _, is_function, _, _ in image.symbols:

@@ -130,7 +130,8 @@ def test_core_ml_is_seen_in_an_archive_and_objective_c_alone_has_a_size(cli, tmp
     llvm("ar", "rcs", "libdelegate.a", "name.o", "delegate.o")
     assert claimed(tmp_path / "libdelegate.a")[0] == {"CoreMLBackend"}
     assert claimed(tmp_path / "name.o")[0] == set()
-    for path in ("name.o", "libdelegate.a"):
+    run_ok(*compile[:2], "-c", write("bare.s", "bl _elsewhere\nret\n"), "-o", "bare.o")
+    for path in ("name.o", "bare.o", "libdelegate.a"):
         assert json.loads(cli("size", path, "--format", "json").out)["total"] > 0
 
 
