@@ -21,9 +21,10 @@ from selbuild.model.build import LOCK_PATH, SELECTOR_PATH, Target
 from selbuild.runtime import TARGETS, runtime_named
 
 _BUNDLES = (".app", ".appex", ".framework", ".xcframework")
+_IMAGES = (".bin", ".hex", ".srec", ".uf2")
 _BUILD_NAME = re.compile(
     r"(?![A-Z][A-Z_0-9]+$|\w*[fF]ile$|(?i:readme|licen[cs]e|changelog|notes|.*stamp)$)[^.]*"
-    r"|.*\.(?i:\d[^.]*|so|a|dylib|elf|axf|out|aar|apk|aab|ipa|whl|zip|ya?ml)"
+    r"|.*\.(?i:\d[^.]*|so|a|dylib|elf|axf|out|exe|bin|x86\w*|a(?:rm|arch)\w*|aar|apk|aab|ipa|whl|zip|ya?ml)"
 )
 
 
@@ -43,12 +44,10 @@ class Survey:
             raise SelbuildError(*problems)
 
     def _unread(self) -> Iterator[Diagnostic]:
-        # Such as the `app.hex` that is made of `app.elf`.
-        programs = {
-            path.with_suffix("") for path in self.binaries if path.suffix in (".elf", ".axf")
-        }
+        programs = {path.with_suffix("") for path in self.binaries}
         for path, kind in self.unread.items():
-            if path.with_suffix("") not in programs:
+            # Such as the `app.hex` that is made of `app.elf`.
+            if path.suffix not in _IMAGES or path.with_suffix("") not in programs:
                 message = f"cannot judge this as a build: it is {kind.description or 'only text'}"
                 hint = f"restore or unpack it; {way_out(path, 'build')}"
                 yield error("unclear-build", message, Location(str(path)), hint)
@@ -155,5 +154,6 @@ def _may_be_a_build(path: Path, kind: FileKind) -> bool:
         return False
     if any(folder.suffix in _BUNDLES for folder in path.parents):
         return path.name == path.parent.stem or path.suffix in (".a", ".dylib")
-    is_named_so = _BUILD_NAME.fullmatch(path.name) and not head_text(path).startswith("#!")
-    return bool(is_named_so) or (kind.role in ("unread", "opaque") and not kind.stands_for)
+    if _BUILD_NAME.fullmatch(path.name):
+        return not head_text(path).startswith("#!")
+    return kind.role in ("unread", "opaque") and not kind.stands_for

@@ -23,7 +23,7 @@ from selbuild.formats.file_kinds import (
     kind_by_signature,
     kind_of_archive,
 )
-from selbuild.formats.marks import has_banner, is_own_selector
+from selbuild.formats.marks import has_banner, is_lock, is_own_selector
 from selbuild.formats.resemblance import (
     opens_with_selector_key,
     resembles_selection,
@@ -48,7 +48,7 @@ KERNEL_LIBRARY = FileKind(
     "pass it with --kernels",
 )
 _MODEL, _SELECTION = FileKind("model"), FileKind("selection")
-_OWN, _OTHER = FileKind("own"), FileKind("other")
+_LOCK, _OWN, _OTHER = FileKind("lock"), FileKind("own"), FileKind("other")
 
 _PLAIN_NAME = re.compile(
     r"""(?:CMakeLists|README|LICEN[CS]E|NOTICE|requirements.*)\.txt
@@ -72,7 +72,7 @@ def classify(path: Path) -> FileKind:
     if suffix in MODEL_SUFFIXES:
         return _MODEL
     if suffix == ".lock" and not _PLAIN_NAME.fullmatch(path.name):
-        return FileKind("lock")
+        return _LOCK
     if not os.path.isfile(path) and suffix not in TEXT_SUFFIXES:
         broken = FileKind("opaque", "a link to nothing", "restore the file that it names")
         return _OTHER if os.path.exists(path) else broken
@@ -103,7 +103,10 @@ def model_arrays(data: Buffer, path: str) -> list[Array]:
 
 
 def _of_bytes(data: Buffer, path: Path) -> FileKind:
-    if _is_own(data, path):
+    start = head_text(data[:2048])
+    if is_lock(start):
+        return _LOCK
+    if _is_own(start, path):
         return _OWN
     if path.suffix.lower() in TEXT_SUFFIXES and opens_with_selector_key(data):
         return _SELECTION
@@ -166,11 +169,10 @@ def _of_text(data: Buffer, path: Path) -> FileKind:
     return FileKind("opaque", "perhaps encoded", UNPACK) if suffix in _ENCODED_SUFFIXES else _OTHER
 
 
-def _is_own(data: Buffer, path: Path) -> bool:
+def _is_own(head: str, path: Path) -> bool:
     """A copy of an emitted selector or list that is kept elsewhere is an input."""
-    head = head_text(data[:256])
     if path.name == PROJECT_FILE:
-        return not opens_with_selector_key(data)
+        return not starts_as_selection(head)
     if path.name == SELECTOR_PATH:
         return is_own_selector(head) and is_emitted(path.parent)
     if path.name == "dropped.txt" or path.suffix == ".rsp":  # These have no room for a banner.

@@ -67,7 +67,7 @@ def protect_emitted(directory: Path, files: Mapping[str, str]) -> None:
         elif name == SELECTOR_PATH:
             is_own = in_company and marks.is_own_selector(head)
         else:
-            is_own = in_company or name == LOCK_PATH
+            is_own = in_company or marks.is_lock(head)
         if head.strip() and not (is_own or text.startswith(head)):
             raise _refusal(directory / name, "'selbuild emit' did not write")
 

@@ -114,6 +114,11 @@ def test_a_glob_makes_no_input_of_a_selector(check, made, cli):
     assert (done.code, "1.4.yaml: error[build-as-input]" in done.err) == (2, True)
 
 
+def test_a_lock_is_judged_under_any_name(check, made):
+    copy(made / "old/1.3.lock", "releases/1.3.json")
+    assert check().code == 1
+
+
 def test_versions_are_in_order(check, made):
     for version in ("1.10", "1.9"):
         copy(made / "new/1.3.lock", f"releases/{version}.lock")

@@ -135,6 +135,13 @@ def test_emit_replaces_what_an_older_selbuild_wrote(cli, version):
     assert cli("emit", "app", "-o", "gen").code == 0
 
 
+def test_emit_knows_its_files_under_a_licence(cli):
+    assert cli("emit", "app", "-o", "gen").code == 0
+    for name, mark in (("selected_operators.yaml", "#"), ("selected_op_variants.h", "//")):
+        write(f"gen/{name}", f"{mark} Some rights reserved.\n" * 20 + Path("gen", name).read_text())
+    assert cli("emit", "app", "-o", "gen").code == 0
+
+
 @pytest.mark.parametrize("after_emit", [False, True])
 def test_emit_keeps_a_users_selector_of_its_own_files_name(cli, after_emit):
     emit = ("emit", "app", *ET, "-o", "app/assets")
