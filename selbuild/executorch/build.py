@@ -72,7 +72,8 @@ class ExecuTorchBuild(Build):
             return False
         # A kernel of ExecuTorch's whose labels are known has a rule, unless it was replaced.
         is_replaced = name in LABELS and not self.kernels[name].has_rule
-        return self.has_own_rules and (is_replaced or not is_stock_operator(name))
+        is_listed = is_stock_operator(name) or any(name in s for s in self.own_facts.values())
+        return self.has_own_rules and (is_replaced or not is_listed)
 
     def allows(self, label: str, dtype: DType) -> bool:
         # ExecuTorch's own header refuses all other labels, but most of its kernels never ask it.

@@ -1,8 +1,8 @@
 """What a release refuses although it was selected: calls, nodes and features of the file."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
-from typing import Any
 from urllib.parse import unquote
 
 from selbuild.diagnostics import counted, listed
@@ -17,12 +17,11 @@ from selbuild.model.call import Call
 from selbuild.model.finding import Answer, Finding, Unjudged
 from selbuild.model.operator import base_name, namespace_of
 from selbuild.model.selection import Source, model_names
+from selbuild.model.selector import Selector
 from selbuild.runtime import Context
 
 # What one release does: with each of the kernels that it may link, a refusal or None.
 Trial = Callable[[Release], Sequence[Refusal | None]]
-# A finding's code, message and fix.
-Verdict = tuple[str, str, str] | Unjudged | None
 
 _INDEXING = frozenset(
     f"aten::{name}"
@@ -56,95 +55,86 @@ class Refusals:
             yield from [lacking] if lacking else self.of_calls(source, name)
 
     def without_kernel(self, source: Source, name: str) -> Answer | None:
-        return _answer(self._without_kernel(name), source, name)
+        answer = self._without_kernel(name)
+        return answer and replace(answer, source=source)
 
     def of_calls(self, source: Source, name: str) -> Iterator[Answer]:
         for call in source.selector.et_calls.get(name, ()):
-            if isinstance(call, Call) and (verdict := self._of_call(name, call)):
-                yield from filter(None, [_answer(verdict, source, name)])
+            if isinstance(call, Call) and (answer := self._of_call(name, call)):
+                yield replace(answer, source=source)
         if base_name(name) in _INDEXING:
             yield Unjudged("the indices and counts, which are data, in", name)
 
     def of_file(self, source: Source) -> Iterator[Answer]:
-        selector = source.selector
+        answers = (*self._of_nodes(source.selector), *self._of_features(source.selector))
+        yield from (replace(answer, source=source) for answer in answers if answer)
+        yield from _weights(source)
+
+    def _of_nodes(self, selector: Selector) -> Iterator[Answer | None]:
         read = selectable(selector.delegates)
         for name in sorted(selector.delegates.difference(backend.name for backend in read)):
             yield Unjudged("what runs inside", name)
         for backend in read:
             for node in selector.nodes(backend.name):
                 if kind := backend.kind(node):
-                    why = f"{kind} is not in the {backend.title} backend"
-                    fix = "export the model so that it is not delegated"
+                    why, fix = f"{backend.title} has no {kind}", "do not delegate that operator"
                     refused = Refusal("unsupported-node", why, fix)
-                    verdict = self._offered(backend.name, kind, refused)
-                    yield from filter(None, [_answer(verdict, source, node)])
+                    yield self._offered(backend.name, kind, node, refused)
                 elif "(" not in node:
                     yield Unjudged(f"in {backend.title}:", node)
+
+    def _of_features(self, selector: Selector) -> Iterator[Answer | None]:
         for feature in selector.file_features:
             if not feature.startswith((features.WEIGHTS, features.FOUND, features.WEIGHTS_FILE)):
                 why = f"the file has {feature}, and cannot be loaded"
                 refused = Refusal("unsupported-file", why, "export the model again without that")
-                yield from filter(
-                    None, [_answer(self._offered(FILES, feature, refused), source, feature)]
-                )
-        yield from _weights(source)
+                yield self._offered(FILES, feature, feature, refused)
 
-    def _lacking(self, name: str) -> Verdict:
+    def _lacking(self, name: str) -> Answer | None:
         if not is_stock_operator(name) and namespace_of(name) != "aten":
             return None
         fix = "export the model without it, or pass a library that has it with --kernels"
+        fix = fix if is_stock_operator(name) else f"no release has this kernel; {fix}"
         refused = Refusal("no-kernel", f"{name} has no kernel", fix)
         return self._verdict(name, lambda r: [None if r.libraries_with(name) else refused])
 
-    def _offered(self, section: str, name: str, refused: Refusal) -> Verdict:
-        def trial(release: Release) -> list[Refusal | None]:
-            is_offered = release.offers(section, name)
-            return [None, refused] if is_offered is None else [None if is_offered else refused]
+    def _offered(self, section: str, name: str, subject: str, refused: Refusal) -> Answer | None:
+        outcomes = {True: (None,), False: (refused,), None: (None, refused)}
+        return self._verdict(subject, lambda release: outcomes[release.offers(section, name)])
 
-        return self._verdict(name, trial)
-
-    def _refused_call(self, name: str, call: Call) -> Verdict:
+    def _refused_call(self, name: str, call: Call) -> Answer | None:
         # Releases share the facts that did not change.
         tried: dict[int, Refusal | None] = {}
 
-        def attempt(fact: Mapping[str, Any]) -> Refusal | None:
-            if id(fact) not in tried:
-                tried[id(fact)] = refusal(as_kernel(fact), call)
-            return tried[id(fact)]
-
-        def trial(release: Release) -> list[Refusal | None]:
+        def trial(release: Release) -> Iterator[Refusal | None]:
             libraries = release.libraries_with(name)
             if {OPTIMIZED, PORTABLE}.issubset(libraries) and self.is_optimized is not None:
                 libraries = [OPTIMIZED if self.is_optimized else PORTABLE]
-            found = (attempt(release.section(each)[name]) for each in libraries)
-            place = f"{name} in {call.method}" if call.method else name
-            return [r and r._replace(why=f"{place} {r.why}") for r in found]
+            for fact in (release.section(library)[name] for library in libraries):
+                if id(fact) not in tried:
+                    tried[id(fact)] = refusal(as_kernel(fact), call)
+                yield tried[id(fact)]
 
-        verdict = self._verdict(name, trial)
-        if isinstance(verdict, tuple):
-            return verdict[0], f"{verdict[1]}; the call is {call.types}", verdict[2]
-        return verdict
+        answer = self._verdict(name, lambda release: list(trial(release)))
+        if not isinstance(answer, Finding):
+            return answer
+        place = f"{name} in {call.method}" if call.method else name
+        return replace(answer, message=f"{place} {answer.message}; the call is {call.types}")
 
-    def _verdict(self, name: str, trial: Trial) -> Verdict:
+    def _verdict(self, subject: str, trial: Trial) -> Answer | None:
         outcomes = [outcome for release in self.releases for outcome in trial(release)]
         refused = next(filter(None, reversed(outcomes)), None)
         if refused is None:
             return None
-        taking = [
-            number
-            for number, release in known_releases().items()
-            if (results := trial(release)) and not any(results)
-        ]
+        trials = {number: trial(release) for number, release in known_releases().items()}
+        taking = [number for number, results in trials.items() if results and not any(results)]
         if not all(outcomes):
             needed = f"needs {_span(taking)}" if taking else "some of its builds refuse"
-            return _Unsure(f"whether this ExecuTorch runs what {needed}:", name)
-        first, last = self.releases[0].name, self.releases[-1].name
-        span = first if first == last else f"{first} to {last}"
+            return _Unsure(f"whether this ExecuTorch runs what {needed}:", subject)
+        span = " to ".join(dict.fromkeys([self.releases[0].name, self.releases[-1].name]))
         where = f" in ExecuTorch {span}" if span else " in this checkout"
-        if refused.code == "no-kernel" and not taking:
-            return refused.code, refused.why + where, f"no release has this kernel; {refused.fix}"
         fix = f"it needs {_span(taking)}; or {refused.fix}" if taking else refused.fix
-        return refused.code, refused.why + where, fix
+        return Finding(refused.code, subject, refused.why + where, fix)
 
 
 @lru_cache(maxsize=32)
@@ -154,8 +144,7 @@ def refusals_of(releases: Releases, is_optimized: bool | None) -> Refusals:
 
 def refused(sources: Sequence[Source], context: Context) -> Iterator[Finding]:
     """Why no build of the run's release can run a model, whatever is selected."""
-    releases = in_context(context, sources)
-    refusals = refusals_of(releases, OPTIMIZED in context.links or None)
+    refusals = refusals_of(in_context(context, sources), OPTIMIZED in context.links or None)
     for source in sources:
         yield from (a for a in refusals.of_model(source, context) if isinstance(a, Finding))
 
@@ -168,7 +157,8 @@ def oldest_releases(source: Source, context: Context) -> dict[str, str]:
         for answer in refusals_of((release,), True).of_model(source, context):
             if isinstance(answer, Finding) and answer.code != "missing-weights":
                 failing.update(source.models_of(answer.asked_as))
-            failing.update(models if isinstance(answer, _Unsure) else ())
+            elif isinstance(answer, _Unsure):
+                failing.update(source.models_of(answer.name))
         oldest = {model: number for model in models if model not in failing} | oldest
         if len(oldest) == len(models):
             break
@@ -180,12 +170,6 @@ def _span(numbers: list[str]) -> str:
     if numbers == known[-len(numbers) :]:
         return f"{numbers[0]} or newer"
     return f"{numbers[-1]} or older" if numbers == known[: len(numbers)] else " or ".join(numbers)
-
-
-def _answer(verdict: Verdict, source: Source, subject: str) -> Answer | None:
-    if isinstance(verdict, tuple):
-        return Finding(verdict[0], subject, *verdict[1:], source)
-    return verdict
 
 
 def _weights(source: Source) -> Iterator[Answer]:
@@ -203,6 +187,4 @@ def _weights(source: Source) -> Iterator[Answer]:
         keys = listed(map(unquote, missing))
         message = f"the .ptd files among the inputs lack {counted(len(missing), 'weight')}: {keys}"
         fix = "pass the .ptd file that was exported with this model"
-        yield Finding(
-            "missing-weights", "weights", message, fix, source, features.WEIGHTS + missing[0]
-        )
+        yield Finding("missing-weights", features.WEIGHTS + missing[0], message, fix, source)

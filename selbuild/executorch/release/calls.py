@@ -27,11 +27,14 @@ DOMAINS: Mapping[str, tuple[Any, ...]] = {
 _SCALARS = {"bool": "Bool", "int": "Long", "float": "Float"}
 _FLOATS = {DType.Half, DType.BFloat16, DType.Float, DType.Double}
 _REAL = {dtype for dtype in PROMOTABLE if "Complex" not in dtype.name}
-_CODES = {
-    "rank": "refused-rank",
-    "order": "refused-dim-order",
-    "kind": "wrong-arguments",
-    "flag": "wrong-arguments",
+_DTYPE_FAULT = ("refused-dtype", "convert it to another dtype before the call")
+_ARGUMENT_FAULT = ("wrong-arguments", "give that argument as the kernel takes it")
+# The code and the fix for a variable that is not as a kernel needs it.
+_FAULTS = {
+    "rank": ("refused-rank", "reshape it before the call, or delegate the operator"),
+    "order": ("refused-dim-order", "export this input as contiguous"),
+    "kind": _ARGUMENT_FAULT,
+    "flag": _ARGUMENT_FAULT,
 }
 
 
@@ -66,9 +69,8 @@ def refusal(kernel: Kernel, call: Call) -> Refusal | None:
     # The result is passed too.
     given, taken = len(call.arguments), len(kernel.arguments) + 1
     if given < taken - 1 or (given != taken and kernel.is_counted):
-        return Refusal(
-            "wrong-arguments", f"has {given} arguments, and its kernel takes {taken}", skew
-        )
+        why = f"has {given} arguments, and its kernel takes {taken}"
+        return Refusal("wrong-arguments", why, skew)
     for argument, parameter in zip(call.arguments, kernel.arguments, strict=False):
         name, _, kinds = parameter.partition(": ")
         if kinds and _kind(argument) not in kinds.split():
@@ -78,9 +80,9 @@ def refusal(kernel: Kernel, call: Call) -> Refusal | None:
 
 
 def _kind(argument: Argument) -> str:
-    return (
-        argument if isinstance(argument, str) else "list" if type(argument) is tuple else "tensor"
-    )
+    if isinstance(argument, str):
+        return argument
+    return "list" if type(argument) is tuple else "tensor"
 
 
 def _order(tensor: TensorType) -> str:
@@ -137,10 +139,8 @@ class _Judging:
                 return self.cause(first if self.value(condition) else second)
             case ("each", index, body):
                 return next(filter(None, (self.cause(body) for _ in self._each(index))))
-            case ("in", (variable, subject, *others), *taken):
-                return self._outside(
-                    variable, subject, self.value((variable, subject, *others)), taken
-                )
+            case ("in", variable, *taken):
+                return self._outside(variable, taken)
             case ("alike", *tensors):
                 names = listed(dict.fromkeys(self.names[tensor[1]] for tensor in tensors), 8)
                 why = f"needs {names} all contiguous or all channels-last"
@@ -148,23 +148,17 @@ class _Judging:
         why = "has a mix of dtypes that its kernel does not take"
         return Refusal("refused-dtype", why, "convert its inputs to one dtype before the call")
 
-    def _outside(self, variable: str, subject: Term, found: Any, taken: list[Any]) -> Refusal:
-        name = "its operands" if variable == "promoted" else self.names[subject[1]]
-        if variable == "order":
+    def _outside(self, variable: Term, taken: list[Any]) -> Refusal:
+        (kind, subject, *_), found = variable, self.value(variable)
+        name = "its operands" if kind == "promoted" else self.names[subject[1]]
+        if kind == "order":
             found = f"the dim order {self.value(subject).dim_order}".replace(", ", ",")
-        why = f"has {found}{' dimensions' * (variable == 'rank')} for {name}"
-        others = {*DOMAINS[variable]} - {*taken}
-        why += (
-            f", and its kernel takes {_or(taken)}"
-            if len(taken) < len(others) + 3
-            else ", which its kernel refuses"
+        is_short = 2 * len(taken) < len(DOMAINS[kind]) + 3
+        rest = f"and its kernel takes {_or(taken)}" if is_short else "which its kernel refuses"
+        code, fix = _FAULTS.get(kind, _DTYPE_FAULT)
+        return Refusal(
+            code, f"has {found}{' dimensions' * (kind == 'rank')} for {name}, {rest}", fix
         )
-        fix = {
-            "order": f"export this input as {taken[0]}",
-            "rank": "reshape it before the call, or delegate the operator",
-            **dict.fromkeys(("kind", "flag"), "give that argument as the kernel takes it"),
-        }.get(variable, "convert it to another dtype before the call")
-        return Refusal(_CODES.get(variable, "refused-dtype"), why, fix)
 
     def _each(self, index: int) -> Iterator[None]:
         members = self.call.arguments[index]
@@ -188,10 +182,10 @@ def _result(kind: str, values: list[Any]) -> Any:
             return not value
         case "kind", [argument]:
             return _kind(argument)
-        case "dtype" | "rank" | "order", [TensorType() as tensor]:
-            return {"dtype": tensor.dtype.name, "rank": len(tensor.dim_order)}.get(
-                kind, _order(tensor)
-            )
+        case "dtype", [TensorType() as tensor]:
+            return tensor.dtype.name
+        case "rank" | "order", [TensorType() as tensor]:
+            return len(tensor.dim_order) if kind == "rank" else _order(tensor)
         case "alike", _:
             orders = [_order(value) for value in values if isinstance(value, TensorType)]
             return len(orders) < 2 or {*orders} in ({CONTIGUOUS}, {CHANNELS_LAST})
@@ -205,9 +199,8 @@ def _promoted(dtype: DType, other: str) -> str | None:
     if dtype.name == other:
         return other
     if other in _SCALARS:
-        is_wider = (other == "int" and dtype is DType.Bool) or (
-            other == "float" and dtype not in _FLOATS
-        )
+        # A scalar widens only a tensor of a lesser kind.
+        is_wider = dtype not in _FLOATS if other == "float" else dtype is DType.Bool
         other = _SCALARS[other] if is_wider else dtype.name
     pair = {dtype, DType.__members__.get(other)}
     return promote_types(dtype, DType[other]).name if pair <= _REAL else None

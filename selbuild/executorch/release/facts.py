@@ -37,25 +37,21 @@ class Release:
 
 def changes(old: Facts, new: Facts) -> dict[str, dict[str, Any]]:
     """What `changed` needs to make `new` of `old`. Null stands for what went."""
-    found = {
-        section: {
-            name: after.get(name)
-            for name in sorted({*before, *after})
-            if before.get(name) != after.get(name)
-        }
-        for section in sorted({*old, *new})
-        for before, after in [(old.get(section, {}), new.get(section, {}))]
-    }
-    return {section: names for section, names in found.items() if names}
+    found: dict[str, dict[str, Any]] = {}
+    for section in sorted({*old, *new}):
+        before, after = old.get(section, {}), new.get(section, {})
+        for name in sorted({*before, *after}):
+            if before.get(name) != after.get(name):
+                found.setdefault(section, {})[name] = after.get(name)
+    return found
 
 
 def changed(old: Facts, news: Facts) -> Facts:
-    joined = {
-        section: {**old.get(section, {}), **news.get(section, {})} for section in {**old, **news}
-    }
-    return {
-        s: {n: fact for n, fact in names.items() if fact is not None} for s, names in joined.items()
-    }
+    facts = dict(old)
+    for section, names in news.items():
+        joined = {**old.get(section, {}), **names}
+        facts[section] = {name: fact for name, fact in joined.items() if fact is not None}
+    return facts
 
 
 @cache

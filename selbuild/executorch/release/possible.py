@@ -40,8 +40,8 @@ def recorded(build: ExecuTorchBuild) -> Releases | None:
 
 
 def in_context(context: Context, sources: Iterable[Source]) -> Releases:
-    called = {name for source in sources for name in source.selector.et_calls}
-    return _named(context.release, own_facts(context, called))
+    operators = {name for source in sources for name in source.selector.operators}
+    return _named(context.release, own_facts(context, operators))
 
 
 def own_facts(context: Context, operators: Collection[str]) -> dict[str, Any]:
@@ -63,10 +63,8 @@ def _differences(
     for library in LIBRARIES.keys() & facts.keys():
         # The kernels that were not read stay as the release has them.
         kernels = known.get(library, {})
-        unread = {
-            name: kernels[name] for name in (kernels.keys() & facts[library].keys()) - operators
-        }
-        facts[library] = {**facts[library], **unread}
+        unread = (kernels.keys() & facts[library].keys()) - operators
+        facts[library] = {**facts[library], **{name: kernels[name] for name in unread}}
     return changes({s: names for s, names in known.items() if s not in (LABELS, MARKS)}, facts)
 
 

@@ -15,6 +15,7 @@ from selbuild.executorch.release.facts import FILES, OTHERS, PRIMS, Facts
 from selbuild.executorch.release.proof.expressions import Program, parameter_name
 from selbuild.executorch.release.proof.syntax import Function, Tokens, flattened
 from selbuild.executorch.release.proof.terms import among, parts_of, weakened
+from selbuild.formats.cpp_outline import without_comments
 from selbuild.formats.text import read_text
 from selbuild.model.features import OLD_CONSTANTS
 
@@ -79,7 +80,7 @@ def _kernels(place: Path, program: Program) -> Iterator[tuple[str, str]]:
             yield from declared_kernels(file)
     else:
         texts = (text for file, text in program.kernels.items() if file.is_relative_to(place))
-        found = (pair for text in texts for pair in self_registered(text))
+        found = (pair for text in texts for pair in self_registered(without_comments(text)))
         # The folder also holds an operator that ExecuTorch's build leaves out of the library.
         yield from (pair for pair in found if pair[0].startswith("llama::"))
 
@@ -98,7 +99,10 @@ def _kernel(program: Program, name: str, place: Path) -> Any:
     file, function = found[0]
     parameters = function.parameters[1:]
     symbols = [_symbol(index, _kinds(parameter)) for index, parameter in enumerate(parameters)]
-    needs = weakened(program.outcome(file, function, [None, *symbols]).survives)
+    try:
+        needs = weakened(program.outcome(file, function, [None, *symbols]).survives)
+    except RecursionError:
+        needs = True
     kernel = {
         "arguments": [f"{parameter_name(p)}: {_kinds(p)}".rstrip() for p in parameters],
         "needs": parts_of(needs, "and") if isinstance(needs, tuple) else [],

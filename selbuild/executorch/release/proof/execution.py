@@ -8,18 +8,13 @@ from __future__ import annotations
 import re
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from selbuild.executorch.release.calls import Term
+from selbuild.executorch.release.proof import terms
 from selbuild.executorch.release.proof.syntax import Group, Tokens, flattened, split
-from selbuild.executorch.release.proof.terms import (
-    EMPTY,
-    all_of,
-    among,
-    choice,
-    operation,
-    weakened,
-)
+from selbuild.executorch.release.proof.terms import all_of, among, choice, operation, weakened
 
 Scope = ChainMap[str, Term]
 # An expression's value. It adds to the list what must hold for the kernel to survive it.
@@ -37,7 +32,7 @@ Step = Callable[[Mapping[str, Outcome]], Outcome]
 _JUMPS = ("return", "break", "continue", "goto")
 _CHANGES = re.compile(r"[-+*/%&|^]?=|\+\+|--")
 # A loop over the inputs sets it.
-_KNOWN_FLAGS = {"all_1d_empty": EMPTY}
+_KNOWN_FLAGS = {"all_1d_empty": terms.EMPTY}
 
 
 def outcome_of(body: Tokens, scope: Scope, evaluate: Evaluate) -> Outcome:
@@ -87,6 +82,13 @@ def _after(needs: list[Term], step: Step) -> Step:
     return lambda to: Outcome(all_of(*needs, (outcome := step(to)).survives), outcome.value)
 
 
+def _through_loop(index: int | None, early: Term, each: Term, rest: Term) -> Term:
+    """Only a loop over the tensor list at `index` is known to run its body."""
+    return (
+        None if weakened(early) else all_of(None if index is None else ("each", index, each), rest)
+    )
+
+
 def _go_on(to: Mapping[str, Outcome]) -> Outcome:
     return to["next"]
 
@@ -117,9 +119,8 @@ class _Run:
                 end = _end(tokens, start)
                 condition = self.evaluate(test, scope, needs)
                 forget_changed(test, scope)
-                return _after(
-                    needs, self._if(condition, tokens[start:end], tokens[end + 1 :], scope)
-                )
+                step = self._if(condition, tokens[start:end], tokens[end + 1 :], scope)
+                return _after(needs, step)
             case ["switch", Group("(", test), Group("{", body)]:
                 return _after(needs, self._switch(self.evaluate(test, scope, needs), body, scope))
             case ["do", Group("{", body), "while", Group("(", test)]:
@@ -144,9 +145,7 @@ class _Run:
         match target:
             case [str(name)] if len(values) == 1 and name in scope:
                 _assign(scope, name, value)
-            case [str(first), *kind, str(name)] if first[-1].isalnum() and not {".", "->"} & {
-                *flattened(kind)
-            }:
+            case [str(first), *kind, str(name)] if first[-1].isalnum() and not _is_member(kind):
                 # A call may change a plain variable that it is handed.
                 is_fixed = "const" in target or "constexpr" in target or not isinstance(value, int)
                 scope[name] = value if is_fixed and len(values) == 1 else None
@@ -179,7 +178,7 @@ class _Run:
                 else:
                     value = self.evaluate(label[:-1], scope, [])
                     cases.append((None if value is None else among(subject, [value]), step))
-            elif (word == "if" and index == 0) or ("case" in flattened(label) and not cases):
+            elif word == "if" and "case" in flattened(label):  # Cases that `#if` chooses.
                 return lambda _: Outcome(None)
 
         def run(to: Mapping[str, Outcome]) -> Outcome:
@@ -204,14 +203,7 @@ class _Run:
         def run(to: Mapping[str, Outcome]) -> Outcome:
             # What can succeed though the code after the loop fails has left the loop early.
             early, each = passing(Outcome(False, False), to), passing(Outcome(True, True), to)
-            return Outcome(
-                *(
-                    None
-                    if weakened(left)
-                    else all_of((index is not None and ("each", index, need)) or None, rest)
-                    for left, need, rest in zip(early, each, to["next"], strict=True)
-                )
-            )
+            return Outcome(*map(partial(_through_loop, index), early, each, to["next"]))
 
         return run
 
@@ -238,3 +230,7 @@ def _outside_lambdas(tokens: Tokens) -> Iterator[str]:
             yield token
         elif token.bracket == "{":
             yield from _outside_lambdas(token.items)
+
+
+def _is_member(tokens: Tokens) -> bool:
+    return "." in tokens or "->" in tokens

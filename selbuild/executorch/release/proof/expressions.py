@@ -9,28 +9,10 @@ from functools import cache, partial, reduce
 from pathlib import Path
 
 from selbuild.executorch.release.calls import CHANNELS_LAST, CONTIGUOUS, Term
+from selbuild.executorch.release.proof import syntax, terms
 from selbuild.executorch.release.proof.execution import Outcome, Scope, outcome_of
-from selbuild.executorch.release.proof.syntax import (
-    Function,
-    Group,
-    Macro,
-    Tokens,
-    flattened,
-    functions_in,
-    macro_in,
-    split,
-    tokens_of,
-)
-from selbuild.executorch.release.proof.terms import (
-    ELEMENTS,
-    all_of,
-    among,
-    any_of,
-    choice,
-    comparison,
-    negation,
-    operation,
-)
+from selbuild.executorch.release.proof.syntax import Function, Group, Macro, Tokens, split
+from selbuild.executorch.release.proof.terms import all_of, among, choice, negation, operation
 from selbuild.formats.text import read_text
 
 _TENSORS = ("argument", "member")
@@ -49,6 +31,7 @@ _ORDERS = {
 }
 _COPY_CHECK = "check__to_dim_order_copy_args"
 _SCALAR_TESTS = {"isBoolean": "bool", "isFloatingPoint": "float"}
+_TRUTHS = {"true": True, "false": False}
 _DEEPEST_CALL = 12
 
 
@@ -62,11 +45,13 @@ class Program:
 
     def __init__(self, shared: Iterable[Path], kernels: Mapping[Path, str]) -> None:
         self.kernels = kernels
-        self._shared = {path: tokens_of(read_text(path)) for path in sorted(shared)}
+        self._shared = {path: syntax.tokens_of(read_text(path)) for path in sorted(shared)}
         self._words = {path: set(tokens) for path, tokens in self._shared.items()}
         macros: dict[str, Macro | None] = {}
         for path, tokens in self._shared.items():
-            for name, macro in filter(None, map(macro_in, tokens if path.suffix == ".h" else ())):
+            for name, macro in filter(
+                None, map(syntax.macro_in, tokens if path.suffix == ".h" else ())
+            ):
                 # Where there are two, the build's flags choose.
                 macros[name] = macro if macros.get(name, macro) == macro else None
         self._macros = {name: macro for name, macro in macros.items() if macro}
@@ -76,7 +61,9 @@ class Program:
 
     def _functions(self, path: Path) -> list[Function]:
         macros = {name: m for name, m in self._macros.items() if "SWITCH" not in name}
-        return list(functions_in(self._shared.get(path) or tokens_of(read_text(path)), macros))
+        return list(
+            syntax.functions_in(self._shared.get(path) or syntax.tokens_of(read_text(path)), macros)
+        )
 
     def files_with(self, word: str) -> list[Path]:
         whole = re.compile(rf"\b{re.escape(word)}\b")
@@ -109,7 +96,7 @@ class Program:
             end = tokens.index(":", start)
             branches = value(tokens[start + 1 : end], False), value(tokens[end + 1 :], False)
             return choice(value(tokens[:start]), *branches)
-        for sign, join in ("||", any_of), ("&&", all_of):
+        for sign, join in ("||", terms.any_of), ("&&", all_of):
             if sign in tokens:
                 parts = split(tokens, sign)
                 return join(*(_truth(value(part, not i)) for i, part in enumerate(parts)))
@@ -153,7 +140,7 @@ class Program:
             return
         at = names.index("TYPE")
         dtype = self._value(path, given[at], scope, needs)
-        extra = (word.rpartition("::")[2] for part in given[:at] for word in flattened(part))
+        extra = (word.rpartition("::")[2] for part in given[:at] for word in syntax.flattened(part))
         needs.append(among(dtype, {*extra, *self._words_of(name, set())}))
         match given[at + 3 :]:
             case [[str(alias)], [Group("["), *_, Group("{", body)]]:
@@ -220,13 +207,10 @@ def _promoted(first: Term, second: Term) -> Term:
     if operation(first) == "if":
         return choice(first[1], *(_promoted(side, second) for side in first[2:]))
     second = ("kind", second) if operation(second) == "argument" else second
-    if first == second or not {operation(first), operation(second)} <= {
-        "dtype",
-        "promoted",
-        "kind",
-    }:
-        return first if first == second else None
-    return ("promoted", first, second)
+    if first == second:
+        return first
+    is_known = {operation(first), operation(second)} <= {"dtype", "promoted", "kind"}
+    return ("promoted", first, second) if is_known else None
 
 
 def _copied_order(*given: Term) -> Term:
@@ -234,7 +218,7 @@ def _copied_order(*given: Term) -> Term:
     if len(given) != 4 or {operation(given[2]), operation(given[3])} != {"argument"}:
         return None
     usual = among(("order", given[3]), [CONTIGUOUS, CHANNELS_LAST])
-    return any_of(among(("kind", given[2]), ["none"]), usual)
+    return terms.any_of(among(("kind", given[2]), ["none"]), usual)
 
 
 def _truth(term: Term) -> Term:
@@ -246,18 +230,14 @@ def _compared(sign: str, left: Term, right: Term) -> Term:
         left, right = right, left
     if sign not in ("==", "!=", "<", ">", "<=", ">="):
         return None
-    found = comparison("==" if sign in ("==", "!=") else "<", left, right)
+    found = terms.comparison("==" if sign in ("==", "!=") else "<", left, right)
     return negation(found) if sign in ("!=", "<=", ">=") else found
 
 
 def _constant(word: str) -> Term:
     if enumerator := _ENUMERATOR.fullmatch(word):
         return enumerator[1]
-    return (
-        int(word)
-        if re.fullmatch("0|[1-9][0-9]*", word)
-        else {"true": True, "false": False}.get(word)
-    )
+    return int(word) if re.fullmatch("0|[1-9][0-9]{0,18}", word) else _TRUTHS.get(word)
 
 
 def _member(owner: Term, method: str, has_arguments: bool) -> Term:
@@ -270,10 +250,8 @@ def _member(owner: Term, method: str, has_arguments: bool) -> Term:
             return owner
         case "argument" | "member", "scalar_type" | "dim" | "dim_order":
             return ({"scalar_type": "dtype", "dim": "rank"}.get(method, "order"), owner)
-        case "argument" | "member", "numel" | "nbytes" | "size" if (
-            method != "size" or has_arguments
-        ):
-            return ELEMENTS
+        case "argument" | "member", "numel" | "nbytes" | "size":
+            return terms.ELEMENTS if method != "size" or has_arguments else None
         case "argument" | "member", "has_value":
             return negation(among(("kind", owner), ["none"]))
         case "argument", "isBoolean" | "isFloatingPoint":

@@ -169,7 +169,7 @@ def _functions(tokens: Tokens, is_private: bool) -> Iterator[Function]:
                     yield from _functions(token.items, is_private)
                 case [*head, str(name), Group("(", parameters)] if name.isidentifier():
                     private = is_private or "static" in head
-                    yield Function(name, split(parameters), token.items, private)
+                    yield Function(name, [*filter(None, split(parameters))], token.items, private)
             start = index + 1
         elif token == ";":
             start = index + 1
