@@ -59,9 +59,9 @@ def _full_pool(failure: Failure, case: Case, context: Context) -> Explanation:
     elif failure.detail:
         pool = f"the temporary pool, which {failure.detail} draws on,"
         sizes = [[max(p.temporary, asked) for p in pools] for pools in needs]
-    elif any(asked >= method.planned > 0 for own in models.values() for method in own):
+    elif needs and asked > max(pools[-1].method_without_temporary for pools in needs):
         pool = "the pool that the app takes the planned buffers from"
-        sizes = [[p.planned + p.method_without_temporary for p in pools] for pools in needs]
+        sizes = [[max(p.planned, asked) + p.method_without_temporary for p in ps] for ps in needs]
     else:
         pool = "the method pool, from which some apps also take the planned buffers,"
         sizes = [[p.method_without_temporary for p in pools] for pools in needs]

@@ -43,7 +43,7 @@ _MESSAGES: tuple[tuple[str, int | None, str], ...] = (
     ("cut-short", codes.INVALID_ARGUMENT, r"offset \w+ \+ size \w+ > (?:file_)?size_ "),
     ("cut-weights", codes.INVALID_DATA, r"File size is too small; file may be corrupted"),
     ("arguments", codes.INVALID_PROGRAM, r"Expected (?P<numbers>\d{1,4} ?args received \d{1,4})"),
-    ("node", codes.NOT_IMPLEMENTED, r"Unhandled node type: ?(?P<subject>(?:XNN\w{1,80})?)"),
+    ("node", codes.NOT_IMPLEMENTED, r"Unhandled node type:? ?(?P<subject>(?:XNN\w{1,80})?)"),
     ("newer", codes.INVALID_PROGRAM, r"Program schema version \w+ is newer than"),
     ("newer", codes.INVALID_PROGRAM, r"Unknown (?:KernelTypes value|instruction:) \w"),
     ("older", codes.INVALID_PROGRAM, r"PTE file relies on the constant_buffer path"),

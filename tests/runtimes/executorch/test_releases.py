@@ -226,11 +226,11 @@ def test_diagnose_needs_only_the_log(cli, log, code, words):
     assert words in f"{finding['message']} {finding['fix']}"
 
 
-def test_diagnose_sizes_a_full_pool_by_the_model(cli):
-    path = FIXTURES / "models/feed_ranker.pte"
+@pytest.mark.parametrize("is_planned", [False, True])
+def test_diagnose_sizes_a_full_pool_by_the_model(cli, is_planned):
+    path = FIXTURES / "models/keyword_spotter.pte"
     (method,) = selbuild.read_selection(path).selector.memory
-    done = cli("diagnose", write("device.log", POOL), path, "--format", "json")
-    (finding,) = json.loads(done.out)["findings"]
-    pools = method.pools(32)
-    sizes = (pools.method_without_temporary + extra for extra in (0, pools.planned))
-    assert any(f"give it {size:,} bytes" in finding["fix"] for size in sizes)
+    log = write("device.log", POOL.replace("900", str(method.planned if is_planned else 200)))
+    (finding,) = json.loads(cli("diagnose", log, path, "--format", "json").out)["findings"]
+    size = method.pools(32).method_without_temporary + method.planned * is_planned
+    assert f"give it {size:,} bytes" in finding["fix"]
