@@ -226,11 +226,12 @@ def test_diagnose_needs_only_the_log(cli, log, code, words):
     assert words in f"{finding['message']} {finding['fix']}"
 
 
-@pytest.mark.parametrize("is_planned", [False, True])
-def test_diagnose_sizes_a_full_pool_by_the_model(cli, is_planned):
+@pytest.mark.parametrize(("asked", "planned"), [(200, 0), (90_000, 90_000)])
+def test_diagnose_sizes_a_full_pool_by_the_model(cli, asked, planned):
     path = FIXTURES / "models/keyword_spotter.pte"
     (method,) = selbuild.read_selection(path).selector.memory
-    log = write("device.log", POOL.replace("900", str(method.planned if is_planned else 200)))
+    log = write("device.log", POOL.replace("900", str(asked)))
     (finding,) = json.loads(cli("diagnose", log, path, "--format", "json").out)["findings"]
-    size = method.pools(32).method_without_temporary + method.planned * is_planned
-    assert f"give it {size:,} bytes" in finding["fix"]
+    assert (
+        f"give it {method.pools(32).method_without_temporary + planned:,} bytes" in finding["fix"]
+    )
