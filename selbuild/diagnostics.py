@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 Severity = Literal["error", "warning", "note"]
@@ -40,23 +41,10 @@ class Diagnostic:
         return "\n".join(map(printable, lines))
 
 
-def error(
-    code: str, message: str, location: Location | None = None, help: str | None = None
-) -> Diagnostic:
-    return Diagnostic("error", code, message, location, help)
-
-
-def warning(
-    code: str, message: str, location: Location | None = None, help: str | None = None
-) -> Diagnostic:
-    return Diagnostic("warning", code, message, location, help)
-
-
-def note(
-    code: str, message: str, location: Location | None = None, help: str | None = None
-) -> Diagnostic:
-    """A remark that asks for no action, so `--strict` lets it pass."""
-    return Diagnostic("note", code, message, location, help)
+error = partial(Diagnostic, "error")
+warning = partial(Diagnostic, "warning")
+# A remark that asks for no action, so `--strict` lets it pass.
+note = partial(Diagnostic, "note")
 
 
 class SelbuildError(Exception):

@@ -112,15 +112,22 @@ class Table:
     def span(self, field: int, item_size: int = 1) -> range:
         """The positions of a vector's items. They are checked to exist, but not read."""
         position = self._field(field)
-        if position is None:
-            return range(0)
-        start = self._buffer.follow(position) + _OFFSET
+        return range(0) if position is None else self._span_at(position, item_size)
+
+    def _span_at(self, pointer: int, item_size: int) -> range:
+        start = self._buffer.follow(pointer) + _OFFSET
         end = start + item_size * _unsigned_at(self._buffer.data, start - _OFFSET)[0]
         self._buffer.require(end)
         return range(start, end, item_size)
 
     def string(self, field: int) -> str:
-        span = self.span(field)
+        return self._text(self.span(field))
+
+    def strings(self, field: int) -> Iterator[str]:
+        self._buffer.spend(len(pointers := self.span(field, _OFFSET)))
+        return (self._text(self._span_at(pointer, 1)) for pointer in pointers)
+
+    def _text(self, span: range) -> str:
         if len(span) > _LONGEST_STRING:
             raise Damaged(f"it has a name of {len(span):,} bytes")
         self._buffer.spend(len(span) // 64)

@@ -166,7 +166,9 @@ def _left_out(top: Path, kinds: Mapping[Path, FileKind], given: set[str]) -> Ite
             if kind.role == "unread":
                 yield error("not-a-model", message, place, hint)
             else:
-                doubts.append(warning("skipped-files", f"skipped: {message}", place, hint))
+                doubts.append(
+                    warning("skipped-files", f"skipped {path.name}: {message}", place, hint)
+                )
     yield from doubts[:_MOST_WARNINGS]
     place = Location(str(top))
     if rest := len(doubts[_MOST_WARNINGS:]):

@@ -131,7 +131,7 @@ def test_project_files_are_passed_over(cli, clean):
 
 def test_a_broken_link_is_a_warning(cli, clean):
     Path("app/reply.bin").symlink_to("gone")
-    assert "skipped: this is a link to nothing" in cli("merge", "app").err
+    assert "reply.bin: this is a link to nothing" in cli("merge", "app").err
 
 
 @pytest.mark.parametrize(
