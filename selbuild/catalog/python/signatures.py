@@ -3,177 +3,237 @@
 import ast
 import math
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from selbuild.catalog.python import annotations as types
-from selbuild.catalog.python.values import Device, Function, Refusal, Symbol, Unknown, dtype_name
+from selbuild.catalog.python.module import Function, Given, Module
+from selbuild.catalog.python.values import UNION, Generic, Symbol, Unknown
 from selbuild.catalog.schema import Argument, Schema
-from selbuild.diagnostics import did_you_mean, quoted
+from selbuild.diagnostics import SelbuildError, all_problems, did_you_mean, quoted
+from selbuild.model.dtype import DType
 
+IN_PLACE, OUT = "torch.Tag.inplace", "torch.Tag.out"
 WRITE_SCHEMA = "pass schema='(...) -> ...' to custom_op"
 _PARAMETER_HELP = (
     "use Tensor, int, float, bool, str, Number, dtype or device, an Optional of one, "
     "or a list of tensors or numbers"
 )
 _RESULT_HELP = "return None, or Tensor, list[Tensor], int, float, bool, Number or a tuple of these"
+_SIMPLE_TYPES = {
+    "builtins.bool": "bool",
+    "builtins.float": "float",
+    "builtins.int": "SymInt",
+    "builtins.str": "str",
+    "torch.Tensor": "Tensor",
+    "torch.device": "Device",
+    "torch.distributed.distributed_c10d.GroupName": "str",
+    "torch.dtype": "ScalarType",
+}
+_NUMBER = frozenset({"SymInt", "float", "bool"})
+_LISTS = ("builtins.list", "typing.List")
+_SEQUENCES = (*_LISTS, "collections.abc.Sequence", "typing.Sequence")
+_PARAMETER_TYPE = re.compile(r"\w+\??|(SymInt|float|bool)\[\]\??|(Tensor\??|Scalar)\[\]")
+_RESULT_TYPES = _NUMBER | {"Tensor", "Tensor[]", "Scalar"}
+# The modules whose names are all known, so that any other type from them is surely refused.
+_KNOWN_MODULES = ("builtins.", "collections.", "numpy.", "torch.", "typing.")
 # torch puts a default between quotes as it is, and then has to parse it.
 _QUOTABLE = re.compile(r"""(?:[^"\\\n\0]|\\[\\'"abfnrtv])*""")
+# The dtypes that `str(dtype)` spells otherwise than their enumerator in lower case.
+_PRINTED = "uint8 int8 int16 int32 int64 float16 float32 float64 complex32 complex64 complex128"
+_PRINTED_DTYPES = {DType.parse(name): name for name in _PRINTED.split()}
+_DTYPE_ALIASES = ("short", "int", "long", "half", "float", "double", "chalf", "cfloat", "cdouble")
 
 
 @dataclass(frozen=True)
-class Options:
-    """What `custom_op` is told beside the function."""
+class Inference:
+    """Of one call of `custom_op`."""
 
+    module: Module
+    function: Function
     # None for "unknown".
     mutated: frozenset[str] | None
-    is_in_place: bool
-    is_out: bool
-    # Where `mutates_args` is.
-    node: ast.expr
+    mutates_args: ast.AST
+    tags: set[str]
 
-
-class Inference:
-    """`schema` is complete only if it leaves `problems` empty."""
-
-    def __init__(self, function: Function, evaluate: Callable[[str], object]) -> None:
-        self.function, self.node, self.evaluate = function, function.node, evaluate
-        self.problems: list[Refusal] = []
-        self._keyword_only = set(self.node.args.kwonlyargs)
-
-    def schema(self, name: str, options: Options) -> Schema:
-        self._check_names(options)
-        arguments: list[Argument] = []
-        for index, (parameter, default) in enumerate(self._parameters()):
-            with self._collecting():
-                argument = self._argument(parameter, default)
-                arguments.append(_aliased(argument, index, options, parameter))
-        results: list[str] = []
-        with self._collecting():
-            results = self._results()
-        if not self.problems:
-            with self._collecting():
-                results = self._tagged(arguments, results, options)
+    def schema(self, name: str) -> Schema:
+        """Raises SelbuildError with all that torch would refuse."""
+        given, arguments = self.function.args, []
+        parameters = [*given.args, *given.kwonlyargs]
+        defaults = [*[None] * len(given.args), *given.defaults][len(given.defaults) :]
+        names = {parameter.arg for parameter in (*given.posonlyargs, *parameters)}
+        with all_problems() as step:
+            for parameter in filter(None, [*given.posonlyargs, given.vararg, given.kwarg]):
+                with step():
+                    message = "a schema cannot have *args, **kwargs or positional-only parameters"
+                    raise self.module.refusal(parameter, message, "name each parameter plainly")
+            for missing in sorted((self.mutated or set()) - names):
+                with step():
+                    message = f"mutates_args names {quoted(missing)}: no such parameter"
+                    hint = did_you_mean(missing, names)
+                    raise self.module.refusal(self.mutates_args, message, hint)
+            for index, default in enumerate([*defaults, *given.kw_defaults]):
+                with step():
+                    arguments.append(self._argument(parameters[index], index, default))
+            with step():
+                results = self._results()
+        if self.tags & {IN_PLACE, OUT}:
+            results = self._returned(arguments, results)
         return Schema(name, tuple(arguments), tuple(map(Argument, results)))
 
-    @contextmanager
-    def _collecting(self) -> Iterator[None]:
-        try:
-            yield
-        except Refusal as refusal:
-            self.problems.append(refusal)
+    def _argument(self, node: ast.arg, index: int, default: ast.expr | None) -> Argument:
+        refusal, subject = self.module.refusal, f"parameter {quoted(node.arg)}"
+        if not node.arg.isascii():
+            raise refusal(node, f"the name of {subject} is not ASCII, as a schema's must be")
+        if node.annotation is None:
+            raise refusal(node, f"{subject} has no type annotation", _PARAMETER_HELP)
+        annotation = _Annotation(self.module, node.annotation, subject, _PARAMETER_HELP)
+        spelled = annotation.parameter_type()
+        text = self._default(default, spelled, subject) if default else None
+        is_tensor = spelled.startswith("Tensor")
+        keyword_only = index >= len(self.function.args.args)
+        if is_tensor and keyword_only and OUT not in self.tags:
+            message = f"custom_op refuses the keyword-only tensor {quoted(node.arg)}"
+            raise refusal(node, message, "move it before '*', or tag an output with torch.Tag.out")
+        if self.mutated is None or node.arg in self.mutated:
+            if self.mutated and not is_tensor:
+                raise refusal(node, f"{quoted(node.arg)} is in mutates_args, and is not a tensor")
+            spelled = spelled.replace("Tensor", f"Tensor(a{index}!)")
+        return Argument(spelled, node.arg, text, keyword_only)
 
-    def _parameters(self) -> list[tuple[ast.arg, ast.expr | None]]:
-        given = self.node.args
-        defaults = [*[None] * len(given.args), *given.defaults][len(given.defaults) :]
-        pairs = zip([*given.args, *given.kwonlyargs], [*defaults, *given.kw_defaults], strict=True)
-        return list(pairs)
-
-    def _check_names(self, options: Options) -> None:
-        given = self.node.args
-        for parameter in filter(None, [*given.posonlyargs, given.vararg, given.kwarg]):
-            message = "a schema cannot have *args, **kwargs or positional-only parameters"
-            self.problems.append(Refusal(parameter, message, "name each parameter plainly"))
-        names = {
-            parameter.arg for parameter in (*given.posonlyargs, *given.args, *given.kwonlyargs)
-        }
-        if missing := sorted((options.mutated or set()) - names):
-            message = f"mutates_args names {', '.join(map(quoted, missing))}: no such parameter"
-            self.problems.append(Refusal(options.node, message, did_you_mean(missing[0], names)))
-
-    def _argument(self, parameter: ast.arg, default: ast.expr | None) -> Argument:
-        subject = f"parameter {quoted(parameter.arg)}"
-        if not parameter.arg.isascii():
-            raise Refusal(parameter, f"the name of {subject} is not ASCII, as a schema's must be")
-        if parameter.annotation is None:
-            raise Refusal(parameter, f"{subject} has no type annotation", _PARAMETER_HELP)
-        annotation = self._annotation(parameter.annotation)
-        spelled = types.parameter_type(annotation)
-        if spelled is None:
-            raise _unsupported(annotation, parameter.annotation, subject, _PARAMETER_HELP)
-        text = None
-        if default is not None:
-            text = _default(self.function.values[default], spelled, default, subject)
-        return Argument(spelled, parameter.arg, text, parameter in self._keyword_only)
-
-    def _results(self) -> list[str]:
-        if self.node.returns is None:
-            raise Refusal(self.node, "the function has no return annotation", _RESULT_HELP)
-        annotation = self._annotation(self.node.returns)
-        results = types.result_types(annotation)
-        if results is None:
-            raise _unsupported(annotation, self.node.returns, "the result", _RESULT_HELP)
-        return results
-
-    def _annotation(self, node: ast.expr) -> object:
-        return types.without_strings(self.function.values[node], self.evaluate)
-
-    def _tagged(self, arguments: list[Argument], results: list[str], options: Options) -> list[str]:
-        """The results of an in-place or out operator are the arguments that it mutates."""
-        mutated = [argument for argument in arguments if argument.is_mutated]
-        if options.is_in_place:
-            if options.mutated is None or not mutated or mutated != arguments[:1]:
-                message = "torch.Tag.inplace needs mutates_args to name the first parameter alone"
-                raise Refusal(options.node, message)
-            if mutated[0].keyword_only or not mutated[0].type.endswith(")"):
-                message = "torch.Tag.inplace needs a positional Tensor as the first parameter"
-                raise Refusal(self.node, message)
-        elif options.is_out:
-            if not mutated or not all(a.keyword_only and a.type.endswith(")") for a in mutated):
-                message = "torch.Tag.out needs mutates_args to name keyword-only Tensors alone"
-                raise Refusal(options.node, message)
-        else:
-            return results
-        if results != ["Tensor"] * len(mutated):
-            tag = "out" if options.is_out else "inplace"
-            wanted = "Tensor" if len(mutated) == 1 else f"a tuple of {len(mutated)} Tensors"
-            message = f"with torch.Tag.{tag} the function must return what it mutates: {wanted}"
-            raise Refusal(self.node.returns or self.node, message)
-        return [argument.type for argument in mutated]
-
-
-def _aliased(argument: Argument, index: int, options: Options, node: ast.arg) -> Argument:
-    is_tensor = argument.type.startswith("Tensor")
-    if is_tensor and argument.keyword_only and not options.is_out:
-        message = f"custom_op refuses the keyword-only tensor {quoted(argument.name)}"
-        raise Refusal(node, message, "move it before '*', or tag an output with torch.Tag.out")
-    if not (is_tensor if options.mutated is None else argument.name in options.mutated):
-        return argument
-    if not is_tensor:
-        raise Refusal(node, f"{quoted(argument.name)} is in mutates_args, and is not a tensor")
-    return replace(argument, type=argument.type.replace("Tensor", f"Tensor(a{index}!)"))
-
-
-def _unsupported(annotation: object, node: ast.expr, subject: str, help: str) -> Refusal:
-    if name := types.foreign_name(annotation):
-        annotation = Unknown(f"{name} may be an alias or an opaque type")
-    if isinstance(annotation, Unknown):
-        hint = f"write the type out in this file, or {WRITE_SCHEMA}"
-        return annotation.refusal(node, f"the type of {subject}", hint)
-    if types.holds_string(annotation):
-        help = "torch does not look into these quotes; take them out"
-    return Refusal(node, f"torch does not take {quoted(ast.unparse(node))} for {subject}", help)
-
-
-def _default(value: object, spelled: str, node: ast.expr, subject: str) -> str:
-    if value is None and not spelled.endswith("[]"):
-        return "None"
-    if isinstance(value, Unknown) or (isinstance(value, Symbol) and types.foreign_name(value)):
-        unknown = value if isinstance(value, Unknown) else Unknown("it comes from another file")
-        raise unknown.refusal(node, f"the default of {subject}", "write the value itself")
-    text = dtype_name(value)
-    if isinstance(value, Device):
-        text = f'"{value.name}"'
-    elif isinstance(value, str) and _QUOTABLE.fullmatch(value):
-        text = f'"{value}"'
-    elif isinstance(value, int) and -(2**63) <= value < 2**63:
-        text = str(value)
-    elif isinstance(value, float) and math.isfinite(value):
-        text = repr(value)
-    if text is None or spelled.startswith("Tensor") or "[]" in spelled:
+    def _default(self, node: ast.expr, spelled: str, subject: str) -> str:
+        value = self.module.values[node]
+        if value is None and not spelled.endswith("[]"):
+            return "None"
+        if isinstance(value, Unknown) or _is_foreign(value):
+            hint = "write the value itself"
+            raise self.module.doubt(Given(value, node), f"the default of {subject}", hint)
+        if not (spelled.startswith("Tensor") or "[]" in spelled) and (text := _literal(value)):
+            return text
         message = f"a schema cannot hold {quoted(ast.unparse(node))} as the default of {subject}"
         can_be_none = not spelled.startswith(("Tensor[]", "Tensor?[]", "Scalar[]"))
         hint = "make it Optional, with the default None" if can_be_none else "give it no default"
-        raise Refusal(node, message, hint)
-    return text
+        raise self.module.refusal(node, message, hint)
+
+    def _results(self) -> list[str]:
+        if self.function.returns is None:
+            message = "the function has no return annotation"
+            raise self.module.refusal(self.function, message, _RESULT_HELP)
+        return _Annotation(self.module, self.function.returns, "the result", _RESULT_HELP).results()
+
+    def _returned(self, arguments: list[Argument], results: list[str]) -> list[str]:
+        """The results of an in-place or out operator are the arguments that it mutates."""
+        mutated = [argument for argument in arguments if argument.is_mutated]
+        is_out = OUT in self.tags
+        fits = all(a.type.endswith(")") and a.keyword_only == is_out for a in mutated)
+        if is_out:
+            tag, wanted = OUT, "keyword-only Tensors"
+        else:
+            tag, wanted = IN_PLACE, "the first parameter, a positional Tensor,"
+            fits = fits and self.mutated is not None and mutated == arguments[:1]
+        if not (mutated and fits):
+            message = f"{tag} needs mutates_args to name {wanted} alone"
+            raise self.module.refusal(self.mutates_args, message)
+        if results != ["Tensor"] * len(mutated):
+            wanted = "Tensor" if len(mutated) == 1 else f"a tuple of {len(mutated)} Tensors"
+            message = f"with {tag} the function must return what it mutates: {wanted}"
+            raise self.module.refusal(self.function.returns or self.function, message)
+        return [argument.type for argument in mutated]
+
+
+@dataclass
+class _Annotation:
+    """Spells a type in a schema's notation, with `!` for each part that has none."""
+
+    module: Module
+    node: ast.expr
+    subject: str
+    help: str
+
+    def parameter_type(self) -> str:
+        spelled = self._spelled(self._value(), _SEQUENCES)
+        if not _PARAMETER_TYPE.fullmatch(spelled):
+            raise self._refusal()
+        return spelled
+
+    def results(self) -> list[str]:
+        """A tuple of one is a single result, whose type is in brackets."""
+        match value := self._value():
+            case None | Symbol("typing.Tuple"):
+                return []
+            case Generic("builtins.tuple" | "typing.Tuple", members):
+                types = [self._spelled(member, _LISTS) for member in members]
+                results = [f"({types[0]})"] if len(types) == 1 else types
+            case _:
+                results = types = [self._spelled(value, _LISTS)]
+        if not _RESULT_TYPES.issuperset(types):
+            raise self._refusal()
+        return results
+
+    def _value(self) -> object:
+        return self._without_strings(self.module.values[self.node])
+
+    def _without_strings(self, value: object) -> object:
+        """Resolves strings as far as torch does: once, and not in `typing`'s generics."""
+        self.module.spend(1)
+        if isinstance(value, str):
+            return self.module.evaluated(value)
+        if not isinstance(value, Generic) or value.origin == UNION:
+            return value
+        keeps_strings = value.origin.startswith("typing.")
+        arguments = (
+            inner if keeps_strings and isinstance(inner, str) else self._without_strings(inner)
+            for inner in value.arguments
+        )
+        return Generic(value.origin, tuple(arguments))
+
+    def _spelled(self, value: object, containers: tuple[str, ...]) -> str:
+        alternatives = self._alternatives(value, containers)
+        types = alternatives - {None}
+        spelled = "Scalar" if types == _NUMBER else f"{types.pop()}" if len(types) == 1 else "!"
+        return f"{spelled}?" if None in alternatives else spelled
+
+    def _alternatives(self, value: object, containers: tuple[str, ...]) -> set[str | None]:
+        self.module.spend(1)
+        match value:
+            case None:
+                return {None}
+            case Symbol("torch.types.Number"):
+                return set(_NUMBER)
+            case Symbol(name) if _is_foreign(value):
+                raise self._doubt(Unknown(f"{name} may be an alias or an opaque type"))
+            case Symbol(name):
+                return {_SIMPLE_TYPES.get(name, "!")}
+            case Unknown():
+                raise self._doubt(value)
+            case Generic("typing.Union", members):
+                return {one for member in members for one in self._alternatives(member, containers)}
+            case Generic(origin, (member,)) if origin in containers:
+                return {f"{self._spelled(member, containers)}[]"}
+            case str():
+                self.help = "torch does not look into these quotes; take them out"
+        return {"!"}
+
+    def _refusal(self) -> SelbuildError:
+        message = f"torch does not take {quoted(ast.unparse(self.node))} for {self.subject}"
+        return self.module.refusal(self.node, message, self.help)
+
+    def _doubt(self, unknown: Unknown) -> SelbuildError:
+        hint = f"write the type out in this file, or {WRITE_SCHEMA}"
+        return self.module.doubt(Given(unknown, self.node), f"the type of {self.subject}", hint)
+
+
+def _is_foreign(value: object) -> bool:
+    return isinstance(value, Symbol) and not value.name.startswith(_KNOWN_MODULES)
+
+
+def _literal(value: object) -> str | None:
+    match value:
+        case str() if _QUOTABLE.fullmatch(value):
+            return f'"{value}"'
+        case int() if -(2**63) <= value < 2**63:
+            return str(value)
+        case float() if math.isfinite(value):
+            return repr(value)
+        case Symbol(name) if name.startswith("torch.") and (dtype := DType.parse(name)):
+            printed = _PRINTED_DTYPES.get(dtype, dtype.name.lower())
+            return printed if name.removeprefix("torch.") in (printed, *_DTYPE_ALIASES) else None
+    return None
