@@ -21,11 +21,5 @@ PROBLEMS_PER_FILE = 200
 
 
 def exceeded(what: str, limit: int, location: Location) -> SelbuildError:
-    return SelbuildError(
-        error(
-            "limit-exceeded",
-            f"more than {limit:,} {what}",
-            location,
-            "real inputs stay far below this limit; check how the file was made",
-        )
-    )
+    hint = "real inputs stay far below this limit; check how the file was made"
+    return SelbuildError(error("limit-exceeded", f"more than {limit:,} {what}", location, hint))

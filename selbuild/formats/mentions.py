@@ -8,8 +8,6 @@ from selbuild.diagnostics import Location, SelbuildError
 from selbuild.formats.text import location_at, read_text
 from selbuild.model.selection import Source
 
-_STARTS_NAME = re.compile(r"(?<![\w:])")
-_ENDS_NAME = re.compile(r"(?:\.default)?(?![\w.])")
 _KEPT_TEXTS = 32
 
 
@@ -23,13 +21,11 @@ class Mentions:
         """Where a text input first mentions `name`; otherwise just the file."""
         text = self._text_of(source.path) if name and source.shape not in ("pte", "ptl") else ""
         for spelling in dict.fromkeys((name, name.replace("::", ".", 1))):
-            offset = text.find(spelling) if text else -1
-            while offset >= 0:
-                if _STARTS_NAME.match(text, offset) and _ENDS_NAME.match(
-                    text, offset + len(spelling)
-                ):
-                    return location_at(text, offset, source.path)
-                offset = text.find(spelling, offset + 1)
+            # The name comes first in the pattern, so that it is searched for as plain text.
+            escaped = re.escape(spelling)
+            pattern = rf"{escaped}(?<![\w:]{escaped})(?:\.default)?(?![\w.])"
+            if spelling in text and name and (found := re.search(pattern, text)):
+                return location_at(text, found.start(), source.path)
         return Location(source.path)
 
 

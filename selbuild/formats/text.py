@@ -121,34 +121,21 @@ def tidied(text: str) -> str:
 def reject_broken_text(text: str, path: str) -> None:
     """Names the usual accidents that leave something else in a file's place."""
     if not text.strip():
-        raise failure(
-            "empty-file",
-            "the file is empty",
-            path,
-            "check the step that writes it; a selector that selects nothing says 'operators: {}'",
-        )
+        hint = "check the step that writes it; a selector that selects nothing says 'operators: {}'"
+        raise failure("empty-file", "the file is empty", path, hint)
     if text.count("\n") > limits.LINES:
         raise limits.exceeded("lines", limits.LINES, Location(path))
     if text.startswith(LFS_POINTER):
-        raise failure(
-            "lfs-pointer",
-            "this is a Git LFS pointer, not the file itself",
-            path,
-            "run 'git lfs pull', and enable LFS in the CI checkout",
-        )
+        hint = "run 'git lfs pull', and enable LFS in the CI checkout"
+        raise failure("lfs-pointer", "this is a Git LFS pointer, not the file itself", path, hint)
     reject_merge_conflict(text, path)
 
 
 def reject_merge_conflict(text: str, path: str) -> None:
     if ("<<<<<<<" in text or ">>>>>>>" in text) and (marker := _CONFLICT_MARKER.search(text)):
-        raise SelbuildError(
-            error(
-                "merge-conflict",
-                "the file holds merge-conflict markers",
-                location_at(text, marker.start(), path),
-                "resolve the conflict, or generate the file again",
-            )
-        )
+        message, hint = "the file holds merge-conflict markers", "resolve it, or generate it again"
+        place = location_at(text, marker.start(), path)
+        raise SelbuildError(error("merge-conflict", message, place, hint))
 
 
 def location_at(text: str, offset: int, path: str) -> Location:

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from selbuild.diagnostics import failure
-from selbuild.formats.text import StrPath, is_binary
+from selbuild.formats.text import StrPath
 
 
 def under(directory: StrPath, files: Mapping[str, str]) -> dict[Path, str]:
@@ -31,8 +31,6 @@ def write_files(files: Mapping[Path, str]) -> list[Path]:
     interrupt leaves the old set whole. Raises SelbuildError.
     """
     changed = [path for path, text in files.items() if current_text(path) != text]
-    for target in changed:
-        _protect_binary(target)
     staged: dict[Path, Path] = {}
     path = Path()
     try:
@@ -60,16 +58,6 @@ def write_files(files: Mapping[Path, str]) -> list[Path]:
             with suppress(OSError):
                 temporary.unlink()
     return changed
-
-
-def _protect_binary(path: Path) -> None:
-    """selbuild writes only text, so a binary file is never an old result. It may be a model."""
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                if is_binary(file.read(4096)):
-                    message = "the output would replace this file, which is not text"
-                    raise failure("would-overwrite", message, str(path), "choose another output")
 
 
 @contextmanager

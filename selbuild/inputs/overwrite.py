@@ -76,7 +76,8 @@ def protect_models(outputs: Iterable[Path]) -> None:
     """For a stand-in, which replaces the results of the runtime's own script too."""
     for output in filter(os.path.isfile, outputs):
         kind = classify(output)
-        if kind.role in ("model", "unread", "lock") or kind is POLICY or output.suffix == ".py":
+        is_text = kind.role in ("selection", "own", "doubtful", "other")
+        if not is_text or "\0" in head_text(output) or kind is POLICY or output.suffix == ".py":
             raise _refusal(output, "is no result of this script")
 
 

@@ -1,12 +1,14 @@
 """From INPUT arguments to the selection that every command works on."""
 
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 
 from selbuild.diagnostics import Diagnostic, listed, note, warning
 from selbuild.formats.mentions import Mentions
-from selbuild.formats.text import StrPath, as_paths
-from selbuild.inputs.folders import Exclude
-from selbuild.inputs.sources import Progress, read_inputs
+from selbuild.formats.text import STDIN, StrPath, as_paths
+from selbuild.inputs.folders import Exclude, as_exclusions
+from selbuild.inputs.paths import InputPaths
+from selbuild.inputs.sources import Progress, read_sources
 from selbuild.model.frozen import as_list
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
@@ -30,31 +32,38 @@ def read_selection(
 
     Raises SelbuildError with the problems of all the inputs.
     """
-    found = read_inputs(as_paths(inputs), exclude, progress)
-    files, diagnostics = found.files, list(found.diagnostics)
+    exclusions = as_exclusions(exclude)
+    paths = InputPaths(as_paths(inputs), exclusions)
+    read, graphs = read_sources(paths, progress)
+    diagnostics = [*paths.diagnostics, *(() if exclusions is exclude else exclusions.typos())]
+    files = sorted(
+        [*(Path(path) for path in paths.files if path != STDIN), *paths.containers.values()]
+    )
     extensions: list[Callable[[Source], Source]] = []
     if derivatives is not None:
         from selbuild.pytorch.derivatives import read_derivatives
         from selbuild.pytorch.training import add_derivative_operators
 
         formulas = read_derivatives(derivatives)
-        files += tuple(formulas.files)
+        files += formulas.files
         extensions.append(lambda source: add_derivative_operators(source, formulas))
         message = "gradient formulas also call C++ helpers, whose operators are not added"
         hint = "'selbuild training' names them; record a training step for the whole set"
         diagnostics.append(note("incomplete-derivatives", message, help=hint))
-    if found.graphs:
+    if graphs:
         from selbuild.pytorch.dependencies import add_dependencies, combine_graphs
 
-        graph = combine_graphs(found.graphs)
+        graph = combine_graphs(graphs)
         extensions.append(lambda source: add_dependencies(source, graph))
-    given = [*found.sources, *_room(as_list(keep))]
-    sources = tuple(sorted((_extended(s, extensions) for s in given), key=lambda s: s.name))
+    given = [*read, *_room(as_list(keep))]
+    sources = tuple(
+        sorted((_extended(s, extensions) for s in given), key=lambda s: (s.name, s.path))
+    )
     # In ExecuTorch a kept operator has every dtype on purpose, and widens no other.
     is_keyed = any(source.selector.et_kernel_metadata for source in sources)
-    diagnostics += merge_warnings(found.sources if is_keyed else sources)
+    diagnostics += merge_warnings([s for s in sources if not is_keyed or s.path != "--keep"])
     merged = merge_sources(sources)
-    return Selection(merged, sources, (*diagnostics, *_idle_keys(sources, merged)), files)
+    return Selection(merged, sources, (*diagnostics, *_idle_keys(sources, merged)), tuple(files))
 
 
 def _room(entries: Iterable[str]) -> Iterator[Source]:

@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path, PureWindowsPath
@@ -18,9 +18,8 @@ from selbuild.diagnostics import (
     warning,
 )
 from selbuild.formats.file_kinds import C_SUFFIXES, MODEL_SUFFIXES, TEXT_SUFFIXES
-from selbuild.formats.text import STDIN, StrPath, display_path, open_buffer
+from selbuild.formats.text import STDIN, display_path, open_buffer
 from selbuild.inputs.contents import Content, read_contents
-from selbuild.inputs.folders import Exclude, as_exclusions
 from selbuild.inputs.paths import InputPaths
 from selbuild.model.features import with_weights
 from selbuild.model.operator import shared_operator
@@ -31,18 +30,11 @@ _SUFFIXES = (*MODEL_SUFFIXES, *TEXT_SUFFIXES)
 Progress = Callable[[list[str]], Iterable[str]]
 
 
-@dataclass(frozen=True)
-class Inputs:
-    sources: tuple[Source, ...]
-    graphs: tuple[DependencyGraph, ...]
-    diagnostics: tuple[Diagnostic, ...]
-    files: tuple[Path, ...]
-
-
-def read_inputs(arguments: Iterable[StrPath], exclude: Exclude, progress: Progress) -> Inputs:
-    exclusions = as_exclusions(exclude)
-    paths = InputPaths(arguments, exclusions)
-    diagnostics = [*paths.diagnostics, *(() if exclusions is exclude else exclusions.typos())]
+def read_sources(
+    paths: InputPaths, progress: Progress
+) -> tuple[list[Source], list[DependencyGraph]]:
+    """Adds to the diagnostics of `paths`, and raises SelbuildError if one is an error."""
+    diagnostics = paths.diagnostics
     sources: list[Source] = []
     named_after_file: list[Source] = []
     graphs = []
@@ -63,20 +55,15 @@ def read_inputs(arguments: Iterable[StrPath], exclude: Exclude, progress: Progre
             (sources if names_itself else named_after_file).append(source)
     sources = with_weights([*sources, *_told_apart(named_after_file)])
     diagnostics += (found for source in sources for found in _suspicions(source))
-    failed = any(diagnostic.severity == "error" for diagnostic in diagnostics)
-    if not sources and not failed:
-        hint = "a dependency graph only extends the models that are given with it"
-        problem_found = error("no-inputs", "no model, selector or operator list was given")
-        diagnostics.append(replace(problem_found, help=hint if graphs else None))
-    if failed or not sources:
+    if any(diagnostic.severity == "error" for diagnostic in diagnostics):
         raise SelbuildError(*diagnostics)
-    files = [Path(path) for path in paths.files if path != STDIN]
-    return Inputs(
-        tuple(sorted(sources, key=lambda source: (source.name, source.path))),
-        tuple(graphs),
-        tuple(diagnostics),
-        tuple(sorted([*files, *paths.containers.values()])),
-    )
+    if not sources:
+        message = "no model, selector or operator list was given"
+        hint = "a dependency graph only extends the models that are given with it"
+        raise SelbuildError(
+            *diagnostics, error("no-inputs", message, help=hint if graphs else None)
+        )
+    return sources, graphs
 
 
 def _suspicions(source: Source) -> Iterator[Diagnostic]:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Literal, cast, get_args
 
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
-from selbuild.model.frozen import Frozen
 from selbuild.model.kernel_key import LONGEST_TEXT, KernelKey, TensorType, parse_dims
 
 # `other` is a string or a list of numbers. A ScalarType argument is stored as an `int`.
@@ -21,7 +21,8 @@ _FLAGS = {"true": True, "false": False}
 _DTYPES = {dtype.name: dtype for dtype in EXECUTORCH_DTYPES}
 
 
-class Call(Frozen):
+@dataclass(frozen=True)
+class Call:
     """`Half(0,1) [Half(0)|Float(0)] int Half(0,1) in forward`: arguments, outs and the result."""
 
     arguments: tuple[Argument, ...]
@@ -56,12 +57,12 @@ class Call(Frozen):
         is_known = self.flags and self.arguments[index] == "bool"
         return self.flags[self.arguments[:index].count("bool")] if is_known else None
 
-    @property
+    @cached_property
     def tensors(self) -> tuple[TensorType, ...]:
         """Every tensor type, those inside lists too."""
         return tuple(tensor for argument in self.arguments for tensor in _tensors(argument))
 
-    @property
+    @cached_property
     def dtypes(self) -> frozenset[DType]:
         return frozenset(tensor.dtype for tensor in self.tensors)
 

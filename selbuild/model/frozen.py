@@ -11,7 +11,9 @@ from pydantic import (
     GetPydanticSchema,
     PlainSerializer,
 )
+from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import PydanticCustomError
+from pydantic_core.core_schema import any_schema
 
 T = TypeVar("T")
 
@@ -72,4 +74,6 @@ Listed = Annotated[
 Mapped = Annotated[
     T, BeforeValidator(as_mapping), also(type=["object", "array", "null"], maxItems=0)
 ]
+# Only selbuild makes such a value, so Pydantic neither checks nor describes it.
+Own = Annotated[T, GetPydanticSchema(lambda *_: any_schema()), SkipJsonSchema()]
 SortedSet = Annotated[frozenset[T], PlainSerializer(_in_order, return_type=list[str])]

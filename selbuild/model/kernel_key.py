@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
 from functools import lru_cache
 
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
-from selbuild.model.frozen import Frozen
 
 # The key that leaves an operator unrestricted.
 DEFAULT_KEY = "default"
@@ -20,7 +20,8 @@ KEY_PATTERN = rf"v1(?:/(?:{_TENSOR}(?:\|{_TENSOR})*)?)?"
 _KEY = re.compile(KEY_PATTERN)
 
 
-class TensorType(Frozen):
+@dataclass(frozen=True)
+class TensorType:
     dtype: DType
     # Empty for a zero-dimensional tensor, and in keys that were written from a dtype alone.
     dim_order: tuple[int, ...] = ()
@@ -29,7 +30,8 @@ class TensorType(Frozen):
         return f"{self.dtype.name}({','.join(map(str, self.dim_order))})"
 
 
-class KernelKey(Frozen):
+@dataclass(frozen=True)
+class KernelKey:
     """`v1/6;0,1|4;`. A tensor list counts as its first tensor; scalars are left out."""
 
     tensors: tuple[TensorType, ...] = ()

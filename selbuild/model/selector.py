@@ -12,7 +12,7 @@ from pydantic.json_schema import SkipJsonSchema
 from selbuild.model import selector_format
 from selbuild.model.call import Call
 from selbuild.model.dtype import DType
-from selbuild.model.frozen import Frozen, Listed, Mapped, as_list
+from selbuild.model.frozen import Frozen, Listed, Mapped, Own, as_list
 from selbuild.model.kernel_key import DEFAULT_KEY, KernelKey
 from selbuild.model.memory import MethodMemory
 from selbuild.model.names import DtypeName, ExactName, KeyText, Name, to_dtype
@@ -68,22 +68,20 @@ class Selector(Frozen):
 
     # The calls behind an operator's keys, where a program was read. A bare key among them
     # says that some other input gave the same key without its calls. Query with `calls`.
-    et_calls: SkipJsonSchema[dict[str, tuple[Call | KernelKey, ...]]] = Field(default_factory=dict)
+    et_calls: Own[dict[str, tuple[Call | KernelKey, ...]]] = Field(default_factory=dict)
     # ExecuTorch backends that run parts of the models.
     delegates: SkipJsonSchema[Listed[frozenset[str]]] = frozenset()
     # For a backend whose payloads are read: each node, with the models that a merge recorded for
     # it. Query with `nodes`.
-    delegate_nodes: SkipJsonSchema[dict[str, dict[str, tuple[str, ...]]]] = Field(
-        default_factory=dict
-    )
+    delegate_nodes: Own[dict[str, dict[str, tuple[str, ...]]]] = Field(default_factory=dict)
     # What else a program asks of the runtime, likewise. See `model/features.py`.
-    file_features: SkipJsonSchema[dict[str, tuple[str, ...]]] = Field(default_factory=dict)
+    file_features: Own[dict[str, tuple[str, ...]]] = Field(default_factory=dict)
     # The labels of `kernel_metadata` that a trace recorded, unlike those widened by hand.
     traced_labels: SkipJsonSchema[frozenset[str]] = frozenset()
     # What a merge knew of `may_hide_delegates`, where its operators would say otherwise.
-    hides_delegates: SkipJsonSchema[bool | None] = None
+    hides_delegates: Own[bool | None] = None
     # The RAM that each method of each program needs.
-    memory: SkipJsonSchema[tuple[MethodMemory, ...]] = ()
+    memory: Own[tuple[MethodMemory, ...]] = ()
 
     @model_validator(mode="before")
     @classmethod

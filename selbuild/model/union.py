@@ -5,35 +5,32 @@ canonical form, so merging is commutative, associative and idempotent.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from selbuild.diagnostics import Diagnostic, Location, warning
 from selbuild.model.call import Call
 from selbuild.model.kernel_key import DEFAULT_KEY, KernelKey
 from selbuild.model.memory import MethodMemory
-from selbuild.model.names import Exact
-from selbuild.model.operator import Operator, base_name
+from selbuild.model.operator import Operator, base_name, shared_operator
 from selbuild.model.selection import Source
 from selbuild.model.selector import UNLISTED_NODES, Selector
+
+# Each selector, with the models that it stands for wherever it records none.
+_Inputs = Sequence[tuple[Selector, tuple[str, ...]]]
 
 
 def merge(selectors: Iterable[Selector]) -> Selector:
     """The smallest selector that serves everything that any of `selectors` serves."""
-    union = _Union()
-    for selector in selectors:
-        union.add(selector, ())
-        union.hides = union.hides or selector.may_hide_delegates
-    return union.result()
+    selectors = list(selectors)
+    return _union([(one, ()) for one in selectors], any(s.may_hide_delegates for s in selectors))
 
 
 def merge_sources(sources: Iterable[Source]) -> Selector:
     """Like `merge`, and records for each operator the models that need it."""
-    union = _Union()
-    for source in sources:
-        union.add(source.selector, (source.name,))
-        union.hides = union.hides or source.may_hide_delegates
-    return union.result()
+    sources = list(sources)
+    hides = any(source.may_hide_delegates for source in sources)
+    return _union([(source.selector, (source.name,)) for source in sources], hides)
 
 
 def lacks_dtype_data(selector: Selector) -> bool:
@@ -53,12 +50,8 @@ def merge_warnings(sources: Sequence[Source]) -> Iterator[Diagnostic]:
     for source in sources:
         selector, place = source.selector, Location(source.path)
         if selector.include_all_operators:
-            yield warning(
-                "selects-everything",
-                "include_all_operators switches selection off for all models",
-                place,
-                "list this model's operators instead",
-            )
+            message = "include_all_operators switches selection off for all models"
+            yield warning("selects-everything", message, place, "list this model's operators")
         elif selector.et_kernel_metadata:
             continue
         elif any_traced and (lacks_dtype_data(selector) or selector.include_all_non_op_selectives):
@@ -68,12 +61,8 @@ def merge_warnings(sources: Sequence[Source]) -> Iterator[Diagnostic]:
 
 
 def _no_dtype_data(place: Location, consequence: str) -> Diagnostic:
-    return warning(
-        "no-dtype-data",
-        f"this input does not restrict dtypes, unlike the others, so {consequence}",
-        place,
-        "pass this model's .pte file or traced selector instead",
-    )
+    message = f"this input does not restrict dtypes, unlike the others, so {consequence}"
+    return warning("no-dtype-data", message, place, "pass its .pte file or traced selector instead")
 
 
 @dataclass(slots=True)
@@ -86,122 +75,106 @@ class _Need:
     models: set[str] = field(default_factory=set)
 
 
-class _Union:
-    def __init__(self) -> None:
-        self.all_operators = self.all_non_op = self.any_without_dtypes = self.any_keys = False
-        self.hides = False
-        self.notes: set[str] = set()
-        self.classes: set[str] = set()
-        self.features: set[str] = set()
-        self.nodes: defaultdict[str, dict[str, set[str]]] = defaultdict(dict)
-        self.file_features: defaultdict[str, set[str]] = defaultdict(set)
-        self.traced: set[str] = set()
-        self.memory: set[MethodMemory] = set()
-        self.needs: defaultdict[str, _Need] = defaultdict(_Need)
-        self.dtypes: defaultdict[str, set[str]] = defaultdict(set)
-        self.calls: defaultdict[str, set[Call | KernelKey]] = defaultdict(set)
-        self.unrestricted: set[str] = set()
+def _union(inputs: _Inputs, hides: bool) -> Selector:
+    selectors = [selector for selector, _ in inputs]
+    operators = _operators(inputs)
+    tags = _gathered(pair for one in selectors for pair in one.kernel_metadata.items())
+    keys, calls = _kernels(selectors, operators)
+    backends = frozenset[str]().union(*(one.delegates for one in selectors))
+    nodes = {
+        backend: _gathered(
+            (node, () if node == UNLISTED_NODES else models or own)
+            for one, own in inputs
+            for node, models in one.nodes(backend).items()
+        )
+        for backend in sorted(backends)
+    }
+    merged = Selector(
+        include_all_operators=any(one.include_all_operators for one in selectors),
+        # Beside another input's dtypes, "none known" would read as "none needed".
+        include_all_non_op_selectives=any(
+            one.include_all_non_op_selectives or (tags and lacks_dtype_data(one))
+            for one in selectors
+        ),
+        debug_info=tuple(sorted({n for one in selectors for n in one.debug_info or ()})) or None,
+        operators=operators,
+        kernel_metadata={tag: list(names) for tag, names in tags.items()},
+        et_kernel_metadata=keys,
+        et_calls=calls,
+        custom_classes=frozenset().union(*(one.custom_classes for one in selectors)),
+        build_features=frozenset().union(*(one.build_features for one in selectors)),
+        delegates=backends,
+        delegate_nodes={name: own for name, own in nodes.items() if own.keys() != {UNLISTED_NODES}},
+        file_features=_gathered(
+            (name, models or own)
+            for one, own in inputs
+            for name, models in one.file_features.items()
+        ),
+        traced_labels=frozenset().union(*(one.traced_labels for one in selectors)),
+        memory=tuple(sorted({method for given in inputs for method in _memory(*given)})),
+    )
+    if merged.may_hide_delegates == hides:
+        return merged
+    return merged.model_copy(update={"hides_delegates": hides})
 
-    def add(self, selector: Selector, default_models: tuple[str, ...]) -> None:
-        self.all_operators |= selector.include_all_operators
-        self.all_non_op |= selector.include_all_non_op_selectives
-        self.any_without_dtypes |= lacks_dtype_data(selector)
-        self.notes.update(selector.debug_info or ())
-        self.classes |= selector.custom_classes
-        self.features |= selector.build_features
-        for backend in selector.delegates:
-            for node, models in selector.nodes(backend).items():
-                users = self.nodes[backend].setdefault(node, set())
-                users.update(() if node == UNLISTED_NODES else models or default_models)
-        for feature, models in selector.file_features.items():
-            self.file_features[feature].update(models or default_models)
-        self.traced |= selector.traced_labels
-        for method in selector.memory:
-            recorded = next((entry.debug_info for entry in selector.operators.values()), None)
-            model = method.model or min(recorded or default_models, default="")
-            self.memory.add(method._replace(model=model))
+
+def _gathered(pairs: Iterable[tuple[str, Iterable[str]]]) -> dict[str, tuple[str, ...]]:
+    found: defaultdict[str, set[str]] = defaultdict(set)
+    for key, values in pairs:
+        found[key].update(values)
+    return {key: tuple(sorted(values)) for key, values in sorted(found.items())}
+
+
+def _memory(selector: Selector, own: tuple[str, ...]) -> Iterator[MethodMemory]:
+    recorded = next((entry.debug_info for entry in selector.operators.values()), None)
+    model = min(recorded or own, default="")
+    return (method._replace(model=method.model or model) for method in selector.memory)
+
+
+def _operators(inputs: _Inputs) -> dict[str, Operator]:
+    needs: defaultdict[str, _Need] = defaultdict(_Need)
+    for selector, own in inputs:
         for name, operator in selector.operators.items():
-            need = self.needs[name]
+            need = needs[name]
             need.root |= operator.is_root_operator
             need.training |= operator.is_used_for_training
             need.all_overloads |= operator.include_all_overloads
-            need.models.update(operator.debug_info or default_models)
-        for tag, dtypes in selector.kernel_metadata.items():
-            self.dtypes[tag].update(dtypes)
-        self.unrestricted |= selector.operators.keys() - selector.et_kernel_metadata.keys()
-        for name in selector.et_kernel_metadata:
-            self.any_keys = True
-            calls = selector.calls(name)
-            if calls is None:
-                self.unrestricted.add(name)
-            self.calls[name].update(calls or selector.et_calls.get(name, ()))
+            need.models.update(operator.debug_info or own)
+    operators = {}
+    for name, need in sorted(needs.items()):
+        # An overload's own entry hides its family's, so it takes on all that the family needs.
+        family = needs.get(base_name(name), need)
+        family = family if family.all_overloads else need
+        flags = (need.root or family.root, need.training or family.training, need.all_overloads)
+        operators[name] = shared_operator(name, *flags, tuple(sorted(need.models)) or None)
+    return operators
 
-    def result(self) -> Selector:
-        self._spread_families()
-        keys, calls = self._kernels()
-        merged = Selector(
-            include_all_operators=self.all_operators,
-            # Beside another input's dtypes, "none known" would read as "none needed".
-            include_all_non_op_selectives=self.all_non_op
-            or (self.any_without_dtypes and bool(self.dtypes)),
-            debug_info=tuple(sorted(self.notes)) or None,
-            operators={
-                name: Operator(
-                    name=Exact(name),
-                    is_root_operator=need.root,
-                    is_used_for_training=need.training,
-                    include_all_overloads=need.all_overloads,
-                    debug_info=tuple(sorted(need.models)) or None,
-                )
-                for name, need in sorted(self.needs.items())
-            },
-            kernel_metadata={tag: sorted(names) for tag, names in sorted(self.dtypes.items())},
-            et_kernel_metadata=keys,
-            et_calls=calls,
-            custom_classes=frozenset(self.classes),
-            build_features=frozenset(self.features),
-            delegates=frozenset(self.nodes),
-            delegate_nodes={
-                backend: {node: tuple(sorted(models)) for node, models in sorted(nodes.items())}
-                for backend, nodes in sorted(self.nodes.items())
-                if nodes.keys() != {UNLISTED_NODES}
-            },
-            file_features={f: tuple(sorted(m)) for f, m in sorted(self.file_features.items())},
-            traced_labels=frozenset(self.traced),
-            memory=tuple(sorted(self.memory)),
-        )
-        if merged.may_hide_delegates == self.hides:
-            return merged
-        return merged.model_copy(update={"hides_delegates": self.hides})
 
-    def _spread_families(self) -> None:
-        """An overload's own entry hides its family's, so it takes on all that the family needs."""
-        for name in {*self.needs, *self.calls}:
-            base = base_name(name)
-            family = self.needs.get(base)
-            if base == name or family is None or not family.all_overloads:
-                continue
-            if name in self.needs:
-                self.needs[name].root |= family.root
-                self.needs[name].training |= family.training
-            if base in self.unrestricted:
-                self.unrestricted.add(name)
-            else:
-                self.calls[name] |= self.calls[base]
-
-    def _kernels(self) -> tuple[dict[str, list[str]], dict[str, tuple[Call | KernelKey, ...]]]:
-        # Any entry would narrow include_all_operators, and PyTorch selectors need none.
-        if self.all_operators or not self.any_keys:
-            return {}, {}
-        keys, details = {}, {}
-        for name in sorted({*self.calls, *self.unrestricted}):
-            calls = {call for call in self.calls[name] if isinstance(call, Call)}
-            explained = {call.key for call in calls}
-            bare = {key for key in self.calls[name] if isinstance(key, KernelKey)}
-            keys[name] = sorted(map(str, explained | bare))
-            if name in self.unrestricted:
-                # Its calls stay, since a kernel may refuse one whatever is selected.
-                keys[name], bare = [DEFAULT_KEY], set()
-            if calls:
-                details[name] = tuple(sorted(calls | (bare & explained), key=str))
-        return keys, details
+def _kernels(
+    selectors: Sequence[Selector], operators: Mapping[str, Operator]
+) -> tuple[dict[str, list[str]], dict[str, tuple[Call | KernelKey, ...]]]:
+    # Any entry would narrow include_all_operators, and PyTorch selectors need none.
+    is_keyed = any(one.et_kernel_metadata for one in selectors)
+    if not is_keyed or any(one.include_all_operators for one in selectors):
+        return {}, {}
+    known: defaultdict[str, set[Call | KernelKey]] = defaultdict(set)
+    whole = set()
+    for one in selectors:
+        for name in {*one.operators, *one.et_kernel_metadata}:
+            if (own := one.calls(name)) is None:
+                whole.add(name)
+            known[name].update(own or one.et_calls.get(name, ()))
+    keys, details = {}, {}
+    for name, found in sorted(known.items()):
+        family = operators.get(base_name(name))
+        base = base_name(name) if family and family.is_family else name
+        found = found if base in whole else found | known[base]
+        calls = {call for call in found if isinstance(call, Call)}
+        explained = {call.key for call in calls}
+        # Whole, its calls stay, since a kernel may refuse one whatever is selected.
+        is_whole = name in whole or base in whole
+        bare = set() if is_whole else found - calls
+        keys[name] = [DEFAULT_KEY] if is_whole else sorted(map(str, explained | bare))
+        if calls:
+            details[name] = tuple(sorted(calls | (bare & explained), key=str))
+    return keys, details
