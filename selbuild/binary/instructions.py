@@ -44,7 +44,7 @@ _ARM64_FIRST_SAVED = 19
 _FIRST_FORMED = 8
 
 
-def extended(value: int, bits: int) -> int:
+def _extended(value: int, bits: int) -> int:
     return (value & ((1 << bits) - 1)) - ((value >> (bits - 1) & 1) << bits)
 
 
@@ -68,17 +68,17 @@ def _arm64(image: Image, start: int, code: bytes) -> Iterator[Found]:
         at = 4 * match.start()
         (word,), site = _word(code, at), start + at
         if word & 0x7C000000 == 0x14000000:  # B, BL
-            yield site, site + 4 * extended(word, 26), True
+            yield site, site + 4 * _extended(word, 26), True
             if word >> 31 and pages:
                 pages = {r: page for r, page in pages.items() if r >= _ARM64_FIRST_SAVED}
         elif word & 0x1F000000 == 0x10000000:  # ADR, ADRP
-            offset = extended(word >> 3 & 0x1FFFFC | word >> 29 & 3, 21)
+            offset = _extended(word >> 3 & 0x1FFFFC | word >> 29 & 3, 21)
             if word >> 31:
                 pages[word & 31] = (site & ~0xFFF) + (offset << 12)
             else:
                 yield site, site + offset, False
         elif word & 0x3B000000 == 0x18000000:  # LDR of a literal
-            yield site, site + 4 * extended(word >> 5, 19), False
+            yield site, site + 4 * _extended(word >> 5, 19), False
         elif pages:
             is_add = word >> 24 == 0x91
             if (page := pages.get(word >> 5 & 31)) is not None:
@@ -134,7 +134,7 @@ def _thumb(image: Image, start: int, code: bytes) -> Iterator[Found]:
         elif first >> 11 == 0b11110 and second >> 15 and second & 0x5000:  # B.W, BL, BLX
             sign = first >> 10 & 1
             high = sign << 2 | (second >> 13 & 1 == sign) << 1 | (second >> 11 & 1 == sign)
-            offset = extended(high << 22 | (first & 0x3FF) << 12 | (second & 0x7FF) << 1, 25)
+            offset = _extended(high << 22 | (first & 0x3FF) << 12 | (second & 0x7FF) << 1, 25)
             yield site, (site + 4 if second & 0x1000 else aligned) + offset, True
 
 

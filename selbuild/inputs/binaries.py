@@ -6,7 +6,7 @@ from typing import Final
 
 from selbuild.binary.detect import split_abi
 from selbuild.binary.packages import Binary, read_binaries, read_images
-from selbuild.diagnostics import failure, listed, quoted
+from selbuild.diagnostics import SelbuildError, failure, listed, quoted
 from selbuild.executorch.binary.contents import ExecuTorchBinary
 from selbuild.executorch.binary.embedded import embedded_programs
 from selbuild.executorch.binary.registrations import WORDS
@@ -46,12 +46,21 @@ def binary_builds(
 
 def embedded_models(data: Buffer, path: str) -> list[tuple[str, Selector]]:
     """Those that are compiled into one file, each with its variable's name."""
-    images = read_images(data, path, WORDS)
-    # A universal binary holds each once for each machine.
-    programs = {p.data: p for image in images for p in embedded_programs(image)}
-    return [(program.name, program.read(path)) for program in programs.values()]
+    found = []
+    for image in read_images(data, path, WORDS):
+        for variable, _, model in embedded_programs(image, path):
+            if isinstance(model, SelbuildError):
+                raise model
+            # A universal binary holds each once for each machine.
+            if (variable, model.selector) not in found:
+                found.append((variable, model.selector))
+    return found
 
 
 def models_in(held: Held) -> tuple[list[Source], list[str]]:
     """Those that are compiled into a build, and the names of those that cannot be read."""
-    return held.embedded() if isinstance(held, ExecuTorchBinary) else ([], [])
+    if not isinstance(held, ExecuTorchBinary):
+        return [], []
+    found = [program for image in held.images for program in embedded_programs(image, held.path)]
+    unread = [f"{held.name}/{p.variable}" for p in found if not isinstance(p.model, Source)]
+    return [p.model for p in found if isinstance(p.model, Source)], unread

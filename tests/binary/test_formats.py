@@ -175,30 +175,6 @@ def test_a_map_fits_only_its_own_link(tmp_path, linker):
     assert problem(read_link_map, SOURCE).code == "wrong-map"
 
 
-def test_arm64_names_are_paired_by_where_they_are_stored(tmp_path):
-    """The addresses are taken crosswise, and one goes by way of the stack and a vector register."""
-    source = """
-        .type first, %function; .type second, %function; .type start, %function
-        .type _ZN10executorch7runtime16register_kernelsEv, %function
-        _ZN10executorch7runtime16register_kernelsEv: ret
-        first: ret
-        second: ret
-        start: adr x0, one; adr x1, two; adr x2, second; adr x3, first; adr x4, table
-            str x3, [sp, #-16]!; mov x3, x2; fmov d0, x1; ldr x2, [sp], #16
-            stp x0, xzr, [x4]; add x4, x4, #24; stur x2, [x4, #-8]; str d0, [x4]; str x3, [x4, #16]
-            b _ZN10executorch7runtime16register_kernelsEv
-        .section .rodata; one: .string "demo::first.out"; two: .string "demo::second.out"
-        .section .init_array, "aw"; .quad start
-        .bss; table: .space 48
-    """
-    flags = ("--target=aarch64-linux-gnu", "-nostdlib", "-static", "-fuse-ld=lld")
-    run_ok("clang", *flags, write(tmp_path / "app.s", source), "-o", tmp_path / "app")
-    (image,) = read_binaries(tmp_path / "app")[0].images
-    assert {kernel.name: kernel.function for kernel in Registry(image).kernels} == {
-        f"demo::{name}.out": image.addresses[name] for name in ("first", "second")
-    }
-
-
 def test_versions_in_one_folder_are_not_mixed(tmp_path, library):
     write(tmp_path / "v2/arm64-v8a/libapp.so", library.read_bytes())
     build("android-arm64", tmp_path / "v1/arm64-v8a/libapp.so", "-DWITHOUT_LARGE")

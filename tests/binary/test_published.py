@@ -3,6 +3,7 @@
 import json
 import sys
 import tarfile
+from pathlib import Path
 
 import pytest
 from firmware import llvm
@@ -91,6 +92,9 @@ def test_the_macos_wheel_has_core_ml_and_diff_sees_it_go(cli, macos_wheel):
     core, core_ml = (
         f"wheel/executorch/lib/libexecutorch{n}.dylib" for n in ("", "_backend_coreml")
     )
+    (llm,) = read_binaries(Path("wheel/executorch/extension/llm/custom_ops"))
+    aliases = {f"llama::{prefix}gated_delta_rule.out" for prefix in ("", "channelwise_")}
+    assert aliases < ExecuTorchBinary(llm).keys.keys()
     run_ok("mkdir", "old", "new")
     run_ok("cp", core, core_ml, "old")
     run_ok("cp", core, "new")

@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from selbuild.binary.packages import Binary
-from selbuild.diagnostics import SelbuildError, counted
+from selbuild.diagnostics import counted
 from selbuild.executorch.backends import selectable
-from selbuild.executorch.binary.embedded import embedded_programs
 from selbuild.executorch.binary.registrations import Registry, bearing
 from selbuild.executorch.cmsis_nn import variants
 from selbuild.executorch.digest import MARKS
@@ -16,7 +15,6 @@ from selbuild.executorch.kernels.stock import library_of
 from selbuild.model.build import Inventory, Kind, Target
 from selbuild.model.kernel_key import DEFAULT_KEY
 from selbuild.model.operator import shared_operator
-from selbuild.model.selection import Source
 from selbuild.model.selector import Selector
 
 _MAY_REGISTER = re.compile("executorch|kernels|_ops|backend")
@@ -69,18 +67,6 @@ class ExecuTorchBinary:
 
     def holds(self, text: bytes) -> bool:
         return any(image.holds(text) for image in self.images)
-
-    def embedded(self) -> tuple[list[Source], list[str]]:
-        """The models that are compiled in, and the names of those that cannot be read."""
-        found, unread = [], []
-        for image in self.images:
-            for program in embedded_programs(image):
-                name = f"{image.name}/{program.name}"
-                try:
-                    found.append(Source(name, self.path, "pte", program.read(name)))
-                except SelbuildError:
-                    unread.append(name)
-        return found, unread
 
     def has_operator(self, name: str) -> bool:
         return name in self.keys

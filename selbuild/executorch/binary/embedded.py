@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from selbuild.binary.image import Image, Section
 from selbuild.binary.names import readable
+from selbuild.diagnostics import SelbuildError
 from selbuild.executorch.program.memory import read_memory
 from selbuild.executorch.program.pte import FIELDS, read_pte
 from selbuild.formats.flatbuffer import DAMAGE, Flatbuffer
-from selbuild.model.selector import Selector
+from selbuild.model.selection import Source
 
 # The runtime holds the identifier too, but not after the offset of a root table.
 _START = re.compile(rb"ET12(?<=\0\0ET12)")
@@ -18,24 +19,30 @@ _START = re.compile(rb"ET12(?<=\0\0ET12)")
 
 class Embedded(NamedTuple):
     # Its variable's, or else its address.
-    name: str
-    address: int
-    data: bytes
-
-    def read(self, path: str) -> Selector:
-        """Raises SelbuildError, as a file would."""
-        selector = read_pte(self.data, path)
-        return selector.model_copy(update={"memory": read_memory(self.data, path)})
+    variable: str
+    span: tuple[int, int]
+    # Named after its image and its variable; or why it cannot be read.
+    model: Source | SelbuildError
 
 
-def embedded_programs(image: Image) -> Iterator[Embedded]:
+def embedded_programs(image: Image, path: str) -> Iterator[Embedded]:
     for section in (s for s in image.sections if s.kind in ("data", "code")):
         end = 0
         for start in (match.start() - 4 for match in _START.finditer(section.data)):
             if start >= end and (end := _end(section, start)):
-                address = section.address + start
+                address, data = section.address + start, section.data[start:end]
                 names = (readable(s.name) for s in image.symbols if s.address == address)
-                yield Embedded(min(names, default=hex(address)), address, section.data[start:end])
+                variable = min(names, default=hex(address))
+                model = _read(data, f"{image.name}/{variable}", path)
+                yield Embedded(variable, (address, address + len(data)), model)
+
+
+def _read(data: bytes, name: str, path: str) -> Source | SelbuildError:
+    try:
+        selector = read_pte(data, path).model_copy(update={"memory": read_memory(data, path)})
+    except SelbuildError as problem:
+        return problem
+    return Source(name, path, "pte", selector)
 
 
 def _end(section: Section, start: int) -> int:

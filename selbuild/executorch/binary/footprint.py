@@ -2,14 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from selbuild.binary.c_library import CallGraph
 from selbuild.binary.footprint import Facility, Footprint, Share
 from selbuild.binary.image import Image
 from selbuild.binary.link_map import LinkMap
 from selbuild.binary.packages import Binary
-from selbuild.diagnostics import SelbuildError
 from selbuild.executorch.backends import BACKENDS, selectable
 from selbuild.executorch.backends.protocol import Backend
 from selbuild.executorch.backends.selection import unreached
@@ -33,16 +31,14 @@ def measure(
         return min(kernels_of(context).libraries([operator]).difference(unsure), default=None)
 
     mapped = link_map and link_map.image_among(binary.images)
-    models = _Models(binary.path, sources)
-    ledgers = [
-        Ledger(image, link_map if image is mapped else None, models.spans(image), library_of)
-        for image in binary.images
-    ]
+    unmatched, others, ledgers = list(sources), list[Source](), []
     shares: Counter[Share] = Counter()
-    for ledger in ledgers:
-        shares.update(ledger.shares())
-    merged = as_source(merge_sources([*sources, *models.others]))
-    droppable, nodes = dict.fromkeys(() if sources or models.others else BACKENDS, 0), {}
+    for image in binary.images:
+        models = _named_spans(image, binary.path, unmatched, others)
+        ledgers.append(Ledger(image, link_map if image is mapped else None, models, library_of))
+        shares.update(ledgers[-1].shares())
+    merged = as_source(merge_sources([*sources, *others]))
+    droppable, nodes = dict.fromkeys(() if sources or others else BACKENDS, 0), {}
     for backend in selectable(merged.selector.delegates):
         unused = unreached(backend, merged, context)
         droppable[backend.name] = saved = sum(each.saved_without(unused) for each in ledgers)
@@ -69,30 +65,23 @@ def measure(
         tuple(found for graph in graphs for found in graph.facilities()),
         symbols,
         nodes,
-        tuple(models.others),
+        tuple(others),
     )
 
 
-class _Models:
-    """Names the models that are compiled in: after an input that is the same, if there is one."""
-
-    def __init__(self, path: str, sources: Sequence[Source]) -> None:
-        self.path, self.unmatched = path, list(sources)
-        self.others: list[Source] = []
-
-    def spans(self, image: Image) -> dict[Span, str]:
-        found = {}
-        for program in embedded_programs(image):
-            name = f"{image.name}/{program.name}"
-            with suppress(SelbuildError):  # Its bytes count all the same.
-                selector = program.read(name)
-                if same := next((s for s in self.unmatched if s.selector == selector), None):
-                    self.unmatched.remove(same)
-                    name = same.name
-                else:
-                    self.others.append(Source(name, self.path, "pte", selector))
-            found[program.address, program.address + len(program.data)] = name
-        return found
+def _named_spans(
+    image: Image, path: str, unmatched: list[Source], others: list[Source]
+) -> dict[Span, str]:
+    """A model that is compiled in is one of the `unmatched` inputs, or joins the `others`."""
+    found = {}
+    for variable, span, model in embedded_programs(image, path):
+        if isinstance(model, Source):
+            if same := next((s for s in unmatched if s.selector == model.selector), None):
+                unmatched.remove(model := same)
+            else:
+                others.append(model)
+        found[span] = model.name if isinstance(model, Source) else variable
+    return found
 
 
 def _kept_by_one(

@@ -13,7 +13,6 @@ from functools import cached_property
 
 from selbuild.binary.code import Code
 from selbuild.binary.image import Image
-from selbuild.binary.stores import stored
 from selbuild.executorch.backends import selectable
 from selbuild.executorch.digest import MARK
 from selbuild.executorch.kernels.prim_ops import is_prim
@@ -108,17 +107,13 @@ class Registry:
         is_named = bool(self._functions(_REGISTERS_BACKEND))
         recorded = {name for _, name in self._backend_records()}
         found = [b for b in self._started_backends if is_named or b.name_address in recorded]
-        core_ml = [*self._core_ml()][:1]
-        return core_ml + [b for b in found if all(b.registrar != c.registrar for c in core_ml)]
-
-    def _core_ml(self) -> Iterator[Registration]:
-        """Its initializer asks a class in another object file for the name."""
-        image = self.image
-        if image.holds(_CORE_ML_METHOD.encode()) or _CORE_ML_STUB in image.imports:
-            name = next((at for at, n in self.backend_names.items() if n == _CORE_ML), -1)
-            for function in self._start_up:
-                if _CORE_ML_METHOD in self.code.messages(function):
-                    yield Registration(_CORE_ML, name, registrar=function)
+        # Core ML's initializer asks a class in another object file for the name.
+        for function in self._start_up if self._has_core_ml else ():
+            if _CORE_ML_METHOD in self.code.messages(function):
+                name = next((at for at, n in self.backend_names.items() if n == _CORE_ML), -1)
+                others = (backend for backend in found if backend.registrar != function)
+                return [Registration(_CORE_ML, name, registrar=function), *others]
+        return found
 
     @cached_property
     def _started_backends(self) -> list[Registration]:
@@ -171,15 +166,13 @@ class Registry:
         """The names that it may register in a way that is not followed."""
         if not self.code.is_readable:
             return {*self.names.values(), *self.backend_names.values()}
-        found = self._unsure | {backend.name for backend in self._started_backends}
-        # Built to be loaded lazily, it is registered only if the app asks for that.
-        return found | {_CORE_ML}.intersection(
-            self.backend_names.values() if self._is_apple else ()
-        )
+        # Core ML may be built to register only when the app asks for that.
+        lazy = {_CORE_ML}.intersection(self.backend_names.values()) if self._has_core_ml else ()
+        return {*self._unsure, *lazy, *(backend.name for backend in self._started_backends)}
 
-    @property
-    def _is_apple(self) -> bool:
-        return any(section.name == "__objc_methname" for section in self.image.sections)
+    @cached_property
+    def _has_core_ml(self) -> bool:
+        return self.image.holds(_CORE_ML_METHOD.encode()) or _CORE_ML_STUB in self.image.imports
 
     @property
     def holds_runtime(self) -> bool | None:
@@ -227,7 +220,7 @@ class Registry:
         for function in self._start_up:
             if self.names.keys().isdisjoint(self._taken(function)):
                 continue
-            beside = self._stored_beside_names(function)
+            earlier: list[int] = []
             for taken, callees in self._stretches(function, register):
                 names = [at for at in dict.fromkeys(taken) if at in self.names]
                 kernels = [at for at in taken if at < 0 or at in self.code.functions]
@@ -235,15 +228,16 @@ class Registry:
                     if not register and kernels and callees[-1] > 0:
                         self._unsure.update(self.names[at] for at in names)
                     continue
+                # An alias of the last kernel finds that function still in a register.
+                earlier = kernels = kernels or earlier[-1:]
+                if len(kernels) < len(names):
+                    self._unsure.update(self.names[at] for at in names)
+                    continue
+                if len(kernels) > len(names):
+                    kernels = [_nearest(kernels, name, taken) for name in names]
                 keys = {_nearest(names, at, taken): self._key(at) for at in taken if self._key(at)}
-                for number, name in enumerate(names):
-                    if name in beside or len(kernels) >= len(names):
-                        is_paired = len(kernels) == len(names)
-                        kernel = kernels[number] if is_paired else _nearest(kernels, name, taken)
-                        kernel, key = beside.get(name, kernel), keys.get(name)
-                        yield Registration(self.names[name], name, kernel, key, None, function)
-                    else:
-                        self._unsure.add(self.names[name])
+                for at, kernel in zip(names, kernels, strict=True):
+                    yield Registration(self.names[at], at, kernel, keys.get(at), None, function)
 
     def _stretches(self, function: int, ends: set[int]) -> Iterator[tuple[list[int], list[int]]]:
         """What a function takes and calls, up to each call that does more than fill in a struct."""
@@ -274,19 +268,6 @@ class Registry:
     def _key(self, address: int) -> str | None:
         text = self.image.string(address) if address else None
         return text if text and text.startswith("v1/") else None
-
-    def _stored_beside_names(self, function: int) -> dict[int, int]:
-        """On arm64 the order says little, but where the addresses are stored does."""
-        image, found = self.image, {}
-        if image.machine == "arm64" and image.role != "object":
-            for memory in stored(image, function, self.code.functions.get(function, function)):
-                for place, name in memory.items():
-                    if name in self.names:
-                        after = (memory.get(place + offset, 0) for offset in (16, 24))
-                        kernels = [at for at in after if at < 0 or at in self.code.functions]
-                        if kernels and memory.get(place + 8, 0) not in self.code.functions:
-                            found[name] = kernels[0]
-        return found
 
     def _given_tables(self, in_tables: list[Registration]) -> set[int]:
         """Where no symbol says which function registers: one that start-up hands a table to."""
