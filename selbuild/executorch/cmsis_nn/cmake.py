@@ -13,6 +13,7 @@ from selbuild.executorch.digest import sealed
 from selbuild.formats.cpp import BANNER
 from selbuild.formats.cpp_outline import without_comments
 from selbuild.formats.text import read_text
+from selbuild.model.selector import Selector
 
 __all__ = ["NAME", "cut", "with_variants_dropped"]
 
@@ -33,6 +34,17 @@ __attribute__((noreturn, unused)) static void selbuild_abort(const char* why) {{
   __builtin_trap();
 }}
 """
+
+
+def dropped_variants(
+    edits: Edits, contents: Contents, selector: Selector
+) -> dict[str, frozenset[str]]:
+    """For the plan's `Found.dropped`."""
+    dropped = unreached(selector)
+    if dropped and (reason := _obstacle(contents)):
+        edits.say(f"{NAME} is left whole, since {reason}")
+        return {}
+    return {NAME: dropped} if dropped else {}
 
 
 def with_variants_dropped(

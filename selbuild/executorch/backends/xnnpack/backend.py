@@ -67,7 +67,10 @@ class _Xnnpack(Backend):
         return link_files.link_advice(directory, count)
 
     def dropped_in(self, images: Sequence[Image], stubs: frozenset[str]) -> frozenset[str]:
-        return stubs and stubs & _droppable()
+        # `stubs` has the names only in binaries from a selbuild that spelled them out.
+        sections = (s for image in images if image.holds(self.stub_text) for s in image.sections)
+        found = stubs.union(*(link_files.stubbed_in(section.data) for section in sections))
+        return found and found & _droppable()
 
 
 def _droppable() -> frozenset[str]:
