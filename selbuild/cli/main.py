@@ -86,7 +86,6 @@ def main() -> NoReturn:
     # Build tools cancel with SIGTERM; unwinding removes the files that were being staged.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     _replace_closed_streams()
-    _trim_start_up()
     code = run()
     gc.freeze()  # Or Python would look for garbage once more on its way out.
     sys.exit(code)
@@ -99,11 +98,3 @@ def _replace_closed_streams() -> None:
         if getattr(sys, name) is None:
             mode = "r" if name == "stdin" else "w"
             setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode))
-
-
-def _trim_start_up() -> None:
-    """Savings that suit a short process of our own, and that the library must not impose."""
-    # pydantic would search every installed package for plugins.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    # Nearly all that a run allocates lives until it ends, so frequent collections find nothing.
-    gc.set_threshold(100_000)
