@@ -14,6 +14,7 @@ struct Loader { virtual ~Loader(); };
 Loader::~Loader() {}
 Loader loader;
 int name_of(char* out, unsigned size, const char* name, const char* overload) {
+  asm volatile("" : : "r"(&loader) : "memory");
   return snprintf(out, size, "%s%s%s", name, *overload ? "." : "", overload);
 }
 """

@@ -27,6 +27,7 @@ NEEDS = model(relu_out="Float", neg_out="Float", sym_numel="default")
 def test_firmware_gets_the_count_only_where_it_is_certain(build, place, slots):
     write("my app/models/a.yaml", NEEDS)
     build.add_to_app(REGISTRATION, place)
+    build.append("target_link_options(app PRIVATE LINKER:-Map=app.map)")
     build.configure("my app", **BARE_METAL)
     build.build("app")
     *registered, size = build.run(program="app")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 from cmake_support import DELEGATED, FP16, model
-from support import write
+from support import run_ok, write
 from toy_build import FLOAT, INT
 
 SOFTMAX, HALF, ADD = ("node", "0", "0"), ("node", "0", "1"), ("node", "1", "0")
@@ -36,7 +36,8 @@ def test_xnnpack_is_cut_as_it_is_compiled(build, cli, flags):
     assert build.run(*SOFTMAX) == ["42"]
     assert_dropped("xnn_create_softmax_nc_f16", runner, *HALF)
     assert_dropped("defineAddNode", runner, *ADD)
-    assert "xnn_create_softmax_nc_f16" in cli("check", half, "--against", runner).out
+    run_ok("strip", runner, "-o", "stripped")
+    assert "xnn_create_softmax_nc_f16" in cli("check", half, "--against", "stripped").out
 
     shutil.copy(half, path)
     build.build()

@@ -4,7 +4,8 @@
 #include <stdlib.h>
 
 #if defined(__NEWLIB__) && !defined(__PICOLIBC__)
-#pragma weak free
+#pragma GCC diagnostic ignored "-Wredundant-decls"
+extern "C" [[gnu::weak]] void free(void*);
 
 [[gnu::weak]] void operator delete(void* memory) noexcept {
   void (*volatile release)(void*) = free;

@@ -13,10 +13,9 @@ from selbuild.model.build import LOCK_PATH
 
 # In a symbol: a kernel's name after its length, which the namespace of all kernels comes before.
 _KERNEL = re.compile(rb"6native(\d{1,3})(\w+)")
-# An option, or a library of the toolchain.
-_HARMLESS = re.compile(
-    r"-(?!l).*|(?:-l)?(?:[cgm](?:_nano)?|gcc|nosys|rdimon|semihost|atomic|(?:std|sup)?c\+\+\w*)|::@.*"
-)
+# On a link line: what may name a library, and the libraries of the toolchain.
+_LIBRARY = re.compile(r"(?:-l)?\w[\w+-]*(?:::[\w:.+-]+)?|.*\.(?:a|o|obj|lib|so)\b.*")
+_TOOLCHAIN = re.compile(r"(?:-l)?(?:[cgm]|gcc|nosys|rdimon|atomic|(?:std|sup)?c\+\+)(?:_nano|abi)?")
 
 
 class Prebuilt:
@@ -25,11 +24,8 @@ class Prebuilt:
         # The kernels that they call or define.
         self.functions: set[str] = set()
         # The names of those that may register kernels.
-        self.unclear = {
-            n
-            for n in description.prebuilt - description.targets.keys()
-            if _HARMLESS.fullmatch(n) is None
-        }
+        words = description.prebuilt - description.targets.keys()
+        self.unclear = {w for w in words if _LIBRARY.fullmatch(w) and not _TOOLCHAIN.fullmatch(w)}
         self._digests: dict[Path, set[str]] = {}
         for path in description.prebuilt_files:
             with open_buffer(path) as data:

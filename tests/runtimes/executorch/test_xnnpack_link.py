@@ -10,7 +10,7 @@ from executorch_cpp import CPP
 from support import ROOT, run_ok, write
 from xnnpack_rules import dropped_functions
 
-from selbuild.executorch.backends.xnnpack.link_files import link_files
+from selbuild.executorch.backends.xnnpack.link_files import link_files, stubbed_in
 
 SOURCES = CPP / "xnnpack"
 DROPPED = dropped_functions({"Softmax(fp32) -> fp32"})
@@ -69,7 +69,7 @@ def test_programs_and_shared_libraries_lose_what_is_dropped(compiler, linker):
 
     run_ok(*link, "libXNNPACK.a", "stubs.o", OPTIONS, "-o", "app")
     assert_selected("./app")
-    assert b"xnn_create_softmax_nc_qu8" not in Path("app").read_bytes(), "an unused stub is left"
+    assert b"softmax_nc_qu8" not in Path("app").read_bytes(), "an unused stub is left"
 
     run_ok(*link, "libXNNPACK.a", "stubs.o", OPTIONS, "-shared", "-o", "libapp.so")
     run_ok(compiler, "./libapp.so", "-o", "launcher")
@@ -112,7 +112,7 @@ def test_apples_linker_prefers_the_stubs_to_weak_functions():
 
     run_ok(*link, "xnnpack/stubs.c", "-o", "app")
     assert not holds_fp16("app")
-    assert "xnn_create_softmax_nc_f16" in run_ok("llvm-strings", "app").split()
+    assert "xnn_create_softmax_nc_f16" in stubbed_in(Path("app").read_bytes())
     assert "_xnn_create_softmax_nc_f32" in run_ok("llvm-nm", "--defined-only", "app")
 
 

@@ -34,8 +34,16 @@ _DEFINITION = "_ZN10executorch8backends7xnnpack8delegate{}{}EP12xnn_subgraphRK{}
 
 # A stub's text has the start of its name as one byte, the place in this list plus one. That is
 # shorter, and tells it from other text in a stripped binary.
-_STARTS = ("xnn_create_", "xnn_reshape_", "xnn_setup_", "xnn_define_", "xnn_init_", "define")
-_STUB_TEXT = re.compile(rb"([\1-\6])(\w{3,80})\0")
+_STARTS = (
+    "xnn_create_",
+    "xnn_reshape_",
+    "xnn_setup_",
+    "xnn_define_",
+    "xnn_init_",
+    "xnn_",
+    "define",
+)
+_STUB_TEXT = re.compile(rb"([\1-\7])(\w{3,80})\0")
 
 _WEAK_HEADER = """\
 // Apple's linker has no --wrap. Compile XNNPACK with -include of this file, and stubs.c wins.
@@ -89,10 +97,15 @@ def link_advice(directory: Path, count: int) -> list[str]:
 def _stubs_text(c: Mapping[str, str], cxx: Mapping[str, str]) -> str:
     """Each maps a symbol to the name that its stub logs."""
     text = Path(__file__).with_name("stubs.c.in").read_text("ascii")
+    text = text.replace("@STARTS@", ", ".join(f'"{start}"' for start in _STARTS))
     for place, names in (("@C_STUBS@", c), ("@CXX_STUBS@", cxx)):
-        stubs = (f'SELBUILD_STUB({symbol}, "{names[symbol]}")' for symbol in sorted(names))
-        text = text.replace(place, _lines(stubs))
+        text = text.replace(place, _lines(_stub(symbol, names[symbol]) for symbol in sorted(names)))
     return text
+
+
+def _stub(symbol: str, name: str) -> str:
+    start = next(filter(name.startswith, _STARTS))
+    return f'SELBUILD_STUB({symbol}, "\\{_STARTS.index(start) + 1}" "{name.removeprefix(start)}")'
 
 
 def _lines(lines: Iterable[str]) -> str:
