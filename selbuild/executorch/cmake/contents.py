@@ -31,7 +31,7 @@ class Contents:
         self.checkout = Path(description.checkout) if description.checkout else None
         self.prebuilt = Prebuilt(description)
         targets = description.targets
-        generated = [name for name in description.operator_libraries if targets[name].yamls]
+        generated = description.operator_libraries
         # Those whose files the build has yet to make.
         self.unread = [n for n in generated if not all(map(Path.is_file, targets[n].yamls))]
         # The kernels that each operator library can register.
@@ -112,9 +112,7 @@ class Contents:
 
     @cached_property
     def backends(self) -> set[str]:
-        linked = self.description.prebuilt.union(
-            self.description.compiled(self.description.shipped)
-        )
+        linked = self.description.shipped
         found = {name for name, stock in BACKENDS.items() if stock.target in linked}
         texts = (text for text in self.shipped_code.values() if "register_backend" in text)
         return found.union(*map(_BACKEND.findall, texts))

@@ -100,14 +100,13 @@ class Description(BaseModel):
     def shipped(self) -> set[str]:
         """What the apps link. A build without an app is for its libraries, so all count."""
         offered = [name for name, target in self.targets.items() if not target.is_for_export]
-        return self.linked(self.apps or offered)
+        # Only a link proves that a name which is no target stands for anything.
+        return self.linked(self.apps) or self.linked(offered) & self.targets.keys()
 
     @cached_property
     def prebuilt(self) -> set[str]:
         """What the apps link, and this build does not compile."""
-        # Only a link proves that a name which is no target stands for anything.
-        named = self.shipped if self.apps else self.shipped & self.targets.keys()
-        return named - self.compiled(named).keys()
+        return self.shipped - self.compiled(self.shipped).keys()
 
     @cached_property
     def prebuilt_files(self) -> list[Path]:

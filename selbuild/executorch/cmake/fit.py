@@ -19,8 +19,6 @@ from selbuild.lock import read_lock
 from selbuild.model.selection import Selection
 from selbuild.runtime import Context, Plan
 
-_WORTH_NAMING = ("_kernels", "_ops_lib", CORE)
-
 
 def read_contents(path: Path) -> Contents:
     description = read_description(path)
@@ -100,8 +98,8 @@ def _planned(edits: Edits, contents: Contents, selection: Selection, context: Co
     for said in planned.diagnostics:
         if said.severity == "note":
             edits.say(said.message)
-    if prebuilt := sorted(n for n in description.prebuilt if n.endswith(_WORTH_NAMING)):
-        edits.say(f"left as they are, being prebuilt: {listed(prebuilt, 8)}")
+    if prebuilt := contents.prebuilt_libraries:
+        edits.say(f"left as they are, being prebuilt: {listed(sorted(prebuilt))}")
     recorded = ", ".join(sorted(planned.build.libraries | planned.build.backends))
     edits.say(f"the lock records {recorded or 'no library'}")
     build = with_variants_dropped(edits, contents, planned.build)

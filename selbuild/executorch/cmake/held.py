@@ -100,10 +100,7 @@ class _Configured(Holdings):
         if library is None or all(kernels_of(self.context).exists(n) is False for n in names):
             return "this release has no such kernel: export the model without it, or write one"
         stock = LIBRARIES.get(library)
-        description = self.contents.description
-        if stock and stock.target not in description.prebuilt.union(
-            description.compiled(description.shipped)
-        ):
+        if stock and stock.target not in self.contents.description.shipped:
             return self._turn_on(stock.target, stock.option)
         return _declare(library)
 

@@ -1,7 +1,7 @@
 """Leaves out the kernel sources that no model needs, and gives each of the rest its own table."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
 from selbuild.diagnostics import listed
@@ -11,7 +11,7 @@ from selbuild.executorch.cmake.edits import Edits, is_replaceable
 from selbuild.executorch.dtypes import header as dtype_header
 from selbuild.executorch.dtypes.operator_needs import EVERY_DTYPE
 from selbuild.executorch.kernels.checkout import RuntimeSources
-from selbuild.executorch.kernels.code import UNITS, KernelCode
+from selbuild.executorch.kernels.code import UNITS
 
 _NAME = re.compile(r"[A-Za-z_]\w*")
 _BLAS = "eigen_blas"
@@ -87,22 +87,15 @@ def _edit_blas(edits: Edits, contents: Contents, unused: set[Path]) -> None:
         edits.say(f"{_BLAS} is not compiled, since no kernel calls it")
 
 
-def unused_sources(
-    code: KernelCode, units: Iterable[Path], kernels: Collection[str], wanted: Iterable[str]
+def unreached(
+    exports: Mapping[Path, set[str]], mentions: Callable[[Path], Iterable[str]], named: set[str]
 ) -> set[Path]:
-    """Those of `units` that define some of `kernels`, and nothing that the rest or `wanted` names.
-
-    The use of any other source is unclear, so it stays.
-    """
-    exports = {unit: code.exports(unit) for unit in units}
-    unused = {unit for unit, names in exports.items() if not names.isdisjoint(kernels)}
-    named, newly_used = set(wanted), exports.keys() - unused
-    while True:
-        named.update(*map(code.mentions, newly_used))
-        newly_used = {unit for unit in unused if exports[unit] & named}
-        if not newly_used:
-            return unused
-        unused -= newly_used
+    """The sources that `named` does not lead to. One with no `exports` is unclear, and is used."""
+    unused, named = set(exports), set(named)
+    while used := {path for path in unused if not exports[path] or exports[path] & named}:
+        unused -= used
+        named.update(*map(mentions, used))
+    return unused
 
 
 def _unused(
@@ -141,10 +134,10 @@ def _unused(
     wanted |= _names(contents, kept & contents.code.keys())
     wanted |= _called(contents, sources, kept & contents.code.keys())
     # An app that is linked later may have kernels of its own that use ExecuTorch's helpers.
-    helpers = units & sources.stock if description.apps else ()
-    kernels.update(*map(code.exports, helpers))
-    wanted = wanted.union(*(code.mentions(path) for path in kept & units))
-    return unused_sources(code, units - kept, kernels, wanted), reasons
+    helpers = sources.stock if description.apps else frozenset()
+    optional = {path for path in units - kept if path in helpers or code.exports(path) & kernels}
+    exports = {path: code.exports(path) if path in optional else set() for path in units}
+    return unreached(exports, code.mentions, wanted), reasons
 
 
 def _called(contents: Contents, sources: RuntimeSources, paths: Iterable[Path]) -> set[str]:

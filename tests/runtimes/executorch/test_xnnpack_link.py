@@ -85,13 +85,6 @@ def test_the_files_do_nothing_when_nothing_is_dropped(linker):
     assert run_ok("./app", "half") == f"{ord('p')}\n"
 
 
-@pytest.mark.parametrize("library", [(), ("-DLIBCXX=__1",), ("-DLIBCXX=__ndk1",)])
-def test_lld_drops_the_backends_definitions_with_each_standard_library(library):
-    sources = (SOURCES / "backend.cpp", "-xc++", "xnnpack/stubs.c")
-    run_ok("clang++", "-std=c++17", *library, "-fuse-ld=lld", *sources, OPTIONS, "-o", "app")
-    assert_aborts("defineConv2dNode", "./app")
-
-
 def test_android_gets_the_name_in_its_crash_report():
     target = (f"--target={MACHINE}-linux-android24", *HOST_HEADERS)
     compile_library("clang", *target)

@@ -12,6 +12,8 @@ from selbuild.executorch.backends.xnnpack.link_files import stubs_source
 from selbuild.executorch.cmake.contents import Contents
 from selbuild.executorch.cmake.description import CMakeTarget
 from selbuild.executorch.cmake.edits import Edits, is_replaceable
+from selbuild.executorch.cmake.kernel_sources import unreached
+from selbuild.formats.cpp import BANNER
 from selbuild.formats.cpp_outline import without_comments
 from selbuild.formats.text import read_text
 from selbuild.runtime import Context
@@ -32,6 +34,7 @@ _NAME = re.compile(r"\w+")
 _ONCE = re.compile(r"\bXNN_INIT_ONCE\((\w+)\)")
 _NODE_CASE = re.compile(r"^[ \t]+_DEFINE\((\w+)\)", re.MULTILINE)
 _CALL = re.compile(r"\bxnn_(?:create|define)_\w+\s*\(")
+_OWN_NAMES = f"{BANNER}#define SELBUILD_XNNPACK_PRELOAD\n"
 
 
 def obstacle(contents: Contents) -> str | None:
@@ -40,13 +43,9 @@ def obstacle(contents: Contents) -> str | None:
         return f"its stubs are not written for {description.system}"
     if not description.compiled([_LIBRARY]):
         return "XNNPACK is prebuilt"
-    inside = description.targets[_BACKEND].directory
-    for path, text in contents.shipped_code.items():
-        if not (path.is_relative_to(inside) and description.is_in_checkout(path)) and _CALL.search(
-            text
-        ):
-            return f"{path.name} calls XNNPACK too"
-    return None
+    others = contents.shipped_code.keys() - contents.files_of([_BACKEND])
+    callers = sorted(path.name for path in others if _CALL.search(contents.code[path]))
+    return f"{callers[0]} calls XNNPACK too" if callers else None
 
 
 def cut(edits: Edits, contents: Contents, dropped: frozenset[str], context: Context) -> None:
@@ -64,22 +63,19 @@ def cut(edits: Edits, contents: Contents, dropped: frozenset[str], context: Cont
         is_idle = function["name"] not in named and "_ukernel" in function[0]
         return is_idle or function["name"] in dropped
 
-    stubs: dict[str, str] = {}
+    stubs = _cut_nodes(edits, description.targets[_BACKEND], dropped)
     for name, source, path in sources:
         if found := dropped.intersection(f["name"] for f in _FUNCTION.finditer(whole[path])):
             edits.rewrite(name, source, path, _without(whole[path], is_needless))
-            stubs.update(zip(found, found, strict=True))
-    stubs |= _cut_nodes(edits, description.targets[_BACKEND], dropped)
-    file = edits.write("cmake/xnnpack_stubs.c", stubs_source(stubs))
+            stubs |= found
+    file = edits.write("cmake/xnnpack_stubs.c", _OWN_NAMES + stubs_source(stubs))
     edits.call("_selbuild_add_stubs", _LIBRARY, file)
     if description.targets[_BACKEND].type == inside[_LIBRARY].type == "STATIC_LIBRARY":
         compiled = (n for n, t in (own | leaves).items() if t.type != "INTERFACE_LIBRARY")
         edits.call("_selbuild_hide", *compiled)
     edits.say(f"XNNPACK does without {len(stubs)} functions")
-    others = (
-        t for name, t in description.targets.items() if name not in {*inside, *description.apps}
-    )
-    if any(_KLEIDI in target.links and target.sources for target in others):
+    others = description.compiled(description.targets.keys() - {*inside, *description.apps})
+    if any(_KLEIDI in target.links and target.sources for target in others.values()):
         leaves.pop(_KLEIDI, None)
     if not description.compile_all:
         _leave_out(edits, leaves, named.union(*map(_NAME.findall, contents.code.values())))
@@ -90,20 +86,22 @@ def _without(text: str, is_needless: Callable[[re.Match[str]], bool]) -> str:
     return _FUNCTION.sub(lambda f: f"{f['head']};" if is_needless(f) else f[0], text)
 
 
-def _cut_nodes(edits: Edits, backend: CMakeTarget, dropped: frozenset[str]) -> dict[str, str]:
+def _cut_nodes(edits: Edits, backend: CMakeTarget, dropped: frozenset[str]) -> set[str]:
     """Takes the backend's own definitions of nodes out of its switch, and returns their stubs."""
-    stubs = {}
+    stubs = set()
 
     def case(found: re.Match[str]) -> str:
         if (name := f"define{found[1]}Node") not in dropped:
             return found[0]
-        stubs[f"selbuild_{name}"] = name
-        return f"case fb_xnnpack::XNodeUnion::XNN{found[1]}: selbuild_{name}();"
+        stubs.add(name)
+        return f"case fb_xnnpack::XNodeUnion::XNN{found[1]}: ::{name}();"
 
     for source, path in backend.files():
         text = read_text(path)
         if is_replaceable(source) and (changed := _NODE_CASE.sub(case, text)) != text:
-            declared = "".join(f'extern "C" [[noreturn]] void {stub}();\n' for stub in stubs)
+            declared = "".join(
+                f'extern "C" [[noreturn]] void {stub}();\n' for stub in sorted(stubs)
+            )
             edits.rewrite(_BACKEND, source, path, declared + changed)
     return stubs
 
@@ -133,10 +131,7 @@ def _leave_out(edits: Edits, targets: Mapping[str, CMakeTarget], named: set[str]
     texts = {path: read_text(path) for target in targets.values() for _, path in _files(target)}
     exports = {path: set(_EXPORT.findall(text)) for path, text in texts.items()}
     # A file in which no function is seen, such as a table, stays.
-    unused = set(texts)
-    while used := {path for path in unused if not exports[path] or exports[path] & named}:
-        unused -= used
-        named.update(*(_NAME.findall(texts[path]) for path in used))
+    unused = unreached(exports, lambda path: _NAME.findall(texts[path]), named)
     for name, target in targets.items():
         files = _files(target)
         left_out = [source for source, path in files if path in unused]

@@ -8,6 +8,8 @@ namespace fb_xnnpack {
 enum class XNodeUnion { XNNSoftmax, XNNAdd };
 }
 
+namespace delegate {
+
 int defineSoftmaxNode(int is_half) {
   return xnn_define_softmax(is_half);
 }
@@ -26,8 +28,10 @@ static int (*definition(fb_xnnpack::XNodeUnion kind))(int) {
   return nullptr;
 }
 
+}  // namespace delegate
+
 extern "C" int run_node(int kind, int is_half) {
-  return definition(fb_xnnpack::XNodeUnion(kind))(is_half);
+  return delegate::definition(fb_xnnpack::XNodeUnion(kind))(is_half);
 }
 
 static executorch::runtime::BackendInterface* instance = reinterpret_cast<decltype(instance)>(&instance);
