@@ -98,7 +98,10 @@ function(_selbuild_no_exit_handlers target)
 endfunction()
 
 function(_selbuild_include target directory)
-  target_include_directories(${target} PRIVATE "${out}/${directory}")
+  get_property(type TARGET ${target} PROPERTY TYPE)
+  if(NOT type STREQUAL "INTERFACE_LIBRARY")
+    target_include_directories(${target} BEFORE PRIVATE "${out}/${directory}")
+  endif()
 endfunction()
 
 function(_selbuild_drop_sections target)

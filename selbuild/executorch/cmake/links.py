@@ -62,8 +62,7 @@ def edit_links(
         if target.type.endswith("_LIBRARY") and target.type != "INTERFACE_LIBRARY":
             edits.call("_selbuild_split_sections", name)
     for name, target in description.compiled(description.shipped & {*contents.users}).items():
-        is_own = name in description.apps or not description.is_in_checkout(target.directory)
-        if is_own and target.type != "INTERFACE_LIBRARY":
+        if name in description.apps or not description.is_in_checkout(target.directory):
             edits.call("_selbuild_include", name, INCLUDE)
     for app in description.apps:
         needs = edits.write(f"cmake/expected/{app}.yaml", dumps(expected[app]))
