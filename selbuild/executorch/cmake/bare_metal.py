@@ -29,10 +29,13 @@ def edit_bare_metal(edits: Edits, contents: Contents) -> None:
         text = read_text(path)
         if 0 < text.count("snprintf(") == len(_ONLY_JOINS.findall(text)):
             edits.wrap(CORE, source, path, _code("join_strings.h"))
-        if path.name == "platform.cpp" and is_seen and not _LOGS_DIRECTLY.search(others):
+        if path.name == "platform.cpp":
+            is_silent = is_seen and not _LOGS_DIRECTLY.search(others)
             # That abort follows the platform's own, which does not return.
             text = text.replace("std::abort();", "__builtin_trap();")
-            edits.rewrite(CORE, source, path, _code("silent_platform.h") + text)
+            edits.rewrite(
+                CORE, source, path, _code("silent_platform.h") + text if is_silent else text
+            )
     if is_seen and not _REPLACES_HEAP.search(others):
         file = edits.write("cmake/delete.cpp", _code("lazy_delete.h"))
         edits.call("_selbuild_add_source", CORE, file)

@@ -11,7 +11,7 @@ from selbuild.executorch.cmake.contents import Contents
 from selbuild.executorch.cmake.description import CORE, read_description
 from selbuild.executorch.cmake.edits import Edits
 from selbuild.executorch.cmake.kernel_sources import called_labels, edit_kernel_sources
-from selbuild.executorch.cmsis_nn.cmake import with_variants_dropped
+from selbuild.executorch.cmsis_nn.cmake import dropped_variants
 from selbuild.executorch.kernels.libraries import kernels_of
 from selbuild.executorch.memory_header import MEMORY_PATH, memory_header
 from selbuild.executorch.plan import Found, plan
@@ -86,6 +86,7 @@ def _planned(edits: Edits, contents: Contents, selection: Selection, context: Co
         links=frozenset(_libraries(contents, context) | contents.backends),
         whole=backends.obstacles(contents, selection.selector.delegates),
         open_labels=None if contents.unread else called_labels(contents, sources),
+        dropped=dropped_variants(edits, contents, selection.selector),
         has_mve=description.has_mve,
         selects_prims=runtime_sources.selects_prims(contents),
     )
@@ -102,8 +103,7 @@ def _planned(edits: Edits, contents: Contents, selection: Selection, context: Co
         edits.say(f"left as they are, being prebuilt: {listed(sorted(prebuilt))}")
     recorded = ", ".join(sorted(planned.build.libraries | planned.build.backends))
     edits.say(f"the lock records {recorded or 'no library'}")
-    build = with_variants_dropped(edits, contents, planned.build)
-    return replace(planned, build=build, diagnostics=(*planned.diagnostics, *problems))
+    return replace(planned, diagnostics=(*planned.diagnostics, *problems))
 
 
 def _libraries(contents: Contents, context: Context) -> set[str]:
