@@ -7,7 +7,6 @@ from pathlib import Path
 
 from selbuild.catalog.library import Kernel
 from selbuild.diagnostics import Diagnostic, listed, note
-from selbuild.executorch.kernels.library import read_kernel_library
 from selbuild.executorch.kernels.prim_ops import is_prim
 from selbuild.executorch.kernels.stock import LIBRARIES, OPTIMIZED, PORTABLE
 from selbuild.formats.cpp_outline import without_comments
@@ -80,6 +79,8 @@ def declared_registrants(
     checkout = context.checkout
     if checkout is None or context.extra_kernels is None:
         return Registrants(doubt="only --runtime-src with --extra-kernels gives the number")
+    from selbuild.executorch.kernels.library import read_kernel_library
+
     paths = {name: checkout / LIBRARIES[name].place for name in (PORTABLE, OPTIMIZED, "quantized")}
     stock = {n: read_kernel_library(path).kernels for n, path in paths.items() if path.is_file()}
     given = [kernel for kernels in context.catalog.implemented.values() for kernel in kernels]
