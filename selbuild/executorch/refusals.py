@@ -9,7 +9,7 @@ from selbuild.diagnostics import counted, listed
 from selbuild.executorch.backends import selectable
 from selbuild.executorch.kernels.libraries import kernels_of
 from selbuild.executorch.kernels.stock import OPTIMIZED, PORTABLE, is_stock_operator
-from selbuild.executorch.release.calls import Refusal, as_kernel, refusal
+from selbuild.executorch.release.calls import Kernel, Refusal, as_kernel, refusal
 from selbuild.executorch.release.facts import FILES, Release, known_releases
 from selbuild.executorch.release.possible import Releases, in_context
 from selbuild.model import features
@@ -45,6 +45,8 @@ class Refusals:
 
     def __init__(self, releases: Releases, is_optimized: bool | None) -> None:
         self.releases, self.is_optimized = releases, is_optimized
+        # By the identity of their facts, which `releases` keeps alive.
+        self._kernels: dict[int, Kernel] = {}
         # Models share most of their calls, and builds their releases.
         self._without_kernel, self._of_call = cache(self._lacking), cache(self._refused_call)
 
@@ -112,7 +114,8 @@ class Refusals:
                 libraries = [OPTIMIZED if self.is_optimized else PORTABLE]
             for fact in (release.section(library)[name] for library in libraries):
                 if id(fact) not in tried:
-                    tried[id(fact)] = refusal(as_kernel(fact), call)
+                    kernel = self._kernels.get(id(fact)) or as_kernel(fact)
+                    tried[id(fact)] = refusal(self._kernels.setdefault(id(fact), kernel), call)
                 yield tried[id(fact)]
 
         answer = self._verdict(name, lambda release: list(trial(release)))

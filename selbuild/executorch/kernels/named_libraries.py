@@ -8,7 +8,6 @@ from selbuild.catalog.aten import installed_file
 from selbuild.catalog.library import Kernel, Library
 from selbuild.diagnostics import Location, failure
 from selbuild.executorch.kernels.libraries import is_stock
-from selbuild.executorch.kernels.library import read_kernel_library
 from selbuild.executorch.kernels.stock import LIBRARIES
 from selbuild.executorch.release.facts import in_any_release
 from selbuild.formats.text import display_path, read_text
@@ -30,11 +29,12 @@ def read_named_library(name: str, checkout: Path | None) -> tuple[Library, list[
     if not path.exists():
         message = f"this checkout has no {name} library: it lacks {PLACES[name]}"
         raise failure("unreadable", message, display_path(checkout or path))
-    if path.is_file():
-        return read_kernel_library(path), [path]
     from selbuild.executorch.kernels.code import self_registered
+    from selbuild.executorch.kernels.library import read_kernel_library
     from selbuild.formats.cpp_outline import without_comments
 
+    if path.is_file():
+        return read_kernel_library(path), [path]
     files = sorted(path.glob("*.cpp"))
     found = (op for file in files for op, _ in self_registered(without_comments(read_text(file))))
     # The folder also holds an operator that ExecuTorch's build leaves out of the library.
