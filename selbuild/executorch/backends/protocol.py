@@ -23,8 +23,6 @@ class Backend(Protocol):
     # As programs name it, and as people do.
     name: str
     title: str
-    # What its parts are called.
-    part: str
     # The emitted list of dropped parts, and the code of the note that says why it is empty.
     dropped_file: str
     whole_code: str
@@ -68,9 +66,8 @@ class Backend(Protocol):
 
     def most_telling(self, parts: Collection[str]) -> str:
         """The one to name in a message."""
-        return min(parts)
 
-    def files(self, dropped: Sequence[str]) -> dict[str, str]:
+    def files(self, dropped: Sequence[str], /) -> dict[str, str]:
         """What a build needs, besides or in place of `dropped_file`; always the same paths."""
 
     def advice(self, directory: Path, count: int) -> list[str]:
@@ -79,6 +76,6 @@ class Backend(Protocol):
     def dropped_in(self, images: Sequence[Image], stubs: frozenset[str]) -> frozenset[str]:
         """The parts that a binary lacks. `stubs` are the texts beside each use of `stub_text`."""
 
-    def possible_contexts(self, dropped: frozenset[str], context: Context) -> list[Context]:
-        """One for each release that `dropped` may be of. None at all if it holds only kinds."""
-        return [context]
+    def possible_releases(self, dropped: frozenset[str]) -> Sequence[str] | None:
+        """Those that a binary may be of; none if it is whole. None if `dropped_in` is exact."""
+        return None

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Protocol
 
-from selbuild.diagnostics import Diagnostic, counted, listed, note
+from selbuild.diagnostics import Diagnostic, listed, note
 from selbuild.executorch.backends.protocol import Backend
 from selbuild.model.finding import REBUILD, Answer, Finding, Unjudged
 from selbuild.model.need import Opening
@@ -32,7 +32,7 @@ def planned(
     reasons = list(openings(backend, merged, context))
     dropped = frozenset[str]() if reasons else unreached(backend, merged, context)
     if dropped and context.release is None:
-        saving = f"{len(dropped):,} of its {counted(len(backend.parts(context)), backend.part)}"
+        saving = f"{len(dropped):,} of its {len(backend.parts(context)):,} parts"
         fix = f"pass --release or --runtime-src, to drop {saving}"
         reasons.append(Opening(backend.whole, "the release of ExecuTorch is not known", fix))
     notes = [
@@ -94,17 +94,20 @@ def gaps(
         if build and build.has_own_rules and nodes <= build.selector.nodes(backend.name).keys():
             return  # It was cut for these, by rules that were read from its sources.
         yield Unjudged(f"what {backend.title} needs, since {why_not}")
-    contexts = backend.possible_contexts(dropped, context)
-    if not contexts and None in backend.reached(nodes, context).values():
+    releases = None if build and build.release else backend.possible_releases(dropped)
+    if releases is None:
+        yield from _findings(backend, source, nodes, dropped, context).values()
+        return
+    # Only what fails in every release that it may be of is certain.
+    possible = [replace(context, release=r) for r in releases if context.release in (None, r)]
+    found = [_findings(backend, source, nodes, dropped, each) for each in possible]
+    yield from (
+        found[-1][node] for node in sorted(nodes) if found and all(node in f for f in found)
+    )
+    if releases or None in backend.reached(nodes, context).values():
         yield Unjudged(
-            f"the nodes that selbuild has no rule for, in {backend.title}, of", source.name
+            f"without a lock, whether {backend.title} has all that is needed by", source.name
         )
-    found = [_findings(backend, source, nodes, dropped, each) for each in contexts]
-    for node in sorted(set[str]().union(*found)):
-        if all(node in each for each in found):
-            yield found[-1][node]
-        else:
-            yield Unjudged(f"without --release, whether {backend.title} runs", node)
 
 
 def _findings(

@@ -52,7 +52,7 @@ def test_what_is_unknown_keeps_everything_and_says_so(cli, node, release, reason
     assert "name ==" not in Path("out/vulkan/operators.h").read_text()
 
 
-@pytest.mark.parametrize("has_lock", [True])
+@pytest.mark.parametrize("has_lock", [True, False])
 def test_check_fails_a_dropped_shader_and_a_dropped_operator(cli, has_lock):
     emit(cli, FP32)
     if not has_lock:

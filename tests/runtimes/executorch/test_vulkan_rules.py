@@ -5,7 +5,7 @@ from executorch.backends.vulkan.runtime.gen_vulkan_spv import SPVGenerator
 from support import package_dir, write
 
 from selbuild.executorch.backends.vulkan import rules, sources
-from selbuild.executorch.backends.vulkan.templates import shader_names
+from selbuild.executorch.backends.vulkan.templates import RUNTIME, TEMPLATES, shader_names
 
 BACKEND = {
     "graph/ComputeGraph.cpp": """
@@ -52,7 +52,7 @@ BLUR = {"my.blur", "blur_texture3d_float", "blur_narrow_texture3d_float"}
 
 def checkout(root, body="", **more):
     for name, text in (BACKEND | more).items():
-        write(root / sources.RUNTIME / name, text.replace("BODY", body) + "\n")
+        write(root / RUNTIME / name, text.replace("BODY", body) + "\n")
     return root
 
 
@@ -100,7 +100,7 @@ def test_files_go_unless_a_kept_one_links_to_them(tmp_path):
 
 
 def test_names_are_those_that_the_wheels_generator_makes():
-    folder = package_dir("executorch") / sources.TEMPLATES
+    folder = package_dir("executorch") / TEMPLATES
     generator = SPVGenerator([], {}, None)
     for file in folder.glob("*.yaml"):
         generator.parseTemplateYaml(str(file))

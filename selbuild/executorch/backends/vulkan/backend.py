@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from selbuild.executorch.backends.protocol import Backend
 from selbuild.executorch.backends.vulkan import build_files, node, payload
-from selbuild.formats.flatbuffer import Flatbuffer
 from selbuild.runtime import Context
 
 if TYPE_CHECKING:
@@ -20,7 +18,7 @@ _TORCH_DTYPES = {"uint8": "Byte", "int8": "Char", "int32": "Int", "int64": "Long
 
 
 class _Vulkan(Backend):
-    name, title, part = "VulkanBackend", "Vulkan", "shader or operator"
+    name, title = "VulkanBackend", "Vulkan"
     dropped_file, whole_code = build_files.SHADERS, "vulkan-whole"
     symbols = (
         r"_Z(?:T[VIS]|GV|Z)*NK?(?:9vkcompute|7vkgraph|10executorch8backends6vulkan)"
@@ -33,11 +31,10 @@ class _Vulkan(Backend):
         r" (?P<subject>[\w.]{0,500}\w)"
     )
 
-    def read_payload(self, program: Flatbuffer, span: range, /) -> Iterable[str]:
-        return payload.read_payload(program, span)
-
-    def kind(self, text: str, /) -> str | None:
-        return node.operator_of(text)
+    read_payload = staticmethod(payload.read_payload)
+    kind = staticmethod(node.operator_of)
+    files = staticmethod(build_files.build_files)
+    advice = staticmethod(build_files.advice)
 
     def kinds_in(self, checkout: Path) -> frozenset[str]:
         from selbuild.executorch.backends.vulkan.rules import checkout_rules
@@ -72,12 +69,6 @@ class _Vulkan(Backend):
         # What moves data is the same for every operator.
         return min(parts, key=lambda n: ("nchw" in n or "no_op" in n, len(n), n))
 
-    def files(self, dropped: Sequence[str]) -> dict[str, str]:
-        return build_files.build_files(dropped)
-
-    def advice(self, directory: Path, count: int) -> list[str]:
-        return build_files.advice(directory)
-
     def dropped_in(self, images: Sequence[Image], stubs: frozenset[str]) -> frozenset[str]:
         if not any(image.holds(b"Could not find ShaderInfo") for image in images):
             return frozenset()
@@ -85,12 +76,10 @@ class _Vulkan(Backend):
 
         return absent(images)
 
-    def possible_contexts(self, dropped: frozenset[str], context: Context) -> list[Context]:
-        from selbuild.executorch.backends.vulkan.binary import releases_lacking
+    def possible_releases(self, dropped: frozenset[str]) -> Sequence[str] | None:
+        from selbuild.executorch.backends.vulkan.rules import stored_releases
 
-        if context.release and any(not build_files.is_operator(part) for part in dropped):
-            return [context]
-        return [replace(context, release=r, checkout=None) for r in releases_lacking(dropped)]
+        return () if all(map(build_files.is_operator, dropped)) else stored_releases()
 
 
 def _rules(context: Context) -> Rules | str:

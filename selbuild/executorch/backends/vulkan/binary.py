@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
 
 from selbuild.binary.image import Image
 from selbuild.executorch.backends.vulkan.build_files import is_operator
@@ -19,9 +18,9 @@ def absent(images: Sequence[Image]) -> frozenset[str]:
     texts = {text.decode() for text in re.findall(rb"(?<![\w.])[\w.]{8,200}(?=\0)", data)}
     # A linker may store one text as the end of another.
     texts |= {text[at:] for text in texts for at in range(len(text)) if len(text) < 100}
-    lacking = _every_part() - texts
-    everything = (stored_rules(release).shaders for release in stored_releases())
-    if any(len(shaders - lacking) > _NEARLY_ALL * len(shaders) for shaders in everything):
+    releases = list(map(stored_rules, stored_releases()))
+    lacking = frozenset(name for rules in releases for name in rules.parts - texts)
+    if any(len(rules.shaders - lacking) > _NEARLY_ALL * len(rules.shaders) for rules in releases):
         lacking = frozenset(filter(is_operator, lacking))
     return frozenset(name for name in lacking if not _is_in_pieces(name.encode(), data))
 
@@ -31,17 +30,3 @@ def _is_in_pieces(name: bytes, data: bytes) -> bool:
     if len(name) < 16:
         return len(name) <= 8 or (name[:8] in data and name[-8:] in data)
     return b"." in name and name[:16] in data
-
-
-def releases_lacking(dropped: frozenset[str]) -> list[str]:
-    """Those that a list of dropped parts, or what is absent from a binary, may be of."""
-    if all(map(is_operator, dropped)):
-        return []
-    held = {name for name in _every_part() - dropped if len(name) >= 16 and not is_operator(name)}
-    parts = {release: stored_rules(release).parts for release in stored_releases()}
-    return [r for r in parts if dropped <= parts[r] or held <= parts[r]] or list(parts)
-
-
-@cache
-def _every_part() -> frozenset[str]:
-    return frozenset[str]().union(*(stored_rules(release).parts for release in stored_releases()))

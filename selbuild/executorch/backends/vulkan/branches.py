@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from selbuild.executorch.backends.vulkan.node import CONVOLUTIONS, Node
-from selbuild.executorch.backends.vulkan.sources import RUNTIME
+from selbuild.executorch.backends.vulkan.templates import RUNTIME
 from selbuild.formats.cpp_outline import without_comments
 from selbuild.formats.text import read_text
 

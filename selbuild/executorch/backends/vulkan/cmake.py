@@ -4,7 +4,8 @@ import re
 
 from selbuild.executorch.backends.vulkan import build_files
 from selbuild.executorch.backends.vulkan.rules import checkout_rules
-from selbuild.executorch.backends.vulkan.sources import RUNTIME, Sources
+from selbuild.executorch.backends.vulkan.sources import Sources
+from selbuild.executorch.backends.vulkan.templates import RUNTIME
 from selbuild.executorch.cmake.contents import Contents
 from selbuild.executorch.cmake.edits import Edits, is_replaceable
 from selbuild.formats.text import read_text

@@ -3,18 +3,10 @@
 import struct
 from collections.abc import Iterator
 
-from selbuild.executorch.backends.vulkan.node import (
-    CONSTANT,
-    CONVOLUTIONS,
-    DTYPES,
-    INPUT,
-    LAYOUTS,
-    OUTPUT,
-    STORAGES,
-    Node,
-)
+from selbuild.executorch.backends.payload import Graph, weights
+from selbuild.executorch.backends.vulkan import node
+from selbuild.executorch.backends.vulkan.node import Node
 from selbuild.formats.flatbuffer import DAMAGE, Damaged, Flatbuffer, Table
-from selbuild.model import features
 
 UNREADABLE = "a Vulkan payload that selbuild cannot read"
 
@@ -50,29 +42,22 @@ def read_payload(program: Flatbuffer, span: range) -> set[str]:
     try:
         graph = _Graph(program, span)
         constants = graph.root.tables(_GRAPH["constants"])
-        keys = (constant.string(FIELDS["VkBytes"]["named_key"]) for constant in constants)
-        weights = features.keyed(features.WEIGHTS, filter(None, keys))
-        return {*map(str, graph.nodes()), *(features.MARK + key for key in weights)}
+        return weights(constants, FIELDS["VkBytes"]["named_key"]).union(map(str, graph.nodes()))
     except DAMAGE:
         return {UNREADABLE}
 
 
-class _Graph(Flatbuffer):
+class _Graph(Graph):
     def __init__(self, program: Flatbuffer, span: range) -> None:
         magic, offset, size = _HEADER.unpack_from(program.data, span.start)
+        if magic != b"VH00":
+            raise Damaged("it has an unknown header")
         start = span.start + offset
-        versions = (magic, program.data[start + 4 : start + 8])
-        if start + size > span.stop or versions != (b"VH00", b"VK00"):
-            raise Damaged("it is not a graph of a known version")
-        super().__init__(program.data, program.path, start, start + size)
-        self._program = program
+        super().__init__(program, span, range(start, start + size), b"VK00")
         self._values = list(self.root.tables(_GRAPH["values"]))
 
-    def spend(self, reads: int) -> None:
-        self._program.spend(reads)  # Payloads may overlap, so they share one budget.
-
     def nodes(self) -> Iterator[Node]:
-        for kind, field in ((INPUT, "input_ids"), (OUTPUT, "output_ids")):
+        for kind, field in ((node.INPUT, "input_ids"), (node.OUTPUT, "output_ids")):
             for index in self.root.numbers(_GRAPH[field], "I"):
                 if (tensor := self._value(index, "VkTensor")) and not _is_constant(tensor):
                     yield Node(kind, (_operand(tensor), _staging_dtype(tensor)))
@@ -81,7 +66,7 @@ class _Graph(Flatbuffer):
             if not (name.isascii() and name.replace(".", "_").isidentifier()):
                 raise Damaged("an operator has no plain name")
             operands = tuple(text for index in arguments for text in self._operands(index))
-            yield Node(name, operands, self._method(arguments) if name in CONVOLUTIONS else "")
+            yield Node(name, operands, self._method(arguments) if name in node.CONVOLUTIONS else "")
 
     def _method(self, arguments: tuple[int, ...]) -> str:
         """The kind of a convolution, which no device and no resizing changes."""
@@ -124,17 +109,19 @@ def _is_constant(tensor: Table) -> bool:
 
 
 def _operand(tensor: Table) -> str:
-    dtype = _word(DTYPES, tensor.number(_TENSOR["datatype"], "B"))
+    dtype = _word(node.DTYPES, tensor.number(_TENSOR["datatype"], "B"))
     if _is_constant(tensor):  # The operator that uses it chooses its storage.
-        return CONSTANT + dtype
-    storage = _word(STORAGES, tensor.number(_TENSOR["storage_type"], "B", _DEFAULT))
-    layout = _word(LAYOUTS, tensor.number(_TENSOR["memory_layout"], "B", _DEFAULT))
+        return node.CONSTANT + dtype
+    storage = _word(node.STORAGES, tensor.number(_TENSOR["storage_type"], "B", _DEFAULT))
+    layout = _word(node.LAYOUTS, tensor.number(_TENSOR["memory_layout"], "B", _DEFAULT))
     return f"{dtype}/{storage}/{layout}"
 
 
 def _staging_dtype(tensor: Table) -> str:
     code = tensor.number(_TENSOR["staging_datatype"], "B", _UNSET_DTYPE)
-    return _word(DTYPES, tensor.number(_TENSOR["datatype"], "B") if code == _UNSET_DTYPE else code)
+    return _word(
+        node.DTYPES, tensor.number(_TENSOR["datatype"], "B") if code == _UNSET_DTYPE else code
+    )
 
 
 def _word(words: dict[int, str], code: int) -> str:

@@ -14,14 +14,12 @@ from selbuild.executorch.backends.vulkan.branches import known_branches, ruled_o
 from selbuild.executorch.backends.vulkan.build_files import is_operator
 from selbuild.executorch.backends.vulkan.node import DTYPES, INPUT, OUTPUT, Node
 from selbuild.executorch.backends.vulkan.sources import (
-    RUNTIME,
     STORAGE_WORDS,
-    TEMPLATES,
     Sources,
     Unknown,
     source_files,
 )
-from selbuild.executorch.backends.vulkan.templates import shader_names
+from selbuild.executorch.backends.vulkan.templates import RUNTIME, TEMPLATES, shader_names
 from selbuild.runtime import Context
 
 STORED = Path(__file__).with_name("releases")

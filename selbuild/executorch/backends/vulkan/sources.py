@@ -13,11 +13,10 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from selbuild.executorch.backends.vulkan.node import INPUT, OUTPUT, STORAGES
+from selbuild.executorch.backends.vulkan.templates import RUNTIME, TEMPLATES
 from selbuild.formats.cpp_outline import STRING, outline
 from selbuild.formats.text import read_text
 
-RUNTIME = "backends/vulkan/runtime"
-TEMPLATES = f"{RUNTIME}/graph/ops/glsl"
 _OPERATORS, _IMPLEMENTATIONS = "graph/ops", "graph/ops/impl"
 STORAGE_WORDS = frozenset(f"_{name}" for name in STORAGES.values() if name != "any")
 

@@ -7,6 +7,8 @@ from typing import Any
 
 from selbuild.formats.document import read_document
 
+RUNTIME = "backends/vulkan/runtime"
+TEMPLATES = f"{RUNTIME}/graph/ops/glsl"
 _FOR_ALL = "generate_variant_forall"
 
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from selbuild.executorch.backends.protocol import Backend
 from selbuild.executorch.backends.xnnpack import aliases, link_files, payload, releases
 from selbuild.executorch.backends.xnnpack.node import Node
-from selbuild.formats.flatbuffer import Flatbuffer
 from selbuild.runtime import Context
 
 if TYPE_CHECKING:
@@ -19,7 +18,7 @@ _IN_NAMESPACE = r"_Z(?:T[VIS]|GV|Z)*NK?"
 
 
 class _Xnnpack(Backend):
-    name, title, part = "XnnpackBackend", "XNNPACK", "function"
+    name, title = "XnnpackBackend", "XNNPACK"
     dropped_file, whole_code = "xnnpack/dropped.txt", "xnnpack-whole"
     symbols = (
         rf"(?:__wrap_)?xnn_|kai_|_ZL?\d+xnn_|{_IN_NAMESPACE}(?:10executorch8backends)?7xnnpack"
@@ -28,17 +27,14 @@ class _Xnnpack(Backend):
     stub_text = b"was dropped from this build"
     log_line = r"selbuild: XNNPACK function (?P<subject>\w{1,500}) was dropped"
 
-    def read_payload(self, program: Flatbuffer, span: range, /) -> Iterable[str]:
-        return payload.read_payload(program, span)
+    read_payload = staticmethod(payload.read_payload)
+    kinds_in = staticmethod(releases.kinds_in)
+    aliases = staticmethod(aliases.aliases)
+    files = staticmethod(link_files.link_files)
+    advice = staticmethod(link_files.link_advice)
 
     def kind(self, node: str, /) -> str | None:
         return parsed.kind if (parsed := Node.parse(node)) else None
-
-    def kinds_in(self, checkout: Path) -> frozenset[str]:
-        return releases.kinds_in(checkout)
-
-    def aliases(self, node: str) -> Iterable[str]:
-        return aliases.aliases(node)
 
     def uncovered(self, context: Context) -> str | None:
         return releases.uncovered(context.release, context.checkout)
@@ -59,12 +55,6 @@ class _Xnnpack(Backend):
     def most_telling(self, parts: Collection[str]) -> str:
         # The operator's own name says most, and a config's next most.
         return min(parts, key=lambda n: ("_create_" not in n, "_config" not in n, len(n), n))
-
-    def files(self, dropped: Sequence[str]) -> dict[str, str]:
-        return link_files.link_files(dropped)
-
-    def advice(self, directory: Path, count: int) -> list[str]:
-        return link_files.link_advice(directory, count)
 
     def dropped_in(self, images: Sequence[Image], stubs: frozenset[str]) -> frozenset[str]:
         # `stubs` has the names only in binaries from a selbuild that spelled them out.

@@ -3,6 +3,7 @@
 import struct
 from typing import NamedTuple
 
+from selbuild.executorch.backends.payload import Graph, weights
 from selbuild.executorch.backends.xnnpack.node import CONSTANT, Node
 from selbuild.formats.flatbuffer import DAMAGE, Damaged, Flatbuffer, Table
 from selbuild.model import features
@@ -105,7 +106,6 @@ NODES = {
 _KINDS = dict(enumerate(NODES, start=1))
 _QUANTIZATIONS = dict(enumerate(QUANTIZATIONS))
 _HEADER = struct.Struct("<4x4s2xII")
-_GRAPH_VERSIONS = (b"XN00", b"XN01")
 _NO_VALUE = 0xFFFFFFFF
 _MOST_DIMENSIONS = 6
 
@@ -113,31 +113,18 @@ _MOST_DIMENSIONS = 6
 def read_payload(program: Flatbuffer, span: range) -> set[str]:
     """The distinct nodes of the payload at `span`. What is unknown is described, not refused."""
     try:
-        graph = _Graph(program, span).root
-        fields = FIELDS["XNNGraph"]
-        constants = graph.tables(fields["constant_data"])
-        keys = (entry.string(FIELDS["ConstantDataOffset"]["named_key"]) for entry in constants)
-        asked = set(features.keyed(features.WEIGHTS, filter(None, keys)))
-        values = dict(_value(value, asked) for value in graph.tables(fields["xvalues"]))
-        nodes = {_node(node, values) for node in graph.tables(fields["xnodes"])}
-        return nodes | {features.MARK + feature for feature in asked}
+        magic, offset, size = _HEADER.unpack_from(program.data, span.start)
+        start = span.start + offset
+        # Without this header, the payload is the graph itself.
+        place = range(start, start + size) if magic == b"XH00" else span
+        graph, fields = Graph(program, span, place, b"XN00", b"XN01").root, FIELDS["XNNGraph"]
+        found = weights(
+            graph.tables(fields["constant_data"]), FIELDS["ConstantDataOffset"]["named_key"]
+        )
+        values = dict(_value(value, found) for value in graph.tables(fields["xvalues"]))
+        return found | {_node(node, values) for node in graph.tables(fields["xnodes"])}
     except DAMAGE:
         return {UNREADABLE}
-
-
-class _Graph(Flatbuffer):
-    def __init__(self, program: Flatbuffer, span: range) -> None:
-        start, end = span.start, span.stop
-        magic, offset, size = _HEADER.unpack_from(program.data, start)
-        if magic == b"XH00":  # Without this header, the payload is the graph itself.
-            start, end = start + offset, start + offset + size
-        if end > span.stop or program.data[start + 4 : start + 8] not in _GRAPH_VERSIONS:
-            raise Damaged("it is not a graph of a known version")
-        super().__init__(program.data, program.path, start, end)
-        self._program = program
-
-    def spend(self, reads: int) -> None:
-        self._program.spend(reads)  # Payloads may overlap, so they share one budget.
 
 
 def _value(value: Table, asked: set[str]) -> tuple[int, str]:
@@ -154,7 +141,7 @@ def _value(value: Table, asked: set[str]) -> tuple[int, str]:
     if tensor.number(fields["dq_datatype"], "h"):
         raise Damaged("it has the early form of dynamic quantization, which adds nodes")
     if (rank := len(tensor.span(fields["dims"], 4))) > _MOST_DIMENSIONS:
-        asked.add(f"a tensor of {rank} dimensions inside XNNPACK")
+        asked.add(f"{features.MARK}a tensor of {rank} dimensions inside XNNPACK")
     datatype = _datatype(tensor.number(fields["datatype"], "H"), quantization)
     is_constant = tensor.number(fields["constant_buffer_idx"], "I")
     return tensor.number(fields["id_out"], "I"), CONSTANT + datatype if is_constant else datatype
