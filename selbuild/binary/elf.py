@@ -49,7 +49,8 @@ def read_elf(data: bytes, name: str) -> Image:
     machine, word = _MACHINES.get(machine, machine), 8 if data[4] == 2 else 4
     image = Image(name, machine, word, "object" if is_object else role, list(sections.values()))
     image.plain_pointers = is_fixed
-    in_ram = {index: h for index, h in enumerate(headers) if _takes_ram(h)}
+    loaded = [segment for segment in file.segments if segment.type == ELF.Segment.TYPE.LOAD]
+    in_ram = {index: h for index, h in enumerate(headers) if _takes_ram(h, loaded)}
     for taking in in_ram.values():
         image.ram[name_of(taking)] += taking.size
     if machine == "arm" and (attributes := file.get_section(".ARM.attributes")):
@@ -119,11 +120,13 @@ def _sections(headers: list[ELF.Section], is_object: bool) -> Iterator[tuple[int
             yield index, Section(name, address, kind, bool(flags & _WRITE), content)
 
 
-def _takes_ram(header: ELF.Section) -> bool:
+def _takes_ram(header: ELF.Section, loaded: list[ELF.Segment]) -> bool:
     """Start-up code copies a section to RAM if it is stored at another address than its own."""
-    loaded = (s for s in header.segments if s.type == ELF.Segment.TYPE.LOAD)
-    stored_at = {s.physical_address + header.offset - s.file_offset for s in loaded}
-    is_copied = stored_at and header.virtual_address not in stored_at
+    is_copied = any(
+        0 <= (at := header.offset - segment.file_offset) < segment.physical_size
+        and segment.physical_address + at != header.virtual_address
+        for segment in loaded
+    )
     is_variable = header.flags & _WRITE or header.type == _Type.NOBITS
     return bool(header.flags & _ALLOC and header.size and (is_variable or is_copied))
 

@@ -41,7 +41,6 @@ _ARM64 = re.compile(
 # Every 32-bit instruction is matched, so that its second half is not taken for another.
 _THUMB = re.compile(rb"[\x44\x48-\x4f\x58\x59]|[\xe8-\xff].", re.DOTALL)
 _ARM64_FIRST_SAVED = 19
-_FIRST_FORMED = 8
 
 
 def _extended(value: int, bits: int) -> int:
@@ -91,7 +90,9 @@ def _arm64(image: Image, start: int, code: bytes) -> Iterator[Found]:
 def _thumb(image: Image, start: int, code: bytes) -> Iterator[Found]:
     values: dict[int, int] = {}
     literals: set[int] = set()
-    from_pc: list[int] = []
+    # The addresses that were formed from PC, by register; and the one that proved to be the GOT.
+    from_pc: dict[int, int] = {}
+    got = 0
     padded, opcodes, position = code + b"\0\0\0", code[1::2], 0
     while match := _THUMB.search(opcodes, position):
         at, position = 2 * match.start(), match.end()
@@ -102,10 +103,11 @@ def _thumb(image: Image, start: int, code: bytes) -> Iterator[Found]:
         elif first & 0xFFBF == 0xED9F:  # VLDR of a literal, of one word or two
             literal = aligned + 4 * (second & 0xFF)
             literals.update((literal, literal + (second >> 6 & 4)))
-        elif first >> 11 == 0b01001 or first == 0xF8DF:  # LDR of a literal
-            wide = first == 0xF8DF
-            register = second >> 12 if wide else first >> 8 & 7
-            literal = aligned + (second & 0xFFF if wide else 4 * (first & 0xFF))
+        elif first >> 11 == 0b01001 or first & 0xFF7F == 0xF85F:  # LDR of a literal
+            register, offset = first >> 8 & 7, 4 * (first & 0xFF)
+            if first >> 15:
+                register, offset = second >> 12, (second & 0xFFF) * (1 if first & 0x80 else -1)
+            literal = aligned + offset
             literals.add(literal)
             values[register] = int.from_bytes(image.read(literal, 4), "little")
             if image.plain_pointers or image.role == "object":
@@ -114,14 +116,18 @@ def _thumb(image: Image, start: int, code: bytes) -> Iterator[Found]:
             register = first >> 4 & 8 | first & 7
             if register in values:
                 is_thunk = second == 0x4700 | register << 3  # BX
-                from_pc.append((site + 4 + values.pop(register)) & 0xFFFFFFFF)
-                yield site, from_pc[-1], is_thunk
+                from_pc[register] = (site + 4 + values.pop(register)) & 0xFFFFFFFF
+                yield site, from_pc[register], is_thunk
         elif first >> 9 == 0b0101100 or (first >> 4 == 0xF85 and not second & 0xFF0):
-            # LDR Rt, [Rn, Rm]: with PIC, g++ reads the GOT so, whose address it forms first.
-            index = second & 15 if first >> 15 else first >> 6 & 7
-            for got in from_pc[:_FIRST_FORMED] if index in values else ():
-                if (table := image.section_at(got)) and table.kind == "slots":
-                    yield site, got + values[index], False
+            # LDR Rt, [Rn, Rm]: with PIC, g++ reads the GOT so, which may lie in any section.
+            base, index = (
+                (first & 15, second & 15) if first >> 15 else (first >> 3 & 7, first >> 6 & 7)
+            )
+            for table in (got, from_pc.get(base, 0), *from_pc.values()) if index in values else ():
+                if table and image.section_at(image.word_at(table + values[index]) or -1):
+                    got = table
+                    yield site, table + values[index], False
+                    break
         elif first & 0xFB70 == 0xF240 and not second >> 15:  # MOVW, MOVT
             half = (first & 15) << 12 | (first & 0x400) << 1 | second >> 4 & 0x700 | second & 0xFF
             register = second >> 8 & 15

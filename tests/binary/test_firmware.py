@@ -28,7 +28,7 @@ namespace app {
 SCRIPT = """
 SECTIONS {
   .text 0x1000 : { *(.text*) *(.rodata*) KEEP(*(.init_array*)) }
-  .got : { *(.got.plt) *(.got) }
+  .far : { *(.got.plt) *(.got) }
   .ARM.exidx : { *(.ARM.exidx*) }
   stored = .;
   .data 0x20000000 : AT(stored) { *(.data*) data_end = .; }
@@ -173,3 +173,10 @@ def test_a_model_that_was_exported_for_another_core_fails(cli, core, fits):
         }
         found = report(cli, "check", write("m.yaml", model), "--against", app, code=1)["findings"]
         assert ("other-core" in {finding["code"] for finding in found}) == (kind != fits)
+
+
+def test_an_unused_backend_owns_what_its_table_of_methods_leads_to(cli):
+    more, less = image("more", "-fPIC", "-fno-rtti", "-DVIRTUAL"), image("less", "-fPIC")
+    found = (report(cli, "size", app, "--map", f"{app}.map") for app in (more, less))
+    own, without = (sizes["backends"]["DemoBackend"]["own"] for sizes in found)
+    assert own - without == pytest.approx(flash(more) - flash(less), rel=0.1)

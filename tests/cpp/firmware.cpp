@@ -102,7 +102,18 @@ KEEP int register_one(const char* name, int (*function)(int)) {
 int registered_late = register_one("demo::late.out", late_out);
 #endif
 
+#ifdef VIRTUAL
+}  // namespace
+struct Delegate {
+  Delegate() { sink = 1; }
+  virtual int run(int x);
+};
+int Delegate::run(int x) { return work<110, 13>(x); }
+namespace {
+Delegate state;
+#else
 int state;
+#endif
 Backend backend{"DemoBackend", &state};
 int registered_backend = register_backend(backend);
 

@@ -118,7 +118,8 @@ class Ledger:
 
     def _named_part(self, piece: Piece) -> str | None:
         """What the names of its section, its file and its symbol say."""
-        if piece.section.kind in ("tables", "stubs", "slots"):
+        is_got = piece.input and piece.input.section.startswith(".got")
+        if is_got or piece.section.kind in ("tables", "stubs", "slots"):
             return SYMBOLS if piece.section.name.startswith(SYMBOL_SECTIONS) else TABLES
         if piece.section.kind == "unwind":
             return UNWIND
@@ -169,10 +170,11 @@ class Ledger:
             places = [backend.name_address] + [backend.registrar or 0] * (not self.is_blind)
             group.update(piece for place in places if (piece := pieces.at(place)))
             started |= group
-        for piece in pieces.all if self.roots else ():
-            is_start_up = piece.section.kind == "initializers"
-            if not detached.isdisjoint(piece.refers_to) or is_start_up:
-                piece.refers_to -= detached | started if is_start_up else detached
+        # Only the array of initializers points at one, wherever a linker script puts that.
+        detached |= started.intersection(map(pieces.at, self.image.initializers))
+        for piece in pieces.all if detached else ():
+            if not detached.isdisjoint(piece.refers_to):
+                piece.refers_to -= detached
 
     def _name_the_rest(self) -> None:
         pieces, parts, whole = self.pieces.all, self.parts, self._whole_part

@@ -27,6 +27,7 @@ def _rules(*pairs: tuple[str, str]) -> _Rules:
 
 _FILES = _rules(
     (r"Register(?:CodegenUnboxedKernels|Kernels)", REGISTRATION),
+    (r"lock\.cpp", REGISTRATION),
     (r"(?:register_prim_ops|et_view|et_copy_index)\.", PRIM),
 )
 # By a library's name, without `lib` and its suffix, or by a CMake target's.
@@ -55,7 +56,7 @@ _SYMBOLS = _rules(
     (rf"{_IN}(?:3mlx|12mlx_delegate)|{_OF_BACKEND}3mlx", "MLXBackend"),
     (rf"{_IN}8mpsgraph|{_OF_BACKEND}3mps", "MPSBackend"),
     (rf"{_OF_BACKEND}3qnn", "QnnBackend"),
-    (rf"{_OF_BACKEND}3arm(?!\d+V[Gg][Ff])|ethosu_", "EthosUBackend"),
+    (rf"{_OF_BACKEND}3arm(?!\d+V[Gg][Ff])|ethosu_|ETHOSU_", "EthosUBackend"),
     (rf"{_IN}(?:10tokenizers|13sentencepiece|5Darts|\d+unicode_)", TOKENIZERS),
     (rf"{_IN}(?:3re2|4absl|6google8protobuf)|_?pcre2_", FOR_TOKENIZERS),
     (rf"{_IN}5Eigen|i?[sdcz][a-z2]{{3,5}}_$", BLAS),
