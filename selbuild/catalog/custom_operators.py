@@ -8,8 +8,7 @@ from string import ascii_lowercase
 
 from selbuild.catalog.library import Kernel, Library
 from selbuild.catalog.python.registrations import CustomOperator, read_registrations
-from selbuild.catalog.schema import Argument, Schema
-from selbuild.catalog.variants import is_in_place, out_variant
+from selbuild.catalog.schema import Argument, Schema, is_in_place, out_variant
 from selbuild.diagnostics import SelbuildError, all_problems, error, failure
 from selbuild.formats.text import StrPath, as_paths, display_path
 from selbuild.model.operator import base_name

@@ -1,5 +1,6 @@
 """The catalog: which operators exist, with their schemas and kernels. See docs/catalog.md."""
 
+import difflib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -7,11 +8,12 @@ from pathlib import Path
 
 from selbuild.catalog.aten import Aten, installed_torchgen_file
 from selbuild.catalog.library import Kernel, Library
-from selbuild.catalog.schema import Schema
-from selbuild.catalog.variants import is_named_out, out_of_place
+from selbuild.catalog.schema import Schema, is_named_out, out_of_place
 from selbuild.model.operator import base_name, namespace_of
 
 BUILTINS_FILE = Path(__file__).with_name("torch_builtins.txt")
+_MOST_NEAR = 3
+_LONGEST_COMPARED = 200
 
 
 class Catalog:
@@ -36,8 +38,9 @@ class Catalog:
             for library in (*custom_operators, *libraries)
             for schema in library.schemas
         }
+        # The libraries' kernels, by operator. Prim operators need none.
         # A .py file stands in for the library that is generated from it, and is no second one.
-        self._kernels = _by_operator(custom_operators) | _by_operator(libraries)
+        self.implemented = _by_operator(custom_operators) | _by_operator(libraries)
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -49,28 +52,19 @@ class Catalog:
         return self._aten is not None
 
     @property
-    def implemented(self) -> Mapping[str, tuple[Kernel, ...]]:
-        """The kernels of the given libraries, by operator. Prim operators need none."""
-        return self._kernels
-
-    @property
     def names(self) -> set[str]:
-        parts = (self._prims, self._builtins, self._kernels, self._schemas, self._aten_names)
+        parts = (self._prims, self._builtins, self.implemented, self._schemas, self._aten_names)
         return {name for part in parts for name in part}
 
     def kernels(self, name: str) -> tuple[Kernel, ...]:
         """Every registration of `name`, those that clash included."""
-        return self._kernels.get(name, ())
+        return self.implemented.get(name, ())
 
     def exists(self, name: str) -> bool:
         """Whether `name` is an operator, or a TorchScript instruction that lists hold as one."""
-        return (
-            name in self._prims
-            or name in self._kernels
-            or name in self._schemas
-            or name in self._builtins
-            or name in self._aten_names
-        )
+        # ATen's file comes last, and is not read for a name that the others have.
+        others = (self._prims, self.implemented, self._schemas, self._builtins)
+        return any(name in part for part in others) or name in self._aten_names
 
     def overloads(self, name: str) -> tuple[str, ...]:
         """The known names that share the base name of `name`, sorted."""
@@ -109,11 +103,8 @@ class Catalog:
 
     def is_instruction(self, name: str) -> bool:
         """Whether `name`, like `prim::Constant`, is in lists of operators without being one."""
-        return (
-            namespace_of(name) == "prim"
-            and self.overloads(name) == (name,)
-            and self.schema(name) is None
-        )
+        is_alone = namespace_of(name) == "prim" and self.overloads(name) == (name,)
+        return is_alone and self.schema(name) is None
 
     def declaration_outside_aten(self, name: str) -> str:
         """The text of a schema, or nothing. Unlike `schema`, it never has to read ATen's file."""
@@ -130,9 +121,17 @@ class Catalog:
 
     def near_names(self, name: str, among: Iterable[str] | None = None) -> tuple[str, ...]:
         """Up to three names, of the catalog or of `among`, that `name` may be a slip for."""
-        from selbuild.catalog.near_names import near_names
-
-        return near_names(name, self._families if among is None else _families(among))
+        families = self._families if among is None else by_base_name(among)
+        name = name[:_LONGEST_COMPARED]
+        base = base_name(name)
+        if base in families:
+            return tuple(_by_overload(name, [n for n in families[base] if n != name])[:_MOST_NEAR])
+        bases = _near_bases(base, list(families))
+        if name == base:
+            return tuple(bases)
+        guesses = [_by_overload(name, families[near])[0] for near in bases]
+        # A name that differs in its base alone needs one slip, not two.
+        return tuple(sorted(guesses, key=lambda guess: _overload(guess) != _overload(name)))
 
     @cached_property
     def _aten(self) -> Aten | None:
@@ -150,23 +149,20 @@ class Catalog:
     def _builtins(self) -> dict[str, str]:
         """Names to schemas; the schema is empty where the torch wheel has none."""
         lines = BUILTINS_FILE.read_text(encoding="utf-8").splitlines()
-        return {
-            line.partition("(")[0]: line if "(" in line else ""
-            for line in lines
-            if not line.startswith("#")
-        }
+        entries = (line for line in lines if not line.startswith("#"))
+        return {entry.partition("(")[0]: entry if "(" in entry else "" for entry in entries}
 
     @cached_property
     def _namespaces(self) -> set[str]:
-        names = (*self._prims, *self._builtins, *self._kernels, *self._schemas)
+        names = (*self._prims, *self._builtins, *self.implemented, *self._schemas)
         return set(map(namespace_of, names))
 
     @cached_property
     def _families(self) -> dict[str, tuple[str, ...]]:
-        return _families(self.names)
+        return by_base_name(self.names)
 
 
-def _families(names: Iterable[str]) -> dict[str, tuple[str, ...]]:
+def by_base_name(names: Iterable[str]) -> dict[str, tuple[str, ...]]:
     families: defaultdict[str, list[str]] = defaultdict(list)
     for name in sorted(set(names)):
         families[base_name(name)].append(name)
@@ -183,3 +179,23 @@ def _by_operator(libraries: list[Library]) -> dict[str, tuple[Kernel, ...]]:
 
 def _parameters(schema: Schema | None) -> list[tuple[str, str]] | None:
     return [(argument.type, argument.name) for argument in schema.inputs] if schema else None
+
+
+def _near_bases(base: str, known: list[str]) -> list[str]:
+    # The shared `aten::` would make any two short names look alike.
+    namespace, _, word = base.lower().rpartition("::")
+    by_word = {n.rpartition("::")[2].lower(): n for n in known if n.startswith(f"{namespace}::")}
+    close = [by_word[near] for near in difflib.get_close_matches(word, by_word, _MOST_NEAR, 0.7)]
+    elsewhere = [n for n in known if n.lower().endswith(f"::{word}") and n not in close]
+    return [*close[:1], *elsewhere, *close[1:]][:_MOST_NEAR]
+
+
+def _overload(name: str) -> str:
+    return name.partition(".")[2].lower()
+
+
+def _by_overload(name: str, candidates: Iterable[str]) -> list[str]:
+    def distance(candidate: str) -> float:
+        return -difflib.SequenceMatcher(None, _overload(name), _overload(candidate)).ratio()
+
+    return sorted(candidates, key=distance)

@@ -1,7 +1,7 @@
 """Exact names for runtimes that match exactly, and warnings for names that match nothing."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from typing import NamedTuple, Protocol
 
 from selbuild.catalog.operators import Catalog
@@ -16,13 +16,8 @@ from selbuild.model.union import merge
 # Finding a name's place and its near names is slow, and a longer list helps nobody.
 _MOST_UNKNOWN_NAMES = 50
 _STOCK_NAMESPACES = (
-    "aten",
-    "prim",
-    "prims",
-    "quantized",
-    "_quantized",
-    "prepacked",
-    "executorch_prim",
+    *("aten", "prim", "prims", "executorch_prim"),
+    *("quantized", "_quantized", "prepacked"),
 )
 
 
@@ -138,60 +133,45 @@ def unknown_operators(selection: Selection, catalog: Catalog) -> list[Diagnostic
 
 def unknown_names(selection: Selection, catalog: Catalog) -> tuple[list[Finding], list[Diagnostic]]:
     """The first unknown names that models call, and what there is to say of the others."""
-    unknown: list[Finding] = []
-    unlisted: set[str] = set()
+    called: list[tuple[str, Source]] = []
     callees: set[str] = set()
     for source in selection.sources:
         for name in written_names(source):
-            operator = source.selector.operators.get(name)
             if catalog.exists(name):
                 continue
-            if not (catalog.is_authoritative(name) or _in_a_near_namespace(name, catalog)):
-                continue
-            if operator and operator.is_family and catalog.overloads(name):
+            operator = source.selector.operators.get(name)
+            is_covered = catalog.is_authoritative(name) or _in_a_near_namespace(name, catalog)
+            if not is_covered or (operator and operator.is_family and catalog.overloads(name)):
                 continue
             if operator and not operator.is_root_operator:
                 callees.add(name)
-            elif len(unknown) < _MOST_UNKNOWN_NAMES:
-                message = f"the catalog has no operator '{name}'"
-                unknown.append(
-                    Finding(
-                        "unknown-operator", name, message, near_name_help(name, catalog), source
-                    )
-                )
             else:
-                unlisted.add(name)
-    return unknown, list(_other_names(unlisted, callees))
+                called.append((name, source))
+    unknown = []
+    for name, source in called[:_MOST_UNKNOWN_NAMES]:
+        message, fix = f"the catalog has no operator '{name}'", near_name_help(name, catalog)
+        unknown.append(Finding("unknown-operator", name, message, fix, source))
+    others = []
+    hint = "check that the inputs and --aten come from the PyTorch release that you build"
+    if unlisted := sorted({name for name, _ in called[_MOST_UNKNOWN_NAMES:]}):
+        message = f"the catalog also lacks {listed(unlisted)}"
+        others.append(warning("unknown-operator", message, help=hint))
+    if callees:
+        # A tracer wrote these, so they show another release rather than a slip of the pen.
+        count, names = counted(len(callees), "operator"), listed(sorted(callees))
+        message = f"the catalog lacks {count} that no model calls directly: {names}"
+        others.append(note("other-release", message, help=hint))
+    return unknown, others
 
 
 def _in_a_near_namespace(name: str, catalog: Catalog) -> str | None:
     """`aten::add` for `atn::add`. Any other unknown namespace is somebody's own."""
     namespace, _, rest = name.partition("::")
-    meant = _near_namespace(namespace)
-    return f"{meant}::{rest}" if meant and catalog.overloads(f"{meant}::{rest}") else None
-
-
-@lru_cache(maxsize=256)
-def _near_namespace(namespace: str) -> str | None:
-    from difflib import get_close_matches
-
+    if namespace in _STOCK_NAMESPACES:
+        return None
     alike = [known for known in _STOCK_NAMESPACES if abs(len(known) - len(namespace)) <= 1]
-    near = get_close_matches(namespace.lower(), alike, 1, 0.75)
-    return near[0] if near and namespace not in _STOCK_NAMESPACES else None
-
-
-def _other_names(unlisted: set[str], callees: set[str]) -> Iterator[Diagnostic]:
-    hint = "check that the inputs and --aten come from the PyTorch release that you build"
-    if unlisted:
-        message = f"the catalog also lacks {listed(sorted(unlisted))}"
-        yield warning("unknown-operator", message, help=hint)
-    if callees:
-        # A tracer wrote these, so they show another release rather than a slip of the pen.
-        message = (
-            f"the catalog lacks {counted(len(callees), 'operator')} that no model calls "
-            f"directly: {listed(sorted(callees))}"
-        )
-        yield note("other-release", message, help=hint)
+    meant = (f"{near}::{rest}" for near in get_close_matches(namespace.lower(), alike, 1, 0.75))
+    return next(filter(catalog.overloads, meant), None)
 
 
 def written_names(source: Source) -> list[str]:

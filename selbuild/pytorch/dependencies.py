@@ -1,7 +1,7 @@
 """The operators that a model's roots call, and those that they call in turn."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from selbuild.formats.dependency_graph import BASE, ROOT
@@ -21,6 +21,10 @@ def add_dependencies(source: Source, graph: DependencyGraph) -> Source:
     """`source` with all that its roots reach, as operators that are not roots."""
     if source.selector.include_all_operators:
         return source
+
+    def callees(name: str) -> list[str]:
+        return sorted(set(graph.get(base_name(name), ())) - {BASE, ROOT})
+
     starts = [
         operator
         for name, operator in sorted(source.selector.operators.items())
@@ -28,8 +32,8 @@ def add_dependencies(source: Source, graph: DependencyGraph) -> Source:
     ]
     trained = [operator.name for operator in starts if operator.is_used_for_training]
     markers = [BASE, ROOT] if trained else [BASE]
-    reached = _reach([*(operator.name for operator in starts), *markers], graph)
-    for_training = _reach([*trained, *markers], graph) if trained else {}
+    reached = reach([*(operator.name for operator in starts), *markers], callees)
+    for_training = reach([*trained, *markers], callees) if trained else {}
     return with_implied(
         source,
         {name: Implication(caller, "dependency") for name, caller in reached.items()},
@@ -69,18 +73,13 @@ def with_implied(
     return replace(source, selector=selector, implied={**implied, **source.implied})
 
 
-def _reach(starts: list[str], graph: DependencyGraph) -> dict[str, str]:
+def reach(starts: Iterable[str], callees: Callable[[str], Iterable[str]]) -> dict[str, str]:
     """Each operator that is called, with its caller on a shortest chain from `starts`."""
     callers: dict[str, str] = {}
-    visited: set[str] = set()
-    queue = deque(starts)
-    while queue:
-        caller = queue.popleft()
-        if base_name(caller) in visited:
-            continue
-        visited.add(base_name(caller))
-        for callee in sorted(graph.get(base_name(caller), ())):
-            if callee not in callers and callee not in (BASE, ROOT):
+    queue = list(starts)
+    for caller in queue:  # It grows.
+        for callee in callees(caller):
+            if callee not in callers:
                 callers[callee] = caller
                 queue.append(callee)
     return callers

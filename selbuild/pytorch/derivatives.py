@@ -1,21 +1,29 @@
 """PyTorch's `derivatives.yaml`: the backward nodes of each operator, and what they call."""
 
 from collections import Counter
-from collections.abc import Iterator, Set
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from selbuild.catalog.aten import installed_torchgen_file
-from selbuild.catalog.schema import Schema, SchemaText
-from selbuild.catalog.variants import is_in_place, out_of_place
+from selbuild.catalog.aten import Aten, installed_torchgen_file
+from selbuild.catalog.operators import by_base_name
+from selbuild.catalog.schema import Argument, SchemaText, is_in_place, out_of_place
 from selbuild.diagnostics import SelbuildError, error, failure
 from selbuild.formats.document import read_document
 from selbuild.formats.text import STDIN, StrPath
 from selbuild.model.frozen import Frozen
 from selbuild.model.operator import base_name
-from selbuild.pytorch.autograd import AutogradOperators
 from selbuild.pytorch.formulas import calls_in, is_implemented
 
+# PyTorch writes the autograd code of these by hand, and every build with autograd has it.
+HAND_WRITTEN = frozenset(
+    {
+        *("_backward", "_fw_primal", "_make_dual", "_version", "copy_", "data", "detach"),
+        *("detach_", "is_leaf", "options", "output_nr", "requires_grad_", "resize_"),
+        *("resize_as_", "retain_grad", "set_data"),
+    }
+)
+_COMPOSITE = "CompositeImplicitAutograd"
 INSTALLED = "installed"
 
 _NATIVE_FUNCTIONS = "native_functions.yaml"
@@ -23,6 +31,57 @@ _NATIVE_FUNCTIONS = "native_functions.yaml"
 _NATIVE_FOLDERS = (".", "../ATen/native", "../../aten/src/ATen/native")
 _FOREACH = "aten::_foreach_"
 _DEFAULT_KEY = "Default"
+
+
+class AutogradOperators(Aten):
+    """What `native_functions.yaml` says about how autograd treats each operator."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, in_full=True)
+        self.base_names = by_base_name(self.declarations)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.declarations
+
+    def overloads(self, base: str) -> tuple[str, ...]:
+        return self.base_names.get(base, ())
+
+    def called_as(self, base: str) -> list[str]:
+        """The operators that C++ code may dispatch to when it calls a function of this name."""
+        # Out variants have a C++ name of their own.
+        names = (name for name in self.overloads(base) if not self.schema(name).outputs)
+        return [name for name in names if not self._is_accessor(name)]
+
+    def _is_accessor(self, name: str) -> bool:
+        """Whether C++ reads the answer off the tensor, as for `dim`."""
+        gives_tensor = any("Tensor" in result.type for result in self.schema(name).returns)
+        return "manual_cpp_binding" in self.declarations[name].fields and not gives_tensor
+
+    def _keys(self, name: str) -> list[str]:
+        """Its dispatch keys."""
+        fields = self.declarations[name].fields
+        keys = fields.get("dispatch", "").replace(",", " ").split()
+        if "structured_delegate" in fields or "ufunc_inner_loop" in fields:
+            return [*keys, "CPU"]
+        return keys if "dispatch" in fields else [_COMPOSITE]
+
+    def is_view(self, name: str) -> bool:
+        return any(r != r.without_alias() and not r.is_mutated for r in self.schema(name).returns)
+
+    def is_hand_written(self, name: str) -> bool:
+        word = base_name(name).removeprefix("aten::")
+        return word in HAND_WRITTEN and not self.schema(name).outputs
+
+    def is_composite(self, name: str) -> bool:
+        """Whether, on the CPU, autograd sees only the operators that this one calls."""
+        keys = self._keys(name)
+        return _COMPOSITE in keys and "CPU" not in keys
+
+    def gets_wrapper(self, name: str) -> bool:
+        """Whether `gen_autograd` registers code for `name` if that is selected for training."""
+        keys = self._keys(name)
+        only_composite = bool(keys) and all(key.startswith(_COMPOSITE) for key in keys)
+        return not only_composite and not self.is_hand_written(name)
 
 
 class _Entry(Frozen, extra="allow"):
@@ -48,19 +107,18 @@ class Derivative:
     helpers: Set[str]
 
 
+@dataclass(frozen=True)
 class Derivatives:
-    def __init__(
-        self, aten: AutogradOperators, entries: dict[str, Derivative], files: tuple[Path, ...]
-    ) -> None:
-        self.aten, self.files = aten, files
-        self._entries = entries
+    aten: AutogradOperators
+    entries: Mapping[str, Derivative]
+    files: tuple[Path, ...]
 
     def of(self, name: str) -> Derivative | None:
         """The derivative that PyTorch's generator gives an operator: its own, or a variant's."""
         if name not in self.aten or self.aten.schema(name).outputs:
             return None
         borrowed = self._of_foreach if name.startswith(_FOREACH) else self._of_variant
-        found = self._entries.get(name) or borrowed(name)
+        found = self.entries.get(name) or borrowed(name)
         return found if found and found.nodes else None
 
     def _of_variant(self, name: str) -> Derivative | None:
@@ -69,21 +127,22 @@ class Derivatives:
         is_generated = self.aten.declarations[name].is_generated
         for other in self._entries_like(name, base, f"{base}_"):
             if is_generated or not is_in_place(other):
-                return self._entries[other]
+                return self.entries[other]
         for view in self._entries_like(name, base.removesuffix("_copy")):
             if self.aten.is_view(view):
-                found = self._entries[view]
+                found = self.entries[view]
                 return replace(found, nodes=tuple(f"{node}_copy" for node in found.nodes))
         return None
 
-    def _entries_like(self, name: str, *bases: str) -> Iterator[str]:
-        wanted = _parameters(self.aten.schema(name))
-        for other in self._entries_under(*bases):
-            if _parameters(self.aten.schema(other)) == wanted:
-                yield other
+    def _entries_like(self, name: str, *bases: str) -> list[str]:
+        wanted = self._parameters(name)
+        return [other for other in self._entries_under(*bases) if self._parameters(other) == wanted]
+
+    def _parameters(self, name: str) -> list[Argument]:
+        return [replace(argument, default=None) for argument in self.aten.schema(name).inputs]
 
     def _entries_under(self, *bases: str) -> list[str]:
-        return [n for base in bases for n in self.aten.overloads(base) if n in self._entries]
+        return [n for base in bases for n in self.aten.overloads(base) if n in self.entries]
 
     def _of_foreach(self, name: str) -> Derivative | None:
         """`_foreach_add` applies the formulas of `add` to each tensor of its lists."""
@@ -94,7 +153,7 @@ class Derivatives:
             fits = all(t in (a.type, f"{a.type}[]") for t, a in zip(types, single, strict=False))
             # The lists' `add` and `sub` with a number have no `alpha`.
             if fits and len(types) in (len(single), sum(a.name != "alpha" for a in single)):
-                found = self._entries[other]
+                found = self.entries[other]
                 nodes = found.nodes[:1]
                 if not is_in_place(name):
                     nodes = tuple(f"Foreach{node}{name.partition('.')[2]}" for node in nodes)
@@ -102,14 +161,14 @@ class Derivatives:
         return None
 
 
-def _parameters(schema: Schema) -> list[tuple[str, str, bool]]:
-    return [(argument.type, argument.name, argument.keyword_only) for argument in schema.inputs]
-
-
 def read_derivatives(path: StrPath) -> Derivatives:
     """`path` is a `derivatives.yaml`, or the word `installed` for an installed torchgen's."""
     if path == INSTALLED:
-        path = _installed_derivatives()
+        if not (installed := installed_torchgen_file("autograd/derivatives.yaml")):
+            message = "torch is not installed, so there is no derivatives.yaml to read"
+            hint = "pass PyTorch's tools/autograd/derivatives.yaml with --derivatives"
+            raise SelbuildError(error("no-derivatives", message, help=hint))
+        path = installed
     document = read_document(path)
     entries = document.data if isinstance(document.data, list) else []
     names = (entry.get("name") for entry in entries if isinstance(entry, dict))
@@ -123,14 +182,6 @@ def read_derivatives(path: StrPath) -> Derivatives:
     numbers: Counter[str] = Counter()
     parsed = document.validated(list[_Entry], entries)
     return Derivatives(aten, {e.name.name: _derivative(e, aten, numbers) for e in parsed}, files)
-
-
-def _installed_derivatives() -> Path:
-    if path := installed_torchgen_file("autograd/derivatives.yaml"):
-        return path
-    message = "torch is not installed, so there is no derivatives.yaml to read"
-    hint = "pass PyTorch's tools/autograd/derivatives.yaml with --derivatives"
-    raise SelbuildError(error("no-derivatives", message, help=hint))
 
 
 def _native_functions(derivatives: Path, shown: str) -> Path:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from selbuild.formats.cpp import BANNER, string_literal
 from selbuild.model.build import DtypeTable
 from selbuild.model.dtype import dtype_names
-from selbuild.pytorch.build import PyTorchBuild
+from selbuild.pytorch.plan import PyTorchBuild
 
 MOBILE_OPS_PATH = "selected_mobile_ops.h"
 

@@ -16,8 +16,7 @@ from selbuild.model.finding import (
 from selbuild.model.need import Need, Opening, Reason
 from selbuild.model.operator import Operator
 from selbuild.model.selection import Source
-from selbuild.pytorch.build import PyTorchBuild
-from selbuild.pytorch.plan import classes_of, is_untraced
+from selbuild.pytorch.plan import PyTorchBuild, classes_of, is_untraced
 from selbuild.runtime import Context
 
 _RESTRICT = "pass each model's traced selector instead"

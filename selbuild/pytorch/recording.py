@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from selbuild.diagnostics import SelbuildError, error
-from selbuild.model.operator import Operator, namespace_of
+from selbuild.model.operator import namespace_of, shared_operator
 from selbuild.model.selector import Selector
 
 # Around each backward node, and around the sums and reshapes that the engine does for it.
@@ -15,8 +15,7 @@ _ENGINE_STEP = "autograd::engine::evaluate_function"
 class Recording:
     """What `record` yields."""
 
-    def __init__(self) -> None:
-        self._selector: Selector | None = None
+    _selector: Selector | None = None
 
     @property
     def selector(self) -> Selector:
@@ -36,7 +35,11 @@ def record() -> Iterator[Recording]:
 
     Raises SelbuildError if torch is not installed, or if its profiler is already running.
     """
-    torch = _import_torch()
+    try:
+        import torch
+    except ImportError as problem:
+        message, hint = f"recording needs PyTorch: {problem}", "pip install 'selbuild[torch]'"
+        raise SelbuildError(error("cannot-record", message, help=hint)) from None
     if torch.autograd.profiler._is_profiler_enabled or torch.autograd._profiler_enabled():
         message, hint = "PyTorch's profiler is already running", "end it, or the other recording"
         raise SelbuildError(error("cannot-record", message, help=hint))
@@ -49,15 +52,6 @@ def record() -> Iterator[Recording]:
     # The profiler's usual list of events drops a call of one overload by another.
     events = profile.kineto_results.experimental_event_tree()
     recording._selector = _selector(events, set(torch._C._dispatch_get_all_op_names()))
-
-
-def _import_torch() -> Any:
-    try:
-        import torch
-    except ImportError as problem:
-        message, hint = f"recording needs PyTorch: {problem}", "pip install 'selbuild[torch]'"
-        raise SelbuildError(error("cannot-record", message, help=hint)) from None
-    return torch
 
 
 def _selector(events: Iterable[Any], operators: Collection[str]) -> Selector:
@@ -76,15 +70,8 @@ def _selector(events: Iterable[Any], operators: Collection[str]) -> Selector:
         elif name.startswith(_ENGINE_STEP):
             training = nested = True
         pending += ((child, nested) for child in event.children)
-    return Selector(
-        operators={
-            name: Operator(
-                name=name,
-                is_root_operator=root,
-                is_used_for_training=training,
-                include_all_overloads=False,
-            )
-            for name, root in sorted(is_root.items())
-        },
-        include_all_non_op_selectives=True,
-    )
+    entries = {
+        name: shared_operator(name, root, training, all_overloads=False)
+        for name, root in sorted(is_root.items())
+    }
+    return Selector(operators=entries, include_all_non_op_selectives=True)

@@ -16,10 +16,9 @@ from selbuild.model.operator import Operator
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
 from selbuild.pytorch import cmake_modes
-from selbuild.pytorch.build import PyTorchBuild
 from selbuild.pytorch.header import MOBILE_OPS_PATH, mobile_ops_header
 from selbuild.pytorch.judge import dtype_needs, judge
-from selbuild.pytorch.plan import plan
+from selbuild.pytorch.plan import PyTorchBuild, plan
 from selbuild.runtime import Context, Evidence, Plan, Runtime
 
 if TYPE_CHECKING:
@@ -96,12 +95,12 @@ class _PyTorch(Runtime[PyTorchBuild]):
         return dtype_needs(source)
 
     def failures(self, log: Log) -> Iterator[Failure]:
-        from selbuild.pytorch.logs.messages import failures
+        from selbuild.pytorch.logs import failures
 
         return failures(log)
 
     def explain(self, failure: Failure, case: Case, context: Context) -> Iterator[Explanation]:
-        from selbuild.pytorch.logs.causes import explain
+        from selbuild.pytorch.logs import explain
 
         yield explain(failure, case, context)
 

@@ -16,9 +16,8 @@ from selbuild.formats.cpp_outline import without_comments
 from selbuild.model.build import DtypeTable
 from selbuild.model.dtype import DType
 from selbuild.model.selector import Selector
-from selbuild.pytorch.build import PyTorchBuild
 from selbuild.pytorch.header import checksum
-from selbuild.pytorch.plan import dtype_table
+from selbuild.pytorch.plan import PyTorchBuild, dtype_table
 
 _TAG_CASE = re.compile(
     rf"(?:else )?if \((?:tag == {STRING}|kernel_tag_sv\.compare ?\({STRING}\) == 0)\) "

@@ -1,13 +1,16 @@
-"""The operators that the gradients of trained operators call."""
+"""What autograd does with the operators that are trained, and what their gradients call."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
+from selbuild.diagnostics import Diagnostic, counted, note, warning
 from selbuild.formats.dependency_graph import ROOT
 from selbuild.model.operator import Operator
 from selbuild.model.selection import Implication, Source
 from selbuild.model.selector import Selector
-from selbuild.pytorch.dependencies import with_implied
+from selbuild.model.training import AddedOperator, Gradient, TrainedOperator, TrainingReport
+from selbuild.model.union import merge
+from selbuild.pytorch.dependencies import reach, with_implied
 from selbuild.pytorch.derivatives import Derivatives
 
 # What the autograd engine calls itself, whatever the formulas are.
@@ -20,29 +23,39 @@ ENGINE_OPERATORS = (
 )
 
 
+def gradients(inputs: Iterable[Source], formulas: Derivatives) -> TrainingReport:
+    sources = [source for source in inputs if not source.is_for_executorch]
+    given = merge(map(_without_added, sources))
+    operators = tuple(_describe(name, formulas) for name in trained_operators(given, formulas))
+    added: dict[str, AddedOperator] = {}
+    for source in sources:
+        for name, why in add_derivative_operators(source, formulas).implied.items():
+            if why.through == "derivative" and not given.is_operator_selected(name):
+                caller = why.by if why.by in formulas.aten else None
+                added.setdefault(name, AddedOperator(name, caller))
+    return TrainingReport(
+        operators, tuple(added[name] for name in sorted(added)), tuple(_remarks(operators))
+    )
+
+
 def add_derivative_operators(source: Source, derivatives: Derivatives) -> Source:
     """`source` with the operators that its backward formulas name, none of them a root.
 
     These are marked for training too, as a backward pass can itself be differentiated, so their
     own formulas are followed in turn.
     """
-    queue = deque(trained_operators(source.selector, derivatives))
-    if not queue or source.selector.include_all_operators:
+    trained = dict.fromkeys(trained_operators(source.selector, derivatives))
+    if not trained or source.selector.include_all_operators:
         return source
-    known = set(queue)
-    reasons: dict[str, Implication] = {}
 
-    def add(names: Iterable[str], caller: str) -> None:
-        for name in names:
-            if name not in known and name in derivatives.aten:
-                known.add(name)
-                queue.append(name)
-                reasons[name] = Implication(caller, "derivative")
+    def callees(caller: str) -> Iterator[str]:
+        derivative, aten = derivatives.of(caller), derivatives.aten
+        bases = sorted(derivative.operators if derivative else ())
+        names = ENGINE_OPERATORS if caller == ROOT else chain(*map(aten.called_as, bases))
+        return (name for name in names if name in aten and name not in trained)
 
-    add(ENGINE_OPERATORS, ROOT)
-    while queue:
-        caller = queue.popleft()
-        add(_called_by_derivative(caller, derivatives), caller)
+    callers = reach([ROOT, *trained], callees)
+    reasons = {name: Implication(caller, "derivative") for name, caller in callers.items()}
     additions = (
         Operator(name=name, is_root_operator=False, include_all_overloads=False) for name in reasons
     )
@@ -58,7 +71,46 @@ def trained_operators(selector: Selector, derivatives: Derivatives) -> list[str]
     return sorted(names)
 
 
-def _called_by_derivative(name: str, derivatives: Derivatives) -> Iterator[str]:
-    derivative = derivatives.of(name)
-    for base in sorted(derivative.operators if derivative else ()):
-        yield from derivatives.aten.called_as(base)
+def _without_added(source: Source) -> Selector:
+    """A selection that was read with `derivatives` gives the same report as one that was not."""
+    added = {name for name, why in source.implied.items() if why.through == "derivative"}
+    operators = {n: entry for n, entry in source.selector.operators.items() if n not in added}
+    return source.selector.model_copy(update={"operators": operators})
+
+
+def _describe(name: str, derivatives: Derivatives) -> TrainedOperator:
+    aten, derivative = derivatives.aten, derivatives.of(name)
+    if name not in aten:
+        return TrainedOperator(name, "outside ATen", has_wrapper=False)
+    if aten.is_hand_written(name):
+        return TrainedOperator(name, "hand-written", has_wrapper=False)
+    gradient: Gradient = "formula" if derivative and derivative.is_implemented else "none"
+    if aten.is_composite(name):
+        gradient = "composite"
+    if derivative is None:
+        return TrainedOperator(name, gradient, aten.gets_wrapper(name))
+    calls = tuple(sorted(filter(aten.called_as, derivative.operators)))
+    helpers = tuple(sorted(derivative.helpers))
+    return TrainedOperator(
+        name, gradient, aten.gets_wrapper(name), derivative.nodes, calls, helpers
+    )
+
+
+def _remarks(operators: tuple[TrainedOperator, ...]) -> Iterator[Diagnostic]:
+    if not operators:
+        yield warning(
+            "nothing-trained",
+            "no PyTorch operator is selected for training",
+            help="record a training step with selbuild.record(), or set is_used_for_training",
+        )
+        return
+    helpers = {helper for operator in operators for helper in operator.unresolved}
+    composites = sum(operator.gradient == "composite" for operator in operators)
+    hidden = [counted(len(helpers), "C++ helper")] if helpers else []
+    hidden += [counted(composites, "composite operator")] if composites else []
+    yield note(
+        "incomplete-derivatives",
+        f"derivatives.yaml does not show what {', '.join(hidden)}{' and ' if hidden else ''}"
+        "kernels call, so a backward pass may need more",
+        help="record a training step with selbuild.record(), and pass its selector too",
+    )

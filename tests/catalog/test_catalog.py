@@ -10,8 +10,7 @@ from support import FIXTURES, ROOT, package_dir, run_ok, write
 
 from selbuild import SelbuildError
 from selbuild.catalog.operators import BUILTINS_FILE
-from selbuild.catalog.schema import Schema
-from selbuild.catalog.variants import is_in_place, is_named_out
+from selbuild.catalog.schema import Schema, is_in_place, is_named_out
 from selbuild.executorch.kernels.prim_ops import PRIM_OPERATORS
 from selbuild.inputs.context import load_catalog
 

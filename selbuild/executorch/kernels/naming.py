@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from selbuild.catalog.operators import Catalog
 from selbuild.catalog.overloads import Meaning
-from selbuild.catalog.variants import is_in_place, is_named_out
+from selbuild.catalog.schema import is_in_place, is_named_out
 from selbuild.executorch.kernels.prim_ops import PRIM_OPERATORS
 from selbuild.model.operator import Operator, base_name
 

@@ -18,8 +18,7 @@ from selbuild.formats import archive, pickles
 from selbuild.formats.file_kinds import kind_by_signature
 from selbuild.inputs.classify import classify
 from selbuild.inputs.contents import read_model
-from selbuild.pytorch.program import flatbuffer_format as ptl_flatbuffer
-from selbuild.pytorch.program.bytecode import UPGRADERS
+from selbuild.pytorch.program import FIELDS, FUNCTION, UPGRADERS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*deprecated")
 
@@ -158,11 +157,11 @@ def test_a_class_that_only_a_method_names_is_found(tmp_path, flatbuffer):
 def test_field_numbers_are_those_of_the_wheels_header():
     include = package_dir("torch") / "include/torch/csrc/jit/serialization"
     header = (include / "mobile_bytecode_generated.h").read_text()
-    for table, fields in ptl_flatbuffer.FIELDS.items():
+    for table, fields in FIELDS.items():
         offsets = re.search(rf"struct {table} FLATBUFFERS_FINAL_CLASS.*?}};", header, re.S)[0]
         for field, number in fields.items():
             assert re.search(rf"VT_{field.upper()} = {4 + 2 * number}\b", offsets), (table, field)
-    assert f"  Function = {ptl_flatbuffer.FUNCTION}," in header
+    assert f"  Function = {FUNCTION}," in header
 
 
 def test_upgraders_are_those_of_torch():

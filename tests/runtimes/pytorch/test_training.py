@@ -19,8 +19,7 @@ import selbuild
 from selbuild import training_report
 from selbuild.model.selection import Implication, Source
 from selbuild.pytorch import derivatives as derivatives_module
-from selbuild.pytorch.autograd import HAND_WRITTEN
-from selbuild.pytorch.derivatives import read_derivatives
+from selbuild.pytorch.derivatives import HAND_WRITTEN, read_derivatives
 from selbuild.pytorch.formulas import calls_in
 from selbuild.pytorch.training import ENGINE_OPERATORS, add_derivative_operators
 
