@@ -73,6 +73,6 @@ def training_report(
     inputs are left out. Raises SelbuildError if the file cannot be read.
     """
     from selbuild.pytorch.derivatives import read_derivatives
-    from selbuild.pytorch.gradients import gradients
+    from selbuild.pytorch.training import gradients
 
     return gradients(as_selection(selection).sources, read_derivatives(derivatives))

@@ -65,12 +65,12 @@ def read_model(data: Buffer, path: str) -> Content:
         memory = {"memory": read_memory(data, path)} if kind is PTE else {}
         return Content("pte", selector.model_copy(update=memory))
     if kind is PTL:
-        from selbuild.pytorch.program.flatbuffer_format import read_lite_flatbuffer
+        from selbuild.pytorch.program import read_lite_flatbuffer
 
         return Content("ptl", read_lite_flatbuffer(data, path))
     if kind and kind is not ZIP:
         raise kind.refusal(path)
-    from selbuild.pytorch.program.zip_format import read_lite_zip
+    from selbuild.pytorch.program import read_lite_zip
 
     return Content("ptl", read_lite_zip(data, path))
 
