@@ -73,13 +73,14 @@ def with_implied(
     return replace(source, selector=selector, implied={**implied, **source.implied})
 
 
-def reach(starts: Iterable[str], callees: Callable[[str], Iterable[str]]) -> dict[str, str]:
+def reach(starts: list[str], callees: Callable[[str], Iterable[str]]) -> dict[str, str]:
     """Each operator that is called, with its caller on a shortest chain from `starts`."""
     callers: dict[str, str] = {}
-    queue = list(starts)
+    queue, seen = list(starts), set(starts)
     for caller in queue:  # It grows.
         for callee in callees(caller):
-            if callee not in callers:
-                callers[callee] = caller
+            callers.setdefault(callee, caller)
+            if callee not in seen:
+                seen.add(callee)
                 queue.append(callee)
     return callers
