@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from selbuild.analyse.findings import Findings
 from selbuild.analyse.policy import Budget, PolicyFile
 from selbuild.analyse.size import Sizes
-from selbuild.binary.c_library import SOFT_DOUBLES
 from selbuild.binary.footprint import Facility
 from selbuild.diagnostics import Diagnostic, counted, did_you_mean, listed, quoted, warning
 from selbuild.model.finding import Answer, Finding, Unjudged
@@ -70,16 +69,15 @@ def _denied(rules: PolicyFile, sizes: Sizes) -> Iterator[Answer]:
 
     def breach(code: str, found: Facility, *at: str | int) -> Finding:
         message = f"{name} holds {found.name}, which the policy denies"
-        message += f": {listed(found.calls, 3)}" if found.calls else ""
+        message += f": {listed(found.reasons, 3)}" if found.calls else ""
         fix = "do without what brings it in, or change the policy"
         place = (rules.document.locate(("deny", *at)),)
         return Finding(code, found.name, message, fix, models=tuple(sizes.models), locations=place)
 
     for index, glob in enumerate(deny.symbols):
         yield from (breach("denied-symbol", s, "symbols", index) for s in footprint.symbols(glob))
-    for found in footprint.c_library if "Double" in deny.dtypes else ():
-        if found.name == SOFT_DOUBLES:
-            yield breach("denied-dtype", found, "dtypes")
+    if "Double" in deny.dtypes and footprint.doubles.calls:
+        yield breach("denied-dtype", footprint.doubles, "dtypes")
     may_be_soft = "Double" in deny.dtypes and sizes.binary.images[0].word == 4
     if (deny.symbols or may_be_soft) and not footprint.has_symbols:
         yield Unjudged("the denied functions, since symbols were stripped, in", name)

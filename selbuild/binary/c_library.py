@@ -6,7 +6,7 @@ from fnmatch import translate
 from functools import cached_property
 
 from selbuild.binary import reach
-from selbuild.binary.footprint import TOOLCHAIN, UNATTRIBUTED, Facility
+from selbuild.binary.footprint import TOOLCHAIN, UNATTRIBUTED, Call, Facility
 from selbuild.binary.names import readable
 from selbuild.binary.pieces import Piece, Pieces
 from selbuild.diagnostics import listed
@@ -66,12 +66,10 @@ class CallGraph:
         others = {piece for piece in pieces.all if piece.is_code} - callers
         while more := {piece for piece in others - leading if not leading.isdisjoint(piece.calls)}:
             leading |= more
-        calls = {
-            (callee not in entries, f"{_name(caller)} calls {_name(callee)}")
-            for caller in callers
-            for callee in caller.calls & leading
-        }
-        return Facility(name, sum(p.size for p in lost), tuple(text for _, text in sorted(calls)))
+        pairs = ((caller, callee) for caller in callers for callee in caller.calls & leading)
+        calls = sorted({(to not in entries, _name(by), _name(to)) for by, to in pairs})
+        size = sum(piece.size for piece in lost)
+        return Facility(name, size, tuple(Call(by, to) for _, by, to in calls))
 
 
 def _name(piece: Piece) -> str:

@@ -22,6 +22,7 @@ from selbuild.formats.flatbuffer import Damaged
 
 _Type, _Symbol = ELF.Section.TYPE, ELF.Symbol.TYPE
 _MACHINES = {"aarch64": "arm64", "i386": "x86"}
+_ROUND = 1024
 _WRITE, _ALLOC, _EXECUTE = 1, 2, 4
 _KINDS: tuple[tuple[tuple[str, ...], Kind], ...] = (
     ((".plt", ".iplt"), "stubs"),
@@ -128,7 +129,12 @@ def _takes_ram(header: ELF.Section, loaded: list[ELF.Segment]) -> bool:
         for segment in loaded
     )
     is_variable = header.flags & _WRITE or header.type == _Type.NOBITS
-    return bool(header.flags & _ALLOC and header.size and (is_variable or is_copied))
+    # A heap that runs from anywhere up to a round address is whatever the rest leaves.
+    start = header.virtual_address
+    is_left = "heap" in name_of(header) and start % _ROUND and not (start + header.size) % _ROUND
+    return (
+        bool(header.flags & _ALLOC and header.size and (is_variable or is_copied)) and not is_left
+    )
 
 
 def _kind(name: str, header: ELF.Section) -> Kind:

@@ -45,6 +45,12 @@ class Advice:
 
 
 @dataclass(frozen=True)
+class Call:
+    caller: str
+    callee: str
+
+
+@dataclass(frozen=True)
 class Facility:
     """Some functions of the C library, or the symbols that fit a glob."""
 
@@ -52,7 +58,11 @@ class Facility:
     # What would go with it.
     size: int = 0
     # Those that bring it in, with the direct ones first.
-    calls: tuple[str, ...] = ()
+    calls: tuple[Call, ...] = ()
+
+    @property
+    def reasons(self) -> list[str]:
+        return [f"{call.caller} calls {call.callee}" for call in self.calls]
 
 
 @dataclass(frozen=True)
@@ -67,6 +77,8 @@ class Footprint:
     # Why more could go with an operator than is counted, if that is so.
     shortfall: str | None
     c_library: tuple[Facility, ...]
+    # The calls that compute in Double, in software, for a model or the app.
+    doubles: Facility
     # The symbols that fit a glob.
     symbols: Callable[[str], list[Facility]]
     # By model and backend: what its nodes alone keep of one that it shares.

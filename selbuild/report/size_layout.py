@@ -182,7 +182,7 @@ def _advice(sizes: Sizes) -> Section:
 
 def _c_library(sizes: Sizes, most_calls: int | None) -> Section:
     rows = [
-        [Cell(f.name), _number(f.size), Cell(listed(f.calls, most_calls or len(f.calls)))]
+        [Cell(f.name), _number(f.size), Cell(listed(f.reasons, most_calls or len(f.calls)))]
         for f in sizes.footprint.c_library
     ]
     header = ["Part", "Bytes", "Brought in by"]

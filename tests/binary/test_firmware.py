@@ -21,6 +21,7 @@ namespace app {
 [[gnu::noipa]] void report() { snprintf(pool, sizeof pool, "%s%s", pool + 9, pool + 99); }
 [[gnu::noipa]] void scale() { real = real * 3; }
 [[gnu::noipa]] void narrow() { *(float*)pool = real; }
+struct Method { [[gnu::noipa]] static void set_input() { real = real + 3; } };
 [[gnu::constructor]] void start() { CALL; }
 }
 """
@@ -38,10 +39,10 @@ SECTIONS {
 """
 
 
-def image(name, *flags, call="pool[real > 0]++", core="cortex-m33"):
+def image(name, *flags, call="pool[real > 0]++", core="cortex-m33", script=SCRIPT):
     options = ("-Os", "-ffunction-sections", "-fdata-sections", "-fno-exceptions", "-nostartfiles")
     link = ("--specs=nosys.specs", "-Wl,--gc-sections,-e,main", f"-Wl,-Map={name}.map")
-    sources = (SOURCE, write("calls.cpp", CALLS), f"-DCALL={call}", "-T", write("app.ld", SCRIPT))
+    sources = (SOURCE, write("calls.cpp", CALLS), f"-DCALL={call}", "-T", write("app.ld", script))
     cpu = (f"-mcpu={core}", "-mfloat-abi=hard")
     run_ok("arm-none-eabi-g++", *cpu, *options, *link, *sources, *flags, "-o", name)
     return Path(name)
@@ -80,9 +81,10 @@ def test_a_budget_of_ram_holds_the_image_and_each_models_pools(cli):
     for limit, code in ((total, 0), (total - 1, 1)):
         policy = write("policy.yaml", {"budgets": {"ram": limit}})
         assert cli("size", "app", "--policy", policy).code == code
-    small = image("small")
-    run_ok("arm-none-eabi-objcopy", "-R", ".heap", small)
+    # As on the Pico, where the heap is whatever is left.
+    small = image("small", script=SCRIPT.replace(". += 100000", ". = ABSOLUTE(0x20080000)"))
     ram = report(cli, "size", small, SEGMENTER)["ram"]
+    assert ram["total"] == total - 100_000
     policy = write("policy.yaml", {"budgets": {"ram": ram["total"]}})
     done = cli("size", small, SEGMENTER, "--policy", policy)
     assert (done.code, "the pools of portrait_segmenter" in done.err) == (1, True)
@@ -95,7 +97,8 @@ def test_the_call_that_brings_in_printf_is_named_with_its_cost(cli, pic):
     found = {
         f["name"]: f for f in report(cli, "size", printing, "--map", "printing.map")["c_library"]
     }
-    assert found["printf"]["calls"] == found["malloc"]["calls"] == ["app::report calls snprintf"]
+    calls = [{"caller": "app::report", "callee": "snprintf"}]
+    assert found["printf"]["calls"] == found["malloc"]["calls"] == calls
     assert found["printf"]["size"] == pytest.approx(flash(printing) - flash(plain), rel=0.1)
 
 
@@ -119,7 +122,12 @@ def test_a_policy_denies_symbols_and_soft_doubles(cli):
     )
 
     policy = write("policy.yaml", {"deny": {"dtypes": ["Double"]}})
-    assert cli("size", image("narrowing", call="narrow()"), "--policy", policy).code == 0
+    assert (
+        cli(
+            "size", image("narrowing", call="narrow(), Method::set_input()"), "--policy", policy
+        ).code
+        == 0
+    )
     done = cli("size", image("scaling", call="scale()"), "--policy", policy)
     assert (done.code, "app::scale calls" in " ".join(done.err.split())) == (1, True)
 

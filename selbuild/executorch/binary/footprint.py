@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from selbuild.binary.c_library import CallGraph
+from selbuild.binary.c_library import SOFT_DOUBLES, CallGraph
 from selbuild.binary.footprint import Facility, Footprint, Share
 from selbuild.binary.image import Image
 from selbuild.binary.link_map import LinkMap
@@ -20,6 +20,9 @@ from selbuild.executorch.kernels.stock import PORTABLE
 from selbuild.model.selection import Source, as_source
 from selbuild.model.union import merge_sources
 from selbuild.runtime import Context
+
+# It compares a scalar input with the one that was exported, and no app can do without it.
+_CHECKS_SCALARS = "Method::set_input"
 
 
 def measure(
@@ -51,6 +54,8 @@ def measure(
     has_symbols = any(not s.exported for image in binary.images for s in image.symbols)
     evidence = ["its link map"] * bool(link_map) + ["its symbols"] * has_symbols
     graphs = [CallGraph(ledger.pieces, ledger.parts) for ledger in ledgers]
+    c_library = tuple(found for graph in graphs for found in graph.facilities())
+    doubles = (call for found in c_library if found.name == SOFT_DOUBLES for call in found.calls)
 
     def symbols(glob: str) -> list[Facility]:
         return [found for graph in graphs if (found := graph.symbols(glob))]
@@ -62,7 +67,8 @@ def measure(
         PRIM_OPERATORS,
         tuple(advice(binary, shares, uncollected, droppable)),
         next(iter(shortfalls), None),
-        tuple(found for graph in graphs for found in graph.facilities()),
+        c_library,
+        Facility(SOFT_DOUBLES, calls=tuple(c for c in doubles if c.caller != _CHECKS_SCALARS)),
         symbols,
         nodes,
         tuple(others),
