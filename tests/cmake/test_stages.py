@@ -86,6 +86,12 @@ def test_a_second_stage_finds_the_lock_and_checks_against_it(build, cli):
             with pytest.raises(AssertionError, match=f"{lost} is selected, but lost at the link"):
                 build.build("app")
 
+    runner = Path("executorch/examples/runner.cpp")
+    text = runner.read_text()
+    write(runner, text + "void direct() { relu_out(); }\n")
+    assert "--keep aten::relu.out" in build.refusal("later")
+    write(runner, text)
+
     installed.unlink()
     assert "-DSELBUILD_LOCK" in build.refusal("later")
     build.configure("later", SELBUILD_LOCK="releases/1.0.lock")

@@ -40,7 +40,8 @@ def fit(contents: Contents, selection: Selection, context: Context) -> tuple[Pla
     if first := contents.prebuilt.first_stage():
         lock, build = first
         # What is compiled here follows the same selection, so one lock speaks for the app.
-        planned = Plan(build, tuple(held.first_stage_problems(build, selection, context)), (lock,))
+        warnings = held.first_stage_problems(contents, build, selection, context)
+        planned = Plan(build, tuple(warnings), (lock,))
         edits.say(f"the libraries that were built from {lock} run them")
     else:
         planned = _planned(edits, contents, selection, context)

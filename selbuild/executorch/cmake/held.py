@@ -1,5 +1,6 @@
 """What a CMake build will hold, and what to turn on where a model needs more."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,6 +9,7 @@ from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, lis
 from selbuild.executorch.backends import BACKENDS
 from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.cmake.contents import Contents
+from selbuild.executorch.dtypes.operator_needs import EVERY_DTYPE
 from selbuild.executorch.held.holdings import Holdings, Slot, Wanted
 from selbuild.executorch.held.selection import Selected
 from selbuild.executorch.judge import judge
@@ -18,6 +20,8 @@ from selbuild.model.finding import Answer, Finding
 from selbuild.model.selection import Selection, Source
 from selbuild.runtime import Context
 
+_KERNEL_CALL = re.compile(r"\b(?:opt_)?_*(\w+_out)f?\s*\(")
+
 
 def problems(contents: Contents, selection: Selection, context: Context) -> list[Diagnostic]:
     """The warnings. Raises SelbuildError if a model would not run."""
@@ -25,11 +29,19 @@ def problems(contents: Contents, selection: Selection, context: Context) -> list
 
 
 def first_stage_problems(
-    build: ExecuTorchBuild, selection: Selection, context: Context
+    contents: Contents, build: ExecuTorchBuild, selection: Selection, context: Context
 ) -> list[Diagnostic]:
     """Likewise, for libraries that were built before."""
+    where = "in the libraries' own build, "
+    texts = contents.shipped_code.values()
+    called = {name.lower() for text in texts for name in _KERNEL_CALL.findall(text)}
+    for name, need in build.kernels.items():
+        function = name.partition("::")[2].lower().replace(".", "_").strip("_")
+        if function in called and build.allowed(EVERY_DTYPE, need.labels) != EVERY_DTYPE:
+            message = f"the app calls {function}, which was compiled for the models' dtypes only"
+            raise SelbuildError(error("dtype-missing", message, help=f"{where}--keep {name}"))
     context = replace(context, release=build.release)
-    return _problems(Selected(build, context), selection, context, "in the libraries' own build, ")
+    return _problems(Selected(build, context), selection, context, where)
 
 
 def _problems(
