@@ -24,7 +24,7 @@ from selbuild.model.selector import Selector
 
 if TYPE_CHECKING:
     from selbuild.formats.log import Log
-    from selbuild.model.failure import Case, Explanation, Failure
+    from selbuild.model.failure import Case, Failure
 
 TARGETS: tuple[Target, ...] = get_args(Target)
 
@@ -115,8 +115,8 @@ class Runtime(Protocol[B]):
     def needs(self, build: B, source: Source, context: Context) -> Iterator[Need]:
         """The dtypes that `source` needs, by the rules of `build`."""
 
-    def kept_dtypes(self, build: B, operator: str, context: Context) -> tuple[DType, ...] | None:
-        """Those that `operator` can run in; None if the build drops none by operator."""
+    def kept_dtypes(self, build: B, name: str, context: Context) -> tuple[DType, ...] | None:
+        """Those that an operator can run in; None if the build drops none by operator."""
         return None
 
     def nodes_named(self, name: str, source: Source, context: Context) -> Iterable[tuple[str, str]]:
@@ -138,7 +138,7 @@ class Runtime(Protocol[B]):
         """Whether `log` shows that it was built to say why it fails, where that is a choice."""
         return False
 
-    def explain(self, failure: Failure, case: Case, context: Context) -> Iterator[Explanation]:
+    def explain(self, failure: Failure, case: Case, context: Context) -> Iterator[Finding]:
         """The cause of one of its `failures`, or each that is possible."""
 
 

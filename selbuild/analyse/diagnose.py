@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from selbuild.analyse.inquiry import Inquiry
+from selbuild.analyse.inquiry import Inquiry, placed
 from selbuild.diagnostics import Diagnostic, Location, warning
 from selbuild.formats import limits
 from selbuild.formats.log import Log
 from selbuild.formats.selector_file import dumps
-from selbuild.model.build import Held, Target
+from selbuild.model.build import Build, Held, Target
 from selbuild.model.codes import CODES
 from selbuild.model.failure import Clarity, Failure
 from selbuild.model.finding import Finding
@@ -57,14 +57,25 @@ def diagnose(
     failures = list(_clearest(logged, log, context.runtime))
     places = log.places({failure.offset for _, failure in failures})
     is_logging = any(runtime.is_logging(log) for runtime in logged)
-    inquiry = Inquiry(builds, models, places, context, is_logging)
-    findings = _joined(inquiry.findings(failures))
+    ours = [failure for runtime, failure in failures if runtime is context.runtime]
+    found = [
+        placed(_other_runtime(failure, runtime), failure, places[failure.offset])
+        for runtime, failure in failures
+        if runtime is not context.runtime
+    ]
+    binaries = {name: held for name, held in builds.items() if held.is_binary}
+    selections = {name: held for name, held in builds.items() if isinstance(held, Build)}
+    # The log may be from any one of several selections, so each gets its own findings.
+    for name in selections or [""]:
+        inquiry = Inquiry(selections.get(name), binaries, models, places, context, is_logging)
+        found += (replace(one, builds=(name,) if name else ()) for one in inquiry.findings(ours))
     remarks = []
     if not log.text.strip():
         hint = "check the step that captures it; the runtimes log to standard error"
         remarks.append(warning("empty-file", "the log is empty", Location(log.name), hint))
-    remedy = merge(inquiry.remedies.values())
-    target = context.runtime.name
+    # Many findings share one remedy, and it may be large.
+    remedy = merge({id(one.remedy): one.remedy for one in found if one.remedy}.values())
+    target, findings = context.runtime.name, _joined(found)
     return Diagnosis(log.name, (*builds,), target, findings, remedy, (*remarks,), is_logging)
 
 
@@ -81,9 +92,7 @@ def failures_in(log: Log) -> Logged:
 
 
 def _failures(runtime: Runtime, log: Log) -> list[Failure]:
-    found: dict[Failure, None] = {}
-    for failure in sorted(runtime.failures(log), key=lambda failure: failure.offset):
-        found.setdefault(failure)
+    found = dict.fromkeys(sorted(runtime.failures(log), key=lambda failure: failure.offset))
     if sum(failure.clarity == Clarity.CAUSE for failure in found) > _MOST_FAILURES:
         raise limits.exceeded("distinct failures", _MOST_FAILURES, Location(log.name))
     return list(found)
@@ -105,6 +114,13 @@ def _clearest(logged: Logged, log: Log, ours: Runtime) -> Iterator[tuple[Runtime
     unsure = logged[ours] or list(log.alarms())
     best = min((failure.clarity for failure in unsure), default=None)
     yield from islice(((ours, f) for f in unsure if f.clarity == best), _MOST_UNKNOWN)
+
+
+def _other_runtime(failure: Failure, runtime: Runtime) -> Finding:
+    what = failure.subject or "something"
+    message = f"{what} failed in {runtime.title}, which this build is not for"
+    fix = f"diagnose the log against your {runtime.title} build"
+    return Finding("other-runtime", failure.subject, message, fix)
 
 
 def _joined(found: Iterable[Finding]) -> tuple[Finding, ...]:

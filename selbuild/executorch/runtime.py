@@ -22,17 +22,16 @@ from selbuild.executorch.plan import plan
 from selbuild.executorch.release.version import settled_release
 from selbuild.executorch.render import HEADERS, advice, render
 from selbuild.model.build import Held, Kind, Target
-from selbuild.model.dtype import DType
 from selbuild.model.finding import Answer, Finding
-from selbuild.model.need import Need, Opening
+from selbuild.model.need import Opening
 from selbuild.model.operator import namespace_of
-from selbuild.model.selection import Selection, Source
+from selbuild.model.selection import Source
 from selbuild.model.selector import Selector
-from selbuild.runtime import Context, Evidence, Plan, Runtime
+from selbuild.runtime import Context, Evidence, Runtime
 
 if TYPE_CHECKING:
     from selbuild.formats.log import Log
-    from selbuild.model.failure import Case, Explanation, Failure
+    from selbuild.model.failure import Case, Failure
 
 _STOCK_LINKS: Mapping[Kind, frozenset[str]] = {
     "library": frozenset(LIBRARIES),
@@ -50,6 +49,11 @@ class _ExecuTorch(Runtime[ExecuTorchBuild]):
     has_operator_flags = False
     keeps_dtypes_by_operator = True
     stock_links = _STOCK_LINKS
+    plan = staticmethod(plan)
+    render = staticmethod(render)
+    advice = staticmethod(advice)
+    needs = staticmethod(dtype_needs)
+    kept_dtypes = staticmethod(kept_dtypes)
 
     def evidence(self, sources: Sequence[Source], catalog: Catalog) -> Evidence:
         if any(source.is_for_executorch for source in sources):
@@ -62,15 +66,6 @@ class _ExecuTorch(Runtime[ExecuTorchBuild]):
     def settled(self, context: Context, sources: Sequence[Source]) -> Context:
         _refuse_misspelled(context.links, sources)
         return replace(context, release=settled_release(context.release, context.checkout))
-
-    def plan(self, selection: Selection, context: Context) -> Plan:
-        return plan(selection, context)
-
-    def render(self, build: ExecuTorchBuild) -> dict[str, str]:
-        return render(build)
-
-    def advice(self, build: ExecuTorchBuild, directory: Path) -> list[str]:
-        return advice(build, directory)
 
     def read_headers(self, selector: Selector, headers: Mapping[str, Path]) -> ExecuTorchBuild:
         from selbuild.executorch.stored import read_headers
@@ -119,14 +114,6 @@ class _ExecuTorch(Runtime[ExecuTorchBuild]):
 
         return oldest_releases(source, context)
 
-    def needs(self, build: ExecuTorchBuild, source: Source, context: Context) -> Iterator[Need]:
-        return dtype_needs(build, source, context)
-
-    def kept_dtypes(
-        self, build: ExecuTorchBuild, operator: str, context: Context
-    ) -> tuple[DType, ...] | None:
-        return kept_dtypes(build, operator, context)
-
     def nodes_named(self, name: str, source: Source, context: Context) -> Iterator[tuple[str, str]]:
         for backend in selectable(source.selector.delegates):
             nodes = nodes_named(backend, name, source.selector.nodes(backend.name), context)
@@ -151,7 +138,7 @@ class _ExecuTorch(Runtime[ExecuTorchBuild]):
 
         return is_logging(log)
 
-    def explain(self, failure: Failure, case: Case, context: Context) -> Iterator[Explanation]:
+    def explain(self, failure: Failure, case: Case, context: Context) -> Iterator[Finding]:
         from selbuild.executorch.logs.causes import explain
 
         return explain(failure, case, context)

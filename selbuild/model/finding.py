@@ -1,12 +1,14 @@
 """What the judge answers: something that is wrong, or something that it cannot tell."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from selbuild.diagnostics import Location, Severity, counted, listed
 from selbuild.model.codes import CODES, Fault
 from selbuild.model.operator import Operator
 from selbuild.model.selection import Source
+from selbuild.model.selector import Selector
 
 REBUILD = "emit again with these models among the inputs, and ship that runtime before them"
 _STATES = {
@@ -37,6 +39,14 @@ class Finding:
     locations: tuple[Location, ...] = ()
     # The builds that have it, where it is a build's.
     builds: tuple[str, ...] = ()
+    # The rest is for a logged failure. Added to the build's inputs, this mends the selection.
+    remedy: Selector | None = field(default=None, compare=False, repr=False)
+    # What `subject` is, if the app did not register it. A binary can show why.
+    unregistered: Literal["operator", "backend"] | None = field(default=None, repr=False)
+    # The codes of those gaps in a model that cause this failure.
+    causes: Collection[str] = field(default=(), compare=False, repr=False)
+    # For a failure that names nothing. A gap that causes it takes its place, with this remark.
+    symptom: str = field(default="", repr=False)
 
     @property
     def fault(self) -> Fault:

@@ -1,9 +1,10 @@
 """Whether a PyTorch Mobile build runs a model."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 from itertools import filterfalse
 
+from selbuild.model.build import Held
 from selbuild.model.dtype import DType
 from selbuild.model.finding import (
     REBUILD,
@@ -28,7 +29,11 @@ _WHY_OPEN = {
 }
 
 
-def judge(build: PyTorchBuild, sources: Iterable[Source], context: Context) -> Iterator[Answer]:
+def judge(
+    held: Held, sources: Iterable[Source], context: Context, beside: Sequence[PyTorchBuild] = ()
+) -> Iterator[Answer]:
+    build = held
+    assert isinstance(build, PyTorchBuild)
     is_whole = build.selector.include_all_operators and build.operators is None
     lacking_of = cache(partial(_lacking, build))
     classes = cache(partial(classes_of, catalog=context.catalog))
@@ -41,18 +46,14 @@ def judge(build: PyTorchBuild, sources: Iterable[Source], context: Context) -> I
             if found and not context.catalog.is_instruction(entry.name):
                 yield lacking_names(found[0], source, entry, names, found[1])
             elif build.custom_classes is not None:
-                for name in sorted(
-                    set[str]().union(*map(classes, names)) - selector.custom_classes
-                ):
-                    if not build.has_class(name):
-                        message = f"{name} is not in the build, and {entry.name} takes one"
-                        yield Finding("class-missing", name, message, REBUILD, source, entry.name)
+                taken = set[str]().union(*map(classes, names)) - selector.custom_classes
+                for name in filterfalse(build.has_class, sorted(taken)):
+                    message = f"{name} is not in the build, and {entry.name} takes one"
+                    yield Finding("class-missing", name, message, REBUILD, source, entry.name)
         entries = selector.operators.values()
         if source.shape in _WHY_OPEN and all(e.is_root_operator for e in entries) and not is_whole:
-            yield Unjudged(
-                "what the operators call in turn, with no trace or dependency graph, in",
-                source.name,
-            )
+            what = "what the operators call in turn, with no trace or dependency graph, in"
+            yield Unjudged(what, source.name)
         yield from _others(build, source)
 
 
@@ -60,19 +61,12 @@ def _lacking(
     build: PyTorchBuild, entry: Operator, names: tuple[str, ...]
 ) -> tuple[str, list[str]] | None:
     """The first way in which the build falls short of `entry`, and for which of its names."""
-    tests: list[tuple[str, bool, Callable[[str], bool]]] = [
-        ("operator-missing", True, partial(build.has_operator, root=False)),
-        ("not-root", entry.is_root_operator, build.has_operator),
-        (
-            "not-for-training",
-            entry.is_used_for_training,
-            build.selector.is_operator_selected_for_training,
-        ),
-    ]
-    for code, is_wanted, has in tests:
-        if is_wanted and (lacking := [name for name in names if not has(name)]):
-            return code, lacking
-    return None
+    if absent := [name for name in names if not build.has_operator(name, root=False)]:
+        return "operator-missing", absent
+    if entry.is_root_operator and (callees := list(filterfalse(build.has_operator, names))):
+        return "not-root", callees
+    untrained = list(filterfalse(build.selector.is_operator_selected_for_training, names))
+    return ("not-for-training", untrained) if untrained and entry.is_used_for_training else None
 
 
 def _others(build: PyTorchBuild, source: Source) -> Iterator[Finding]:
@@ -99,16 +93,15 @@ def _others(build: PyTorchBuild, source: Source) -> Iterator[Finding]:
             yield Finding(code, name, f"{name} is not in the build", REBUILD, source)
 
 
-def dtype_needs(source: Source) -> Iterator[Need]:
+def dtype_needs(build: PyTorchBuild, source: Source, context: Context) -> Iterator[Need]:
     selector = source.selector
     if selector.include_all_operators:
         what, why = "every operator, dtype, class and feature", "include_all_operators is set"
         yield Need(_OPEN, None, opening=Opening(what, why, _RESTRICT))
     elif is_untraced(selector):
-        why = _WHY_OPEN.get(source.shape, f"{_OPEN} is set")
-        why = (
-            why if selector.include_all_non_op_selectives else "the selector has no kernel_metadata"
-        )
+        why = "the selector has no kernel_metadata"
+        if selector.include_all_non_op_selectives:
+            why = _WHY_OPEN.get(source.shape, f"{_OPEN} is set")
         yield Need(_OPEN, None, opening=Opening("every dtype, class and feature", why, _RESTRICT))
     for tag, names in selector.kernel_metadata.items():
         yield Need(tag, tag, {DType[name]: Reason.TENSOR for name in names})

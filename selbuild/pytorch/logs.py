@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from selbuild.formats.log import OPERATOR, SHORT, Log
-from selbuild.model import explanations as words
+from selbuild.model import failure as words
 from selbuild.model.dtype import DType
-from selbuild.model.failure import Case, Explanation, Failure
+from selbuild.model.failure import Case, Failure
+from selbuild.model.finding import Finding
 from selbuild.model.operator import base_name, namespace_of
 from selbuild.model.selector import Selector
 from selbuild.pytorch.plan import PyTorchBuild
@@ -122,7 +123,7 @@ def _names(text: str, *, is_closed: bool) -> Iterator[str]:
             yield name
 
 
-def explain(failure: Failure, case: Case, context: Context) -> Explanation:
+def explain(failure: Failure, case: Case, context: Context) -> Finding:
     build = case.build if isinstance(case.build, PyTorchBuild) else None
     name = failure.subject
     match failure.kind:
@@ -133,17 +134,17 @@ def explain(failure: Failure, case: Case, context: Context) -> Explanation:
         case "class":
             if build and build.has_class(name):
                 message = f"{name} is selected, yet not registered"
-                return Explanation("not-linked", name, message, words.LINK)
+                return Finding("not-linked", name, message, words.LINK)
             remedy = Selector(custom_classes=frozenset([name.rpartition(".")[2]]))
             return _unselected("class-missing", name, remedy)
         case "feature":
             if build and build.has_feature(name):
                 message = f"{name} is selected, yet the binary refused it"
-                return Explanation("stale-binary", name, message, words.CLEAN_BUILD)
+                return Finding("stale-binary", name, message, words.CLEAN_BUILD)
             return _unselected("feature-missing", name, Selector(build_features=frozenset([name])))
         case "duplicate":
             message = f"{name} is registered twice"
-            return Explanation("duplicate-kernel", name, message, words.LINK_ONCE)
+            return Finding("duplicate-kernel", name, message, words.LINK_ONCE)
         case "device" if name == "cpu":
             return _dropped_by_linker()
         case "device":
@@ -155,58 +156,57 @@ def explain(failure: Failure, case: Case, context: Context) -> Explanation:
         case "other-kernels":
             message = f"{name} is in the build, but has no kernel for {failure.detail} tensors"
             fix = "quantize or dequantize its inputs in the model, or make them dense"
-            return Explanation("no-fitting-kernel", name, message, fix)
+            return Finding("no-fitting-kernel", name, message, fix)
         case "engine":
             message = "the model is quantized, and the runtime has no engine for that"
             fix = "build PyTorch with USE_PYTORCH_QNNPACK, and set the engine to QNNPACK"
-            return Explanation("not-linked", "", message, fix)
+            return Finding("not-linked", "", message, fix)
         case "operators":
             message = "some operators are missing, and the log does not hold their names"
             causes, symptom = words.OPERATOR_GAPS, "hence this line"
             fix = _LINK_TORCH if case.models else words.PASS_MODEL
-            return Explanation("unknown-failure", "", message, fix, causes=causes, symptom=symptom)
+            return Finding("unknown-failure", "", message, fix, causes=causes, symptom=symptom)
         case "version" if name and int(failure.detail) > int(name):
             message = (
                 f"the model has bytecode version {failure.detail}; the runtime reads up to {name}"
             )
             fix = f"convert it with torch.jit.mobile._backport_for_mobile(model, new, {name})"
-            return Explanation("release-skew", "", message, fix)
+            return Finding("release-skew", "", message, fix)
         case kind if kind in _BAD_MODELS:
-            return Explanation("bad-model", "", *_BAD_MODELS[kind])
+            return Finding("bad-model", "", *_BAD_MODELS[kind])
         case _:
             return replace(_operator(failure, build, context), causes=words.OPERATOR_GAPS)
 
 
-def _unselected(code: str, name: str, remedy: Selector) -> Explanation:
-    return Explanation(code, name, f"{name} is not selected", words.SELECT, remedy, causes=[code])
+def _unselected(code: str, name: str, remedy: Selector) -> Finding:
+    message = f"{name} is not selected"
+    return Finding(code, name, message, words.SELECT, remedy=remedy, causes=[code])
 
 
-def _dropped_by_linker() -> Explanation:
+def _dropped_by_linker() -> Finding:
     message = "PyTorch registered nothing as it started, so the linker dropped that code"
-    return Explanation("not-linked", "", message, _LINK_TORCH)
+    return Finding("not-linked", "", message, _LINK_TORCH)
 
 
-def _other_device(name: str, device: str) -> Explanation:
+def _other_device(name: str, device: str) -> Finding:
     if device.lower() in _MOBILE_GPUS:
         message = (
             f"{name or 'the model'} needs the {device} backend, which lacks it or is not built"
         )
         fix = f"build PyTorch with USE_{device.upper()}, or optimize the model for the CPU"
-        return Explanation("backend-failed", name, message, fix)
+        return Finding("backend-failed", name, message, fix)
     message = f"the model holds {device} tensors, which a mobile runtime cannot run"
     fix = "move the model and its example inputs to the CPU, and trace and save it again"
-    return Explanation("bad-model", name, message, fix)
+    return Finding("bad-model", name, message, fix)
 
 
-def _operator(failure: Failure, build: PyTorchBuild | None, context: Context) -> Explanation:
+def _operator(failure: Failure, build: PyTorchBuild | None, context: Context) -> Finding:
     name, kind, namespace = failure.subject, failure.kind, namespace_of(failure.subject)
     is_foreign = not context.catalog.is_authoritative(name) and namespace != "aten"
     own_library = f"link the {namespace} library {words.WHOLE}"
     if _PACKAGE.fullmatch(namespace):
         message = f"{name} comes from {namespace}, a library of its own, which is not linked"
-        return Explanation(
-            "not-linked", name, message, f"{own_library}, or load it before the model"
-        )
+        return Finding("not-linked", name, message, f"{own_library}, or load it before the model")
     is_root = kind in ("operator", "family")
     if build and not _is_selected(build, name, kind):
         remedy = Selector(
@@ -225,12 +225,11 @@ def _operator(failure: Failure, build: PyTorchBuild | None, context: Context) ->
         return found
     if kind == "kernel":
         message = f"{name} is selected, yet has no kernel for the {failure.detail} backend"
-        return Explanation("not-linked", name, message, f"if it has one at all, {words.LINK}")
+        return Finding("not-linked", name, message, f"if it has one at all, {words.LINK}")
     message = f"{name} is selected, yet not registered"
     fix = own_library if is_foreign else f"{words.LINK}; it may also be older than the model"
-    return Explanation(
-        "not-linked", name, message, fix, None, "operator" if kind != "family" else None
-    )
+    found = Finding("not-linked", name, message, fix)
+    return found if kind == "family" else replace(found, unregistered="operator")
 
 
 def _is_selected(build: PyTorchBuild, name: str, kind: str) -> bool:

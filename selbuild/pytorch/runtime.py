@@ -9,21 +9,20 @@ from typing import TYPE_CHECKING
 
 from selbuild.catalog.operators import Catalog
 from selbuild.catalog.overloads import Meaning, Naming
-from selbuild.model.build import SELECTOR_PATH, Held, Kind, Target
-from selbuild.model.finding import Answer
-from selbuild.model.need import Need
+from selbuild.model.build import SELECTOR_PATH, Kind, Target
+from selbuild.model.finding import Finding
 from selbuild.model.operator import Operator
-from selbuild.model.selection import Selection, Source
+from selbuild.model.selection import Source
 from selbuild.model.selector import Selector
 from selbuild.pytorch import cmake_modes
 from selbuild.pytorch.header import MOBILE_OPS_PATH, mobile_ops_header
 from selbuild.pytorch.judge import dtype_needs, judge
 from selbuild.pytorch.plan import PyTorchBuild, plan
-from selbuild.runtime import Context, Evidence, Plan, Runtime
+from selbuild.runtime import Context, Evidence, Runtime
 
 if TYPE_CHECKING:
     from selbuild.formats.log import Log
-    from selbuild.model.failure import Case, Explanation, Failure
+    from selbuild.model.failure import Case, Failure
 
 
 class _Overloads:
@@ -59,12 +58,12 @@ class _PyTorch(Runtime[PyTorchBuild]):
     has_operator_flags = True
     keeps_dtypes_by_operator = False
     stock_links: Mapping[Kind, frozenset[str]] = MappingProxyType({})
+    plan = staticmethod(plan)
+    judge = staticmethod(judge)
+    needs = staticmethod(dtype_needs)
 
     def evidence(self, sources: Sequence[Source], catalog: Catalog) -> Evidence:
         return max(map(_evidence, sources), default=Evidence.NONE)
-
-    def plan(self, selection: Selection, context: Context) -> Plan:
-        return plan(selection, context)
 
     def render(self, build: PyTorchBuild) -> dict[str, str]:
         return {
@@ -74,32 +73,19 @@ class _PyTorch(Runtime[PyTorchBuild]):
         }
 
     def advice(self, build: PyTorchBuild, directory: Path) -> list[str]:
-        return list(cmake_modes.advice(build.selector, build.operators is not None, directory))
+        return list(cmake_modes.advice(build, directory))
 
     def read_headers(self, selector: Selector, headers: Mapping[str, Path]) -> PyTorchBuild:
         from selbuild.pytorch.stored import read_headers
 
         return read_headers(selector, headers.get(MOBILE_OPS_PATH))
 
-    def judge(
-        self,
-        held: Held,
-        sources: Iterable[Source],
-        context: Context,
-        beside: Sequence[PyTorchBuild] = (),
-    ) -> Iterator[Answer]:
-        assert isinstance(held, PyTorchBuild)
-        return judge(held, sources, context)
-
-    def needs(self, build: PyTorchBuild, source: Source, context: Context) -> Iterator[Need]:
-        return dtype_needs(source)
-
     def failures(self, log: Log) -> Iterator[Failure]:
         from selbuild.pytorch.logs import failures
 
         return failures(log)
 
-    def explain(self, failure: Failure, case: Case, context: Context) -> Iterator[Explanation]:
+    def explain(self, failure: Failure, case: Case, context: Context) -> Iterator[Finding]:
         from selbuild.pytorch.logs import explain
 
         yield explain(failure, case, context)

@@ -1,1 +1,0 @@
-from selbuild.pytorch.training import gradients as gradients

@@ -1,1 +1,0 @@
-from selbuild.pytorch.program import read_lite_flatbuffer as read_lite_flatbuffer
