@@ -73,7 +73,7 @@ def sizes(binary: Binary, footprint: Footprint, selection: Selection, context: C
         operators = [user.name for user in users if user.kind != "backend"]
         shared = "shared by operators" if operators else "other"
         details[part][operators[0] if len(operators) == 1 else file or shared] += size
-    reached: Counter[User] = Counter()
+    reached = Counter(dict.fromkeys(footprint.users, 0))
     for users, size in groups.items():
         reached.update(dict.fromkeys(users, size))
     needs = _needs(sources, reached, context)

@@ -68,6 +68,8 @@ class Facility:
 @dataclass(frozen=True)
 class Footprint:
     shares: dict[Share, int]
+    # Also those that have no byte to themselves.
+    users: frozenset[User]
     # What the bytes were told apart by.
     method: str
     has_symbols: bool

@@ -60,16 +60,9 @@ def percent(part: int, whole: int) -> str:
     return f"{part / whole:.1%}" if whole else ""
 
 
-def _short_name(sizes: Sizes) -> str:
-    return (
-        sizes.binary.name
-        if len(sizes.binary.name) <= _LONGEST_NAME
-        else PurePath(sizes.binary.name).name
-    )
-
-
 def _headline(sizes: Sizes, growth: Growth | None) -> str:
-    name, total = _short_name(sizes), counted(sizes.total, "byte")
+    name, total = sizes.binary.name, counted(sizes.total, "byte")
+    name = name if len(name) <= _LONGEST_NAME else PurePath(name).name
     if growth is None:
         return f"{name} takes {total} of flash"
     change = growth.total.growth
@@ -81,27 +74,17 @@ def _headline(sizes: Sizes, growth: Growth | None) -> str:
 
 
 def _figures(report: SizeReport) -> Iterator[tuple[str, str]]:
-    sizes = report.sizes
-    if report.growth:
-        yield (
-            "Baseline",
-            f"{report.growth.baseline}, {counted(report.growth.total.old or 0, 'byte')}",
-        )
-    binary = sizes.binary
-    yield (
-        "File",
-        f"{counted(binary.installed, 'byte')}; the total compresses to {binary.compressed:,}",
-    )
-    yield "RAM", counted(sizes.ram.total, "byte")
+    sizes, binary, footprint = report.sizes, report.sizes.binary, report.sizes.footprint
+    if growth := report.growth:
+        yield "Baseline", f"{growth.baseline}, {counted(growth.total.old or 0, 'byte')}"
+    yield "File", f"{binary.installed:,} bytes; the total compresses to {binary.compressed:,}"
+    yield "Reserves", f"{counted(sizes.ram.total, 'byte')} of RAM"
     backends = f"; {', '.join(sorted(sizes.backends))}" if sizes.backends else ""
     yield "Registers", counted(len(sizes.operators), "operator") + backends
     attributed = percent(sizes.total - sizes.parts.get(UNATTRIBUTED, 0), sizes.total)
-    yield "Attributed", f"{attributed or 'nothing'}, by {sizes.footprint.method}"
-    if sizes.footprint.shortfall:
-        yield (
-            "Lower bounds",
-            f"the bytes of operators and models, since {sizes.footprint.shortfall}",
-        )
+    yield "Attributed", f"{attributed or 'nothing'}, by {footprint.method}"
+    if footprint.shortfall:
+        yield "Lower bounds", f"the bytes of operators and models, since {footprint.shortfall}"
     if report.unjudged:
         yield "Not judged", "; ".join(report.unjudged)
 

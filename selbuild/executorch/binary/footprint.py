@@ -62,6 +62,7 @@ def measure(
 
     return Footprint(
         dict(shares),
+        frozenset(user for ledger in ledgers for user in ledger.roots),
         " and ".join(evidence) or "what stripping left",
         has_symbols,
         PRIM_OPERATORS,
