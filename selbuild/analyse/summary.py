@@ -5,15 +5,39 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
-from selbuild.analyse.nodes import NodeUse, node_uses
 from selbuild.diagnostics import SelbuildError, did_you_mean, error, quoted
 from selbuild.model.build import Build, Target
 from selbuild.model.dtype import DType, in_code_order
 from selbuild.model.memory import WIDTHS, Pools, by_model, together
 from selbuild.model.operator import Operator, namespace_of
 from selbuild.model.selection import Selection, Source, as_source
-from selbuild.model.selector import Selector
+from selbuild.model.selector import UNLISTED_NODES, Selector
 from selbuild.runtime import Context
+
+
+@dataclass(frozen=True)
+class NodeUse:
+    backend: str
+    # Its kind, then the datatypes of its values: `Gelu(fp32) -> fp32`.
+    node: str
+    models: tuple[str, ...]
+
+    @property
+    def kind(self) -> str:
+        return self.node.partition("(")[0]
+
+    @property
+    def datatypes(self) -> str:
+        return self.node.partition("(")[2].replace(")", "")
+
+
+def node_uses(merged: Selector) -> tuple[NodeUse, ...]:
+    return tuple(
+        NodeUse(backend, node, models)
+        for backend, nodes in merged.delegate_nodes.items()
+        for node, models in nodes.items()
+        if node != UNLISTED_NODES
+    )
 
 
 @dataclass(frozen=True)

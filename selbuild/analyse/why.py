@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Literal
 
-from selbuild.analyse.nodes import NodeUse, node_uses
+from selbuild.analyse.summary import NodeUse, node_uses
 from selbuild.diagnostics import SelbuildError, error
 from selbuild.model.build import Build, Target
 from selbuild.model.dtype import DType

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from selbuild.analyse.check import CheckReport
 from selbuild.diagnostics import counted, listed
 from selbuild.model.finding import Finding
-from selbuild.report.document import Cell, Document, Section, verdict
-from selbuild.report.findings import finding_json
+from selbuild.report.document import Cell, Document, Section, finding_json, verdict
 from selbuild.runtime import runtime_named
 
 

@@ -3,8 +3,7 @@
 from collections import Counter
 
 from selbuild.analyse.diagnose import Diagnosis
-from selbuild.report.document import Cell, Document, verdict
-from selbuild.report.findings import finding_json
+from selbuild.report.document import Cell, Document, finding_json, verdict
 
 _SAVE_LINES = "# Save these lines as one more input, such as extra.yaml:\n"
 _ASK_FOR_LINES = "With --format yaml -o extra.yaml, it writes the lines that mend the selection."

@@ -5,8 +5,15 @@ from collections import Counter
 from selbuild.analyse.diff import Change, DiffReport
 from selbuild.diagnostics import counted, listed
 from selbuild.report.check import blamed, reservation
-from selbuild.report.document import Cell, Document, Section, by_columns, names_cell, verdict
-from selbuild.report.findings import finding_json
+from selbuild.report.document import (
+    Cell,
+    Document,
+    Section,
+    finding_json,
+    names_cell,
+    table,
+    verdict,
+)
 
 _KINDS = {
     "unrestricted": "Kept whole",
@@ -57,16 +64,13 @@ def _section(title: str, changes: list[Change]) -> Section:
     changes.sort(key=lambda change: list(_SIGNS).index(change.status))
     counts = Counter(change.status for change in changes)
     tally = ", ".join(f"{count:,} {status}" for status, count in counts.items())
-    columns = {
-        "name": [Cell(f"{_SIGNS[c.status]} {c.name}", "name") for c in changes],
-        "details": [Cell(_details(change)) for change in changes],
-        # Not all the users of a changed operator have a part in the change.
-        "models": [names_cell(() if c.status == "changed" else c.models, 2) for c in changes],
-    }
-    return by_columns(title, tally, columns)
+    return table(title, tally, map(_row, changes))
 
 
-def _details(change: Change) -> str:
-    if change.status != "changed":
-        return ", ".join(change.gained or change.lost)
-    return ", ".join([*(f"+{t}" for t in change.gained), *(f"-{t}" for t in change.lost)])
+def _row(change: Change) -> dict[str, Cell]:
+    name = Cell(f"{_SIGNS[change.status]} {change.name}", "name")
+    details, models = change.gained or change.lost, change.models
+    if change.status == "changed":
+        details = (*(f"+{t}" for t in change.gained), *(f"-{t}" for t in change.lost))
+        models = ()  # Not all the users of an operator have a part in its change.
+    return {"name": name, "details": Cell(", ".join(details)), "models": names_cell(models, 2)}

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Literal
 
 from selbuild.diagnostics import listed, printable
@@ -92,10 +93,11 @@ class Document:
         return self.headline.kind in ("good", "bad")
 
 
-def by_columns(title: str, remark: str, columns: Mapping[str, Sequence[Cell]]) -> Section:
-    """A table of those columns that hold anything."""
-    shown = {name: cells for name, cells in columns.items() if any(cell.text for cell in cells)}
-    return Section(title, remark, list(shown), list(zip(*shown.values(), strict=True)))
+def table(title: str, remark: str, rows: Iterable[Mapping[str, Cell]]) -> Section:
+    """Each row has its cells by their columns' titles. A column that holds nothing is left out."""
+    rows = list(rows)
+    header = [name for name in (rows[0] if rows else ()) if any(row[name].text for row in rows)]
+    return Section(title, remark, header, [[row[name] for name in header] for row in rows])
 
 
 def verdict(sentence: str, is_good: bool, names: Collection[str] = ()) -> Cell:
@@ -112,11 +114,6 @@ def names_cell(names: Sequence[str], most: int | None = None) -> Cell:
     return Cell(listed(names, most or len(names)), names=names[:most])
 
 
-def datatypes_cell(datatypes: str) -> Cell:
-    """A node's `fp32, const fp32 -> fp32`, which breaks only between its values."""
-    return Cell(datatypes, names=re.split(", | (?=->)", datatypes))
-
-
 def is_cut(rows: Collection[object], most: int | None) -> bool:
     return most is not None and len(rows) >= most + _WORTH_HIDING
 
@@ -126,3 +123,43 @@ def word_spans(text: str, names: Collection[str] = ()) -> list[tuple[int, int]]:
     spaced = sorted({printable(name) for name in names if " " in name}, key=len, reverse=True)
     word = "|".join([*map(re.escape, spaced), r"and [\d,]+ more", "[^ ]"])
     return [match.span() for match in re.finditer(f"(?:{word})+", text)]
+
+
+def by_code(findings: Sequence[Finding]) -> Iterator[tuple[list[Finding], str | None]]:
+    """The findings of each code, and their fix if they share one."""
+    for _, group in groupby(findings, lambda finding: (finding.severity, finding.code)):
+        section = list(group)
+        fixes = {finding.fix for finding in section}
+        yield section, fixes.pop() if len(fixes) == 1 else None
+
+
+def all_sections(document: Document) -> Iterator[Section]:
+    """Its sections, and then a table of the findings of each code."""
+    yield from document.sections
+    for findings, shared_fix in by_code(document.findings):
+        rows = (
+            {
+                "problem": code(f.message, f.subject) if f.subject else Cell(f.message),
+                "models": names_cell(f.models, 4),
+                "builds": names_cell(f.builds if document.names_builds else (), 4),
+                "place": Cell(str(f.locations[0]), "name"),
+                "fix": Cell("" if shared_fix else f.fix),
+            }
+            for f in findings
+        )
+        first = findings[0]
+        title = f"{first.title} ({len(findings):,})"
+        yield replace(
+            table(title, f"{first.severity} {first.code}", rows),
+            kind="error" if first.severity == "error" else "alert",
+            footnote=f"Fix: {shared_fix}" if shared_fix else "",
+        )
+
+
+def finding_json(finding: Finding) -> dict[str, object]:
+    keys = ("severity", "code", "subject", "message", "fix", "models", "builds")
+    locations = [
+        {"path": place.path, "line": place.line or None, "column": place.column or None}
+        for place in finding.locations
+    ]
+    return {key: getattr(finding, key) for key in keys} | {"locations": locations}

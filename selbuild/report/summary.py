@@ -1,10 +1,12 @@
 """The inspect report."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import groupby
 
-from selbuild.analyse.summary import ModelUse, Summary, by_namespace
+from selbuild.analyse.summary import ModelUse, NodeUse, Summary, by_namespace
 from selbuild.diagnostics import counted, listed
 from selbuild.model.operator import Operator
 from selbuild.report.document import (
@@ -13,30 +15,39 @@ from selbuild.report.document import (
     Cell,
     Document,
     Section,
-    datatypes_cell,
     is_cut,
     names_cell,
+    table,
 )
 from selbuild.runtime import runtime_named
 
 # In a cell of a report that is cut short.
 _NAMES = 3
 _SEE_MORE = "see them with --all, or narrow with --match or --model"
+_RAM = "bytes; each pool's upper bound, on 32-bit / 64-bit targets"
+
+# The cells that say which models use something.
+_Users = Callable[[Sequence[str]], dict[str, Cell]]
 
 
 def summary_document(summary: Summary, most: int | None) -> Document:
     """With `most`, each section has about so many rows, and each cell a few names."""
     links = {"backend": summary.delegates, "library": summary.library_users}
     others = {"class": summary.custom_classes, "feature": summary.build_features}
+    users = partial(_users, [model.name for model in summary.models], most)
+    unrestricted = [
+        [Cell(entry.what), Cell(entry.why, "faint"), names_cell(entry.inputs, most and _NAMES)]
+        for entry in summary.unrestricted
+    ]
     sections = [
-        _unrestricted(summary, most),
+        Section("Left unrestricted", "", ["kept", "because", "by"], unrestricted, "alert"),
         _models(summary, most),
-        _memory(summary),
-        _named("To link", "backends and kernel libraries", links, summary, most),
-        *_operators(summary, most),
-        *_nodes(summary, most),
+        table("RAM", _RAM, (_memory(model) for model in summary.models if model.memory)),
+        table("To link", "backends and kernel libraries", _named(links, users)),
+        *_operators(summary, most, users),
+        *node_sections(summary.nodes, users),
         _grid(summary, most),
-        _named("Classes and features", "", others, summary, most),
+        table("Classes and features", "", _named(others, users)),
     ]
     return Document(
         "inspect",
@@ -134,63 +145,46 @@ def _figures(summary: Summary, most: int | None) -> Iterator[tuple[str, str]]:
     yield "Unrestricted", few if len(kept) <= 2 else f"{len(kept):,} things, listed below"
 
 
-def _unrestricted(summary: Summary, most: int | None) -> Section:
-    rows = [
-        [Cell(entry.what), Cell(entry.why, "faint"), names_cell(entry.inputs, most and _NAMES)]
-        for entry in summary.unrestricted
-    ]
-    return Section("Left unrestricted", "", ["kept", "because", "by"], rows, "alert")
-
-
 def _models(summary: Summary, most: int | None) -> Section:
     models = list(summary.models)
     remark = "what the build would lose without each"
     if is_cut(models, most):
         models.sort(key=lambda m: (-len(m.own_operators), -len(m.own_kernel_dtypes), m.name))
         remark = "those that add most on their own come first"
-    largest = max((len(model.operators) for model in models), default=0) or 1
+    widest = max((len(model.operators) for model in models), default=0) or 1
     is_dated = any(model.oldest_release for model in models)
-    rows = [
-        [
-            Cell(model.name, "name"),
-            *([Cell(model.oldest_release or "?")] if is_dated else []),
-            Cell(f"{len(model.operators):,}", "number", len(model.operators) / largest),
-            *([Cell(f"{len(model.nodes):,}", "number")] if summary.nodes else []),
-            _own(model, most),
-        ]
+    rows = (
+        {
+            "model": Cell(model.name, "name"),
+            "since": Cell((model.oldest_release or "?") if is_dated else ""),
+            "operators": Cell(f"{len(model.operators):,}", "number", len(model.operators) / widest),
+            "nodes": Cell(f"{len(model.nodes):,}" if summary.nodes else "", "number"),
+            "alone adds": _own(model, most),
+        }
         for model in models
-    ]
-    counts = ["operators", *["nodes"] * bool(summary.nodes)]
-    return Section("Models", remark, ["model", *["since"] * is_dated, *counts, "alone adds"], rows)
+    )
+    return table("Models", remark, rows)
 
 
-def _memory(summary: Summary) -> Section:
-    rows = [
-        [
-            Cell(model.name, "name"),
-            Cell(f"{model.memory[32].planned:,}", "number"),
-            Cell(" / ".join(f"{pools.method:,}" for pools in model.memory.values()), "number"),
-            Cell(" / ".join(f"{pools.temporary:,}" for pools in model.memory.values()), "number"),
-            names_cell(model.uncounted, _NAMES),
-        ]
-        for model in summary.models
-        if model.memory
-    ]
-    header = ["model", "planned", "method pool", "temporary pool", "not counted"]
-    width = None if any(model.uncounted for model in summary.models) else -1
-    remark = "bytes; each pool's upper bound, on 32-bit / 64-bit targets"
-    return Section("RAM", remark, header[:width], [row[:width] for row in rows])
+def _memory(model: ModelUse) -> dict[str, Cell]:
+    widths = model.memory.values()
+    return {
+        "model": Cell(model.name, "name"),
+        "planned": Cell(f"{model.memory[32].planned:,}", "number"),
+        "method pool": Cell(" / ".join(f"{pools.method:,}" for pools in widths), "number"),
+        "temporary pool": Cell(" / ".join(f"{pools.temporary:,}" for pools in widths), "number"),
+        "not counted": names_cell(model.uncounted, _NAMES),
+    }
 
 
 def _own(model: ModelUse, most: int | None) -> Cell:
     parts, names = list(model.own_links), list(model.own_classes_and_features)
-    if own := model.own_operators:
-        cell = names_cell([name.removeprefix("aten::") for name in own], most and _NAMES)
-        parts.append(f"{counted(len(own), 'operator')}: {cell.text}")
-        names += cell.names
-    if model.own_nodes:
-        cell = names_cell(list(dict.fromkeys(use.kind for use in model.own_nodes)), most and _NAMES)
-        parts.append(f"{counted(len(model.own_nodes), 'node')}: {cell.text}")
+    for noun, own in (
+        ("operator", [name.removeprefix("aten::") for name in model.own_operators]),
+        ("node", [use.kind for use in model.own_nodes]),
+    ):
+        cell = names_cell(list(dict.fromkeys(own)), most and _NAMES)
+        parts += [f"{counted(len(own), noun)}: {cell.text}"] if own else []
         names += cell.names
     kernels: defaultdict[str, list[str]] = defaultdict(list)
     for kernel, dtype in model.own_kernel_dtypes:
@@ -208,7 +202,7 @@ def _own(model: ModelUse, most: int | None) -> Cell:
     return Cell("; ".join(parts), names=names) if parts else Cell("nothing", "faint")
 
 
-def _operators(summary: Summary, most: int | None) -> Iterator[Section]:
+def _operators(summary: Summary, most: int | None, users: _Users) -> Iterator[Section]:
     has_flags = _has_flags(summary)
     legend = "; R root, T training, * all overloads" if has_flags else ""
     for namespace, operators in by_namespace(summary.operators).items():
@@ -216,30 +210,26 @@ def _operators(summary: Summary, most: int | None) -> Iterator[Section]:
         if is_cut(operators, most):
             operators = sorted(operators, key=lambda op: (-len(op.debug_info or ()), op.name))
             remark += ", most used first"
-        rows = [
-            [
-                Cell(operator.name.removeprefix(f"{namespace}::"), "name"),
-                *([Cell(_marks(operator), "mark")] if has_flags else []),
-                *_users(operator.debug_info or (), summary, most),
-            ]
+        rows = (
+            {
+                "operator": Cell(operator.name.removeprefix(f"{namespace}::"), "name"),
+                "": Cell(_marks(operator) if has_flags else "", "mark"),
+                **users(operator.debug_info or ()),
+            }
             for operator in operators
-        ]
-        header = ["operator", *([""] if has_flags else []), *_user_titles(most)]
-        yield Section(f"Operators in {namespace}", remark + legend, header, rows)
+        )
+        yield table(f"Operators in {namespace}", remark + legend, rows)
         legend = ""
 
 
-def _nodes(summary: Summary, most: int | None) -> Iterator[Section]:
-    for backend, uses in groupby(summary.nodes, lambda use: use.backend):
-        rows = [
-            [
-                Cell(use.kind, "name"),
-                datatypes_cell(use.datatypes),
-                *_users(use.models, summary, most),
-            ]
-            for use in uses
-        ]
-        yield Section(f"Nodes in {backend}", "", ["node", "datatypes", *_user_titles(most)], rows)
+def node_sections(nodes: Iterable[NodeUse], users: _Users) -> Iterator[Section]:
+    def row(use: NodeUse) -> dict[str, Cell]:
+        # `fp32, const fp32 -> fp32` breaks only between its values.
+        datatypes = Cell(use.datatypes, names=re.split(", | (?=->)", use.datatypes))
+        return {"node": Cell(use.kind, "name"), "datatypes": datatypes, **users(use.models)}
+
+    for backend, uses in groupby(nodes, lambda use: use.backend):
+        yield table(f"Nodes in {backend}", "", map(row, uses))
 
 
 def _marks(operator: Operator) -> str:
@@ -247,17 +237,13 @@ def _marks(operator: Operator) -> str:
     return "".join(mark if flag else "·" for mark, flag in zip("RT*", flags, strict=True))
 
 
-def _user_titles(most: int | None) -> list[str]:
-    return ["models", "used by"] if most is None else ["used by"]
-
-
-def _users(names: Sequence[str], summary: Summary, most: int | None) -> list[Cell]:
+def _users(everyone: list[str], most: int | None, names: Sequence[str]) -> dict[str, Cell]:
     """A whole report names every model, so that a search for one finds all its rows."""
     if most is None:
-        return [Cell(f"{len(names):,}", "number"), names_cell(names)]
-    if len(names) == len(summary.models) > 2 and list(names) == [m.name for m in summary.models]:
-        return [Cell(f"all {len(names):,} models", "faint")]
-    return [names_cell(names, most and _NAMES)]
+        return {"models": Cell(f"{len(names):,}", "number"), "used by": names_cell(names)}
+    if len(names) > 2 and list(names) == everyone:
+        return {"used by": Cell(f"all {len(names):,} models", "faint")}
+    return {"used by": names_cell(names, _NAMES)}
 
 
 def _dtype_columns(summary: Summary) -> list[str]:
@@ -283,15 +269,8 @@ def _grid(summary: Summary, most: int | None) -> Section:
 
 
 def _named(
-    title: str,
-    remark: str,
-    by_kind: Mapping[str, Mapping[str, Sequence[str]]],
-    summary: Summary,
-    most: int | None,
-) -> Section:
-    rows = [
-        [Cell(name, "name"), Cell(kind, "faint"), *_users(users, summary, most)]
-        for kind, names in by_kind.items()
-        for name, users in names.items()
-    ]
-    return Section(title, remark, ["name", "kind", *_user_titles(most)], rows)
+    by_kind: Mapping[str, Mapping[str, Sequence[str]]], users: _Users
+) -> Iterator[dict[str, Cell]]:
+    for kind, names in by_kind.items():
+        for name, models in names.items():
+            yield {"name": Cell(name, "name"), "kind": Cell(kind, "faint"), **users(models)}

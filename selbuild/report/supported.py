@@ -1,5 +1,6 @@
 """The supported-operators page."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -11,12 +12,28 @@ from selbuild.analyse.supported import (
     SupportedOperator,
     SupportedOperators,
 )
+from selbuild.catalog.schema import VARIADIC, Argument, Schema
 from selbuild.diagnostics import counted
 from selbuild.model.dtype import DType, in_code_order
 from selbuild.model.operator import base_name, namespace_of
-from selbuild.report.document import Cell, Document, Section, by_columns, code
-from selbuild.report.signature import signature
+from selbuild.report.document import Cell, Document, Section, code, table
 from selbuild.runtime import runtime_named
+
+_TYPE_NAMES = {
+    "Device": "device",
+    "DeviceIndex": "int",
+    "Dimname": "str",
+    "Layout": "layout",
+    "MemoryFormat": "memory_format",
+    "QScheme": "qscheme",
+    "Scalar": "number",
+    "ScalarType": "dtype",
+    "SymBool": "bool",
+    "SymFloat": "float",
+    "SymInt": "int",
+}
+_WORD = re.compile(r"[\w.]+")
+_SUFFIX = re.compile(r"\?|\[\d*\]")
 
 
 def supported_document(supported: SupportedOperators) -> Document:
@@ -50,12 +67,7 @@ def supported_document(supported: SupportedOperators) -> Document:
 
 def _sections(supported: SupportedOperators) -> Iterator[Section]:
     for title, operators in supported.sections.items():
-        columns = {
-            "operator": [_name(op) for op in operators],
-            "signature": [code(_signature(op, title)) for op in operators],
-            "dtypes": [Cell(_dtypes(op, supported)) for op in operators if not supported.is_binary],
-        }
-        section = by_columns(title, "", columns)
+        section = table(title, "", (_row(operator, title, supported) for operator in operators))
         is_custom = title not in (METHODS, FUNCTIONS, UNSORTED, BUILTINS)
         yield replace(section, title=f"Namespace {title}", name=title) if is_custom else section
     for backend, nodes in supported.backends.items():
@@ -75,10 +87,8 @@ def _introduction(supported: SupportedOperators) -> Iterator[Cell]:
         yield Cell(f"This {runtime.title} build leaves no operator out. The catalog knows {count}.")
     else:
         yield Cell(f"A model may call {count} in this {runtime.title} build.")
-    for title, names in (
-        ("Kernel libraries", supported.libraries),
-        ("Backends", supported.backends),
-    ):
+    links = {"Kernel libraries": supported.libraries, "Backends": supported.backends}
+    for title, names in links.items():
         if names:
             yield code(f"{title}: {', '.join(sorted(names))}.", *names)
     if supported.internal:
@@ -119,9 +129,13 @@ def _introduction(supported: SupportedOperators) -> Iterator[Cell]:
         )
 
 
-def _name(operator: SupportedOperator) -> Cell:
-    name = operator.name
-    return code(f"{name} and its overloads", name) if operator.is_family else Cell(name, "name")
+def _row(op: SupportedOperator, section: str, supported: SupportedOperators) -> dict[str, Cell]:
+    family = code(f"{op.name} and its overloads", op.name)
+    return {
+        "operator": family if op.is_family else Cell(op.name, "name"),
+        "signature": code(_signature(op, section)),
+        "dtypes": Cell("" if supported.is_binary else _dtypes(op, supported)),
+    }
 
 
 def _signature(operator: SupportedOperator, section: str) -> str:
@@ -144,3 +158,37 @@ def _dtypes(operator: SupportedOperator, supported: SupportedOperators) -> str:
 
 def _names(dtypes: Iterable[DType]) -> str:
     return ", ".join(dtype.name for dtype in dtypes) or "none"
+
+
+def signature(callee: str, schema: Schema, *, skip_self: bool = False) -> str:
+    """`Tensor.add(other: Tensor, *, alpha: number = 1) -> Tensor`."""
+    words: list[str] = []
+    for argument in schema.arguments[skip_self:]:
+        if argument.keyword_only and "*" not in words:
+            words.append("*")
+        default = "" if argument.default is None else f" = {argument.default}"
+        is_variadic = argument.type == VARIADIC
+        words.append("*args" if is_variadic else f"{argument.name}: {_type(argument)}{default}")
+    results = ", ".join(map(_type, schema.returns))
+    if len(schema.returns) != 1:
+        results = f"tuple[{results}]" if results else "None"
+    return f"{callee}({', '.join(words)}) -> {results}"
+
+
+def _type(argument: Argument) -> str:
+    """`list[Tensor | None]` for `Tensor?[]`."""
+    written = _WORD.sub(_python_name, argument.without_alias().type)
+    # Inside `Dict(...)` and tuples, the schema's own notation stays.
+    head, bracket, tail = written.rpartition(")")
+    suffixes = _SUFFIX.findall(tail)
+    spelled = head + bracket + _SUFFIX.sub("", tail)
+    if spelled.startswith(("Dict(", "(")):
+        container, _, members = spelled[:-1].partition("(")
+        spelled = f"{container.lower() or 'tuple'}[{members}]"
+    for suffix in suffixes:
+        spelled = f"{spelled} | None" if suffix == "?" else f"list[{spelled}]"
+    return spelled
+
+
+def _python_name(word: re.Match[str]) -> str:
+    return _TYPE_NAMES.get(word[0], word[0].removeprefix("__torch__."))

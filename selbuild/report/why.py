@@ -9,15 +9,8 @@ from selbuild.analyse.why import Use, WhyReport
 from selbuild.diagnostics import counted
 from selbuild.formats.dependency_graph import BASE, ROOT
 from selbuild.model.need import Reason
-from selbuild.report.document import (
-    Cell,
-    Document,
-    Section,
-    by_columns,
-    datatypes_cell,
-    names_cell,
-    verdict,
-)
+from selbuild.report.document import Cell, Document, Section, names_cell, table, verdict
+from selbuild.report.summary import node_sections
 from selbuild.runtime import runtime_named
 
 _LINKS = {
@@ -49,12 +42,8 @@ def why_document(report: WhyReport) -> Document:
         "nodes": report.nodes,
         "near_names": report.near_names,
     }
-    sections = [*_subject_sections(report)]
-    for backend, group in groupby(report.nodes, lambda use: use.backend):
-        rows = [
-            [Cell(u.kind, "name"), datatypes_cell(u.datatypes), names_cell(u.models)] for u in group
-        ]
-        sections.append(Section(f"Nodes in {backend}", "", ["node", "datatypes", "models"], rows))
+    nodes = node_sections(report.nodes, lambda models: {"models": names_cell(models)})
+    sections = [*_subject_sections(report), *nodes]
     return Document("why", verdict(_verdict(report), report.is_needed), data, sections=sections)
 
 
@@ -70,9 +59,7 @@ def _verdict(report: WhyReport) -> str:
 def _subject_sections(report: WhyReport) -> Iterator[Section]:
     if report.kind == "operator":
         for operator, uses in groupby(report.uses, lambda use: use.operator):
-            rows = [_details(use, report) for use in uses]
-            columns = {title: [row[title] for row in rows] for title in rows[0]}
-            yield replace(by_columns(operator, "", columns), name=operator)
+            yield replace(table(operator, "", (_details(u, report) for u in uses)), name=operator)
         return
     if report.kind == "backend":
         models = sorted({model for use in report.uses for model in use.models})

@@ -11,7 +11,7 @@ from support import FIXTURES, operator, package_dir, write
 
 from selbuild import Selector, read_selection, supported_operators
 from selbuild.catalog.schema import Schema
-from selbuild.report.signature import signature
+from selbuild.report.supported import signature
 
 CUSTOM = FIXTURES / "custom/my_ops.py"
 PORTABLE = package_dir("executorch") / "kernels/portable/functions.yaml"

@@ -4,8 +4,7 @@ import os
 from collections import Counter
 
 from selbuild.diagnostics import Location, listed, printable
-from selbuild.report.document import Document
-from selbuild.report.findings import by_code
+from selbuild.report.document import Document, by_code
 
 # Annotations of one severity, in one step.
 _SHOWN = 10
@@ -18,9 +17,8 @@ def render(document: Document) -> str:
     for grid in (section for section in document.sections if section.kind == "grid"):
         rows = ([cell.text for cell in row] for row in grid.rows[:_SUMMARY_ROWS])
         summary += (" | ".join(row) for row in (grid.header, *rows))
-        summary += [f"and {len(grid.rows) - _SUMMARY_ROWS:,} more"] * (
-            len(grid.rows) > _SUMMARY_ROWS
-        )
+        if hidden := grid.rows[_SUMMARY_ROWS:]:
+            summary.append(f"and {len(hidden):,} more")
     for section, _ in by_code(findings):
         subjects = dict.fromkeys(finding.subject or finding.message for finding in section)
         title = section[0].title

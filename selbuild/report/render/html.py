@@ -7,8 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from selbuild.diagnostics import printable
-from selbuild.report.document import IMPLIED, Cell, Document, Section, word_spans
-from selbuild.report.findings import all_sections
+from selbuild.report.document import IMPLIED, Cell, Document, Section, all_sections, word_spans
 
 
 def render(document: Document) -> str:

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from selbuild.diagnostics import printable
-from selbuild.report.document import Cell, Document, Section
-from selbuild.report.findings import all_sections
+from selbuild.report.document import Cell, Document, Section, all_sections
 
 # GitHub refuses a comment of more than 65,536 characters, and a job may post two verdicts in one.
 _VERDICT_ROOM = 26_000

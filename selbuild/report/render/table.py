@@ -1,18 +1,19 @@
-"""A section for the terminal.
+"""Paragraphs and sections for the terminal. A word too long for the window runs past its edge.
 
-Tables are measured and wrapped here, because rich's fold or cut a word that is wider than its
+They are measured and wrapped here, because rich folds or cuts a word that is wider than its
 column. A name that is split cannot be copied, nor found with grep.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
+from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.text import Text
 
-from selbuild.report.document import IMPLIED, USED, Cell, Section
-from selbuild.report.render.paragraph import Paragraph, longest_word, plain, unbroken, wrapped
+from selbuild.diagnostics import printable
+from selbuild.report.document import IMPLIED, USED, Cell, Section, word_spans
 
 _BAR, _RULE, _BAR_WIDTH = "━", "─", 8
 _GAP = 2
@@ -22,6 +23,57 @@ _ASCII = str.maketrans({USED: "x", IMPLIED: "o", "·": ".", _BAR: "=", _RULE: "-
 _MARK_STYLES = {USED: "green", IMPLIED: "yellow", "R": "green", "T": "magenta", "*": "yellow"}
 _STYLES = {"name": "bold", "faint": "dim", "good": "green", "bad": "bold red"}
 _TITLES = {"alert": "bold yellow", "error": "bold red"}
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Users' text, with no markup, emoji code or control character acted on."""
+    return Text(printable(text), style)
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    """`prefix` starts the first line; the other lines are indented by `indent`, or as far."""
+
+    prefix: str | Text
+    text: Text
+    indent: int = 0
+    # The names in `text`, so that one with a space in it stays on one line too.
+    names: Collection[str] = ()
+
+    @property
+    def least_width(self) -> int:
+        return max(self.indent, len(self.prefix)) + longest_word(self.text, self.names)
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        width, indent = options.max_width, max(self.indent, len(self.prefix))
+        lines = wrapped(self.text, width - len(self.prefix), width - indent, self.names)
+        for number, line in enumerate(lines):
+            yield unbroken(Text.assemble(" " * indent if number else self.prefix, line))
+
+
+def wrapped(text: Text, first_width: int, width: int, names: Collection[str] = ()) -> list[Text]:
+    if text.cell_len <= first_width:
+        return [text]
+    characters, room = text.plain, first_width
+    # Where each line starts and ends.
+    edges, start, end = [], 0, 0
+    for word_start, word_end in word_spans(characters, names):
+        if end > start and cell_len(characters[start:word_end]) > room:
+            edges += [end, word_start]
+            start, room = word_start, width
+        end = word_end
+    return list(text.divide(edges))[::2]
+
+
+def longest_word(text: Text, names: Collection[str] = ()) -> int:
+    characters = text.plain
+    return max((cell_len(characters[a:b]) for a, b in word_spans(characters, names)), default=0)
+
+
+def unbroken(line: Text) -> Text:
+    """`line`, which rich will neither wrap nor cut."""
+    line.no_wrap, line.overflow = True, "ignore"
+    return line
 
 
 @dataclass(frozen=True)
@@ -45,12 +97,8 @@ class TextSection:
 
 
 def _table(section: Section, glyphs: dict[int, str], width: int) -> Iterator[RenderableType]:
-    columns = [
-        _Column(title, cells, glyphs, section.kind == "grid")
-        for title, cells in zip(
-            section.header or [""], zip(*section.rows, strict=True), strict=False
-        )
-    ]
+    titled = zip(section.header or [""], zip(*section.rows, strict=True), strict=False)
+    columns = [_Column(title, cells, glyphs, section.kind == "grid") for title, cells in titled]
     room = width - _GAP * (len(columns) - 1)
     if section.kind != "grid" and sum(column.wants for column in columns) > room:
         columns[0].narrow(min(room // 2, room - sum(column.needs for column in columns[1:])))
@@ -151,30 +199,22 @@ def _text(cell: Cell, glyphs: dict[int, str], digits: int) -> Text:
 def _fitted(grid: Section, width: int) -> Iterator[Section]:
     """A grid too wide for the terminal as several, each with the rows that have a mark in it."""
     remaining = [i for i in range(1, len(grid.header)) if any(row[i].text for row in grid.rows)]
-    if any(_width(_columns(grid, [index])) > width for index in remaining):
+
+    def part(indices: list[int]) -> Section:
+        rows = [row for row in grid.rows if any(row[index].text for index in indices)]
+        header = [grid.header[index] for index in (0, *indices)]
+        return replace(grid, header=header, rows=[[row[i] for i in (0, *indices)] for row in rows])
+
+    def fits(indices: list[int]) -> bool:
+        section = part(indices)
+        columns = zip(section.header, *([c.text for c in row] for row in section.rows), strict=True)
+        widths = [max(plain(text).cell_len for text in set(column)) for column in columns]
+        return sum(widths) + _GAP * len(indices) <= width
+
+    if not all(fits([index]) for index in remaining):
         yield grid
         return
     while remaining:
-        count = len(remaining)
-        while _width(_columns(grid, remaining[:count])) > width:
-            count -= 1
-        yield _columns(grid, remaining[:count])
+        count = next(n for n in range(len(remaining), 0, -1) if fits(remaining[:n]))
+        yield part(remaining[:count])
         remaining = remaining[count:]
-
-
-def _columns(grid: Section, indices: Sequence[int]) -> Section:
-    rows = [row for row in grid.rows if any(row[index].text for index in indices)]
-    return replace(
-        grid,
-        header=[grid.header[index] for index in (0, *indices)],
-        rows=[[row[index] for index in (0, *indices)] for row in rows],
-    )
-
-
-def _width(grid: Section) -> int:
-    columns = zip(grid.header, zip(*grid.rows, strict=True), strict=True)
-    widths = [
-        max(plain(t).cell_len for t in {title, *(c.text for c in cells)})
-        for title, cells in columns
-    ]
-    return sum(widths) + _GAP * (len(widths) - 1)

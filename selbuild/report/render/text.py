@@ -9,10 +9,8 @@ from rich.text import Text
 
 from selbuild.diagnostics import listed, printable
 from selbuild.model.finding import Finding
-from selbuild.report.document import Cell, Document
-from selbuild.report.findings import by_code
-from selbuild.report.render.paragraph import Paragraph, plain, unbroken
-from selbuild.report.render.table import TextSection
+from selbuild.report.document import Cell, Document, by_code
+from selbuild.report.render.table import Paragraph, TextSection, plain, unbroken
 
 _WIDEST_PANEL, _PANEL_EDGES = 100, 4
 _COLOURS = {"error": "red", "warning": "yellow", "good": "green", "bad": "red"}
