@@ -79,8 +79,8 @@ def gaps(
 ) -> Iterator[Answer]:
     """The nodes of `source` that may reach the `dropped` parts of `build`, or of a binary."""
     nodes = set(source.selector.nodes(backend.name))
-    if build and build.release and build.release != context.release:
-        context = replace(context, release=build.release, checkout=None)
+    if build and build.release and not context.checkout:
+        context = replace(context, release=build.release)
     if build and not build.has_own_rules:  # `dropped_file` does not list the kinds that go too.
         kinds = map(backend.kind, nodes)
         dropped |= unreached(backend, as_source(build.selector), context).intersection(kinds)
@@ -91,7 +91,8 @@ def gaps(
         fix = REBUILD if build else f"if its release has {kind}, {REBUILD}"
         yield Finding("node-missing", node, message, fix, source, parts=frozenset([kind]))
     if why_not := backend.uncovered(context):
-        if build and build.has_own_rules and nodes <= build.selector.nodes(backend.name).keys():
+        is_served = build and nodes <= build.selector.nodes(backend.name).keys()
+        if build and build.release and is_served and not context.checkout:
             return  # It was cut for these, by rules that were read from its sources.
         yield Unjudged(f"what {backend.title} needs, since {why_not}")
     releases = None if build and build.release else backend.possible_releases(dropped)

@@ -5,17 +5,15 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.cmake.contents import Contents
 from selbuild.executorch.cmake.edits import Edits, is_replaceable
 from selbuild.executorch.cmsis_nn.variants import CALLS, MARK, MVE, NAME, unreached
-from selbuild.executorch.digest import sealed
 from selbuild.formats.cpp import BANNER
 from selbuild.formats.cpp_outline import without_comments
 from selbuild.formats.text import read_text
 from selbuild.model.selector import Selector
 
-__all__ = ["NAME", "cut", "with_variants_dropped"]
+__all__ = ["NAME", "cut", "dropped_variants"]
 
 _LIBRARY, _KERNELS = "cmsis-nn", "backends/cortex_m/ops"
 # Digests of what the rules were read from: the revisions that ExecuTorch 1.2 to 1.5 pin, and the
@@ -47,17 +45,6 @@ def dropped_variants(
     return {NAME: dropped} if dropped else {}
 
 
-def with_variants_dropped(
-    edits: Edits, contents: Contents, build: ExecuTorchBuild
-) -> ExecuTorchBuild:
-    if not (dropped := unreached(build.selector)):
-        return build
-    if reason := _obstacle(contents):
-        edits.say(f"{NAME} is left whole, since {reason}")
-        return build
-    return sealed(build.model_copy(update={"dropped": build.dropped | {NAME: dropped}}))
-
-
 def _obstacle(contents: Contents) -> str | None:
     description, checkout = contents.description, contents.checkout
     if not (checkout and description.compiled([_LIBRARY])):
@@ -76,17 +63,21 @@ def _obstacle(contents: Contents) -> str | None:
 
 def cut(edits: Edits, contents: Contents, dropped: frozenset[str]) -> None:
     for source, path in _sources(contents):
-        with_mve, without = (
-            "".join(
-                f'#define {name}(...) (selbuild_abort("{MARK}{name}{core}"), {name}(__VA_ARGS__))\n'
-                for name in CALLS[path.name]
-                if name + core in dropped
-            )
-            for core in (MVE, "")
-        )
-        stubs = f"#ifdef ARM_MATH_MVEI\n{with_mve}#else\n{without}#endif"
-        edits.wrap(_LIBRARY, source, path, _STUB + stubs)
+        edits.wrap(_LIBRARY, source, path, stubs(path.name, dropped))
     edits.say(f"{NAME} keeps only the convolutions that these shapes reach")
+
+
+def stubs(file: str, dropped: frozenset[str]) -> str:
+    """To come before `file`. The call that follows a stub is dead, so nothing links to it."""
+    with_mve, without = (
+        "".join(
+            f'#define {name}(...) (selbuild_abort("{MARK}{name}{core}"), {name}(__VA_ARGS__))\n'
+            for name in CALLS[file]
+            if name + core in dropped
+        )
+        for core in (MVE, "")
+    )
+    return f"{_STUB}#ifdef ARM_MATH_MVEI\n{with_mve}#else\n{without}#endif"
 
 
 def _sources(contents: Contents) -> list[tuple[str, Path]]:
