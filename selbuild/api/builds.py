@@ -69,9 +69,12 @@ def diff(
     new: BuildLike,
     *,
     exclude: Exclude = (),
+    keep: Iterable[str] = (),
     **options: Unpack[Options],
 ) -> DiffReport:
     """The report behind `selbuild diff`. Each side is a build or any input.
+
+    `keep` is for a side that is inputs.
 
     Raises SelbuildError if one of the files cannot be read.
     """
@@ -81,7 +84,7 @@ def diff(
     with all_problems() as step:
         for value in (old, new):
             with step():
-                sides.append(read_build(value, options.get("target"), exclude))
+                sides.append(read_build(value, options.get("target"), exclude, keep))
         with step():
             context = _context((), sides, options)
     before, after = sides

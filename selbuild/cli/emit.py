@@ -1,13 +1,16 @@
-"""`selbuild emit`."""
+"""The commands that a build runs."""
 
+import subprocess
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import click
 
 from selbuild.cli import options
+from selbuild.cli.output import Output
 from selbuild.cli.run import Run
-from selbuild.diagnostics import Location, counted, error, printable
+from selbuild.diagnostics import Location, SelbuildError, counted, error, printable
 
 
 @options.command(
@@ -40,11 +43,10 @@ from selbuild.diagnostics import Location, counted, error, printable
 @click.option("--cmake-build", type=options.ANY_PATH, hidden=True)
 @options.shared
 @click.option("-q", "--quiet", is_flag=True, help="Print only warnings and errors.")
-def command(run: Run, directory: Path, check: bool, depfile: Path | None, quiet: bool) -> None:
+def emit_command(run: Run, directory: Path, check: bool, depfile: Path | None, quiet: bool) -> None:
     """Write the files that make a runtime's build leave out the rest."""
     from selbuild.api.emit import generate, generate_for_cmake
-    from selbuild.formats.depfile import depfile_text
-    from selbuild.formats.writer import under, write_files
+    from selbuild.formats.writer import depfile_text, under, write_files
     from selbuild.inputs.overwrite import protect_emitted, protect_inputs, protect_result
 
     selection = run.select()
@@ -84,3 +86,42 @@ def _check(run: Run, files: dict[Path, str]) -> None:
         run.report(error("stale", "it is out of date", Location(str(p)), hint) for p in stale)
         run.exit_with_findings()
     run.status(f"{counted(len(files), 'file')} up to date")
+
+
+@options.command("cmake-dir", "cmake-dir")
+def cmake_dir_command(run: Run) -> None:
+    """Print the directory that holds the CMake module.
+
+    Give it to CMake as selbuild_DIR for find_package(selbuild), or include Selbuild.cmake from it.
+    """
+    directory = Path(__file__).absolute().parent.parent / "cmake"
+    run.result(f"{directory.as_posix()}\n")
+
+
+@options.command("cmake-link", "cmake-link needs.yaml 0 -- c++ app.o -o app")
+@click.argument("needs")
+@click.argument("slots", type=int)
+@click.argument("link", nargs=-1, required=True)
+def cmake_link_command(output: Output, needs: str, slots: int, link: tuple[str, ...]) -> None:
+    """Run LINK, and fail if what it wrote lacks NEEDS, or overfills a registry of SLOTS."""
+    try:
+        status = subprocess.call(link)
+    except OSError as problem:
+        raise click.UsageError(f"cannot run {link[0]}: {problem.strerror}") from None
+    if status:
+        click.get_current_context().exit(status)
+    from selbuild.executorch.cmake.linked_app import judge_app
+    from selbuild.inputs.context import make_context
+    from selbuild.inputs.selection import read_selection
+
+    for path in [path for option, path in pairwise(link) if option == "-o"][-1:]:
+        try:
+            sources = read_selection(needs).sources
+            context = make_context(sources, target="executorch", aten="none")
+            summary, problems = judge_app(Path(path), sources, slots, context)
+        except SelbuildError as unread:
+            summary, problems = f"{path} is not checked: {unread.diagnostics[0].message}", []
+        output.result(printable(f"selbuild: {summary}") + "\n")
+        if problems:
+            output.report(problems)
+            output.exit_with_findings()

@@ -15,11 +15,16 @@ from selbuild.cli.output import COULD_NOT_RUN, discard
 from selbuild.cli.run import Run
 from selbuild.diagnostics import SelbuildError, did_you_mean, error, quoted
 
-# Each is `command` in the module of its name, imported only when it runs.
-COMMANDS = (
-    *("merge", "emit", "inspect", "check", "diff", "why", "diagnose", "size"),
-    *("training", "schema", "ops", "compat", "cmake-dir"),
-)
+# Each with its module, which is imported only when it runs.
+COMMANDS = {
+    "merge": "selections",
+    "emit": "emit",
+    "inspect": "selections",
+    **dict.fromkeys(("check", "diff", "diagnose", "size"), "builds"),
+    **dict.fromkeys(("why", "training", "schema", "ops"), "selections"),
+    "compat": "compat",
+    "cmake-dir": "emit",
+}
 # CMake runs it, and no user does.
 _LINK_LAUNCHER = "cmake-link"
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
@@ -31,8 +36,8 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in (*COMMANDS, _LINK_LAUNCHER):
-            module = importlib.import_module(f"selbuild.cli.{cmd_name.replace('-', '_')}")
-            found: click.Command = module.command
+            module = importlib.import_module(f"selbuild.cli.{COMMANDS.get(cmd_name, 'emit')}")
+            found: click.Command = getattr(module, f"{cmd_name.replace('-', '_')}_command")
             return found
         if ctx.resilient_parsing or cmd_name.startswith("-"):
             return None

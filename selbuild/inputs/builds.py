@@ -65,13 +65,15 @@ def read_builds(
     return list(builds.values())
 
 
-def read_build(value: BuildLike, target: Target | None, exclude: Exclude = ()) -> BuildInput:
+def read_build(
+    value: BuildLike, target: Target | None, exclude: Exclude = (), keep: Iterable[str] = ()
+) -> BuildInput:
     """For a command that takes one. Nothing is ambiguous then, so a folder of inputs is that."""
     if isinstance(value, Selection | Selector):
         return read_builds(value, target)[0]
     value = os.fspath(value)
     if emitted_directory(Path(value)) or not is_build(value, exclude):
-        return _read(value, target, exclude)
+        return _read(value, target, exclude, keep)
     first, *others = builds = _builds(value, target, exclude)
     # ABIs that register the same are one build.
     if any(
@@ -136,7 +138,9 @@ def _release(value: str) -> tuple[str, str] | None:
     return (runtime, release) if mark and runtime in TARGETS else None
 
 
-def _read(name: str, target: Target | None, exclude: Exclude = ()) -> BuildInput:
+def _read(
+    name: str, target: Target | None, exclude: Exclude = (), keep: Iterable[str] = ()
+) -> BuildInput:
     if release := _release(name):
         held = runtime_named(release[0]).published(release[1])
         _require_runtime(target, [held.target], name)
@@ -150,7 +154,7 @@ def _read(name: str, target: Target | None, exclude: Exclude = ()) -> BuildInput
         return _read_directory(name, directory / LOCK_PATH, headers, target)
     if os.path.isfile(path) and classify(path).role == "lock":
         return _read_directory(name, path, {}, target)
-    return BuildInput(display_path(name), read_selection(name, exclude=exclude))
+    return BuildInput(display_path(name), read_selection(name, exclude=exclude, keep=keep))
 
 
 def _require_runtime(target: Target | None, offered: Sequence[Target], name: str) -> None:

@@ -1,15 +1,27 @@
-"""From INPUT arguments to the selection that every command works on."""
+"""From INPUT arguments and `--keep` to the selection that every command works on."""
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from selbuild.diagnostics import Diagnostic, listed, note, warning
+from selbuild.diagnostics import (
+    Diagnostic,
+    SelbuildError,
+    did_you_mean,
+    error,
+    listed,
+    note,
+    quoted,
+    warning,
+)
+from selbuild.executorch.backends import BACKENDS
 from selbuild.formats.mentions import Mentions
 from selbuild.formats.text import STDIN, StrPath, as_paths
 from selbuild.inputs.folders import Exclude, as_exclusions
 from selbuild.inputs.paths import InputPaths
 from selbuild.inputs.sources import Progress, read_sources
 from selbuild.model.frozen import as_list
+from selbuild.model.names import malformed_name, operator_name
+from selbuild.model.operator import shared_operator
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
 from selbuild.model.union import merge_sources, merge_warnings
@@ -68,8 +80,6 @@ def read_selection(
 
 def _room(entries: Iterable[str]) -> Iterator[Source]:
     for entry in dict.fromkeys(entries):
-        from selbuild.inputs.keep import kept
-
         yield kept(entry)
 
 
@@ -115,3 +125,29 @@ def as_selection(value: Selection | Selector) -> Selection:
         return value
     source = Source("selector", "<selector>", "selector", value)
     return Selection(merge_sources([source]), (source,))
+
+
+DATATYPES = ("fp32", "fp16", "bf16", "int8", "int4")
+
+
+def kept(entry: str) -> Source:
+    """Of an operator, a backend, or `BACKEND:DATATYPE`. Raises SelbuildError."""
+    backend, mark, datatype = (entry := entry.strip()).partition(":")
+    if name := operator_name(entry):
+        operators = {name: shared_operator(name, True, False, "." not in name)}
+        selector = Selector(operators=operators, hides_delegates=False)
+    elif "::" in entry:
+        raise _refusal(*malformed_name(entry))
+    elif backend not in BACKENDS:
+        hint = did_you_mean(backend, BACKENDS) or "write aten::gelu.out or XnnpackBackend:int8"
+        raise _refusal(f"{quoted(backend)} is neither an operator nor a backend", hint)
+    elif mark and datatype not in DATATYPES:
+        raise _refusal(f"{quoted(datatype)} is no datatype", f"write one of {', '.join(DATATYPES)}")
+    else:
+        nodes: dict[str, tuple[str, ...]] = {f"any({datatype})": ()} if mark else {}
+        selector = Selector(delegates=frozenset([backend]), delegate_nodes={backend: nodes})
+    return Source(f"--keep {name or entry}", "--keep", "list", selector)
+
+
+def _refusal(message: str, hint: str | None) -> SelbuildError:
+    return SelbuildError(error("bad-name", f"--keep: {message}", help=hint))

@@ -57,3 +57,10 @@ def test_the_project_files_room_is_not_asked_of_shipped_builds(cli):
 def test_a_mistake_is_refused(cli, entry):
     done = cli("emit", RANKER, "--keep", entry, "-o", "gen")
     assert (done.code, "error[bad-name]: --keep" in done.err) == (2, True)
+
+
+def test_diff_takes_the_room_that_was_kept(cli):
+    model, room = FIXTURES / "models/feed_ranker.pte", ("--keep", "aten::gelu.out")
+    assert cli("emit", model, *room, "-o", "shipped").code == 0
+    assert cli("diff", "shipped", model).code == 1
+    assert cli("diff", "shipped", model, *room).code == 0

@@ -30,7 +30,7 @@ _NAMES = sorted({*SCRIPTS, *(script.partition(".")[2] for script in SCRIPTS)})
     "script", shell_complete=lambda _, __, start: [n for n in _NAMES if n.startswith(start)]
 )
 @click.argument("arguments", metavar="[FLAG]...", nargs=-1, type=click.UNPROCESSED)
-def command(run: Run, script: str, arguments: tuple[str, ...]) -> None:
+def compat_command(run: Run, script: str, arguments: tuple[str, ...]) -> None:
     """Stand in for one of ExecuTorch's or PyTorch's scripts.
 
     \b
@@ -59,7 +59,7 @@ def command(run: Run, script: str, arguments: tuple[str, ...]) -> None:
 
 
 # Whatever follows the script's name is the script's, --help included.
-command.allow_interspersed_args = False
+compat_command.allow_interspersed_args = False
 
 
 def _qualified(name: str, words: list[str]) -> str:

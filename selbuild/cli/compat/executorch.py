@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from selbuild.cli.compat.flags import Flags
-from selbuild.cli.compat.shared import (
+from selbuild.cli.compat.flags import (
+    Flags,
     Result,
     add_merge_flags,
     exactly,

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from selbuild.api.emit import generate
-from selbuild.cli.compat.flags import Flags
-from selbuild.cli.compat.shared import (
+from selbuild.cli.compat.flags import (
+    Flags,
     Result,
     add_merge_flags,
     exactly,

@@ -127,5 +127,5 @@ def test_what_is_unknown_is_described_and_keeps_everything():
 
 
 def test_other_backends_are_only_named():
-    selector = read_pte(program(tanh().payload(), backend="VulkanBackend"), "m.pte")
-    assert (selector.delegates, selector.delegate_nodes) == ({"VulkanBackend"}, {})
+    selector = read_pte(program(tanh().payload(), backend="QnnBackend"), "m.pte")
+    assert (selector.delegates, selector.delegate_nodes) == ({"QnnBackend"}, {})
