@@ -8,7 +8,6 @@ from pathlib import Path
 from selbuild.executorch.cmake.contents import Contents
 from selbuild.executorch.cmake.edits import Edits, is_replaceable
 from selbuild.executorch.cmsis_nn.variants import CALLS, MARK, MVE, NAME, unreached
-from selbuild.formats.cpp import BANNER
 from selbuild.formats.cpp_outline import without_comments
 from selbuild.formats.text import read_text
 from selbuild.model.selector import Selector
@@ -18,19 +17,16 @@ __all__ = ["NAME", "cut", "dropped_variants"]
 _LIBRARY, _KERNELS = "cmsis-nn", "backends/cortex_m/ops"
 # Digests of what the rules were read from: the revisions that ExecuTorch 1.2 to 1.5 pin, and the
 # statements in which its kernels pass their shapes on.
-_REVISIONS = {"8b1a0ed0634f381c", "191ce5f0223aa656", "8bb9afb1ee08070e"}
+_REVISIONS = {"ac89a28382cffc6e", "add8cf32ec14dc80", "2e4107dae73221c4"}
 _PASSING = {"ab83ce31c8d12b7e", "c7b2488460252740", "5bd39e39627f6ba2"}
 _PASSES = re.compile(r"[^;{}]*(?:(?:input|weight)\.size\(|_params\.|cmsis_nn_dims|ArrayRef)[^;]*")
 _CALLER = re.compile(r"\barm_\w*conv\w*_s8\s*\(|\bquantized_\w*conv2d_out\b")
 # It traps, since to log would bring in printf. A debugger finds the text in a register.
-_STUB = f"""{BANNER}\
-#include "arm_nnfunctions.h"
-#include "arm_nnsupportfunctions.h"
-
-__attribute__((noreturn, unused)) static void selbuild_abort(const char* why) {{
+_STUB = """\
+__attribute__((noreturn, unused)) static void selbuild_abort(const char* why) {
   __asm__ volatile("" : : "r"(why));
   __builtin_trap();
-}}
+}
 """
 
 
@@ -63,12 +59,14 @@ def _obstacle(contents: Contents) -> str | None:
 
 def cut(edits: Edits, contents: Contents, dropped: frozenset[str]) -> None:
     for source, path in _sources(contents):
-        edits.wrap(_LIBRARY, source, path, stubs(path.name, dropped))
+        # Each source has one public function, which makes the calls, and ends with it.
+        before, public, rest = read_text(path).partition("\narm_cmsis_nn_status arm_")
+        edits.rewrite(_LIBRARY, source, path, before + stubs(path.name, dropped) + public + rest)
     edits.say(f"{NAME} keeps only the convolutions that these shapes reach")
 
 
 def stubs(file: str, dropped: frozenset[str]) -> str:
-    """To come before `file`. The call that follows a stub is dead, so nothing links to it."""
+    """Macros for the calls in `file`. The call that follows a stub is dead, so nothing links to it."""
     with_mve, without = (
         "".join(
             f'#define {name}(...) (selbuild_abort("{MARK}{name}{core}"), {name}(__VA_ARGS__))\n'
@@ -77,7 +75,7 @@ def stubs(file: str, dropped: frozenset[str]) -> str:
         )
         for core in (MVE, "")
     )
-    return f"{_STUB}#ifdef ARM_MATH_MVEI\n{with_mve}#else\n{without}#endif"
+    return f"\n{_STUB}#ifdef ARM_MATH_MVEI\n{with_mve}#else\n{without}#endif"
 
 
 def _sources(contents: Contents) -> list[tuple[str, Path]]:

@@ -25,7 +25,8 @@ def shape_class(operator: str, values: Iterable[tuple[int, ...]]) -> str:
         if not multiplier:
             return ""
         if (multiplier, batch, dilation) != ((1,), 1, (1, 1)):
-            return "spreading" if channels == 1 else "general"
+            by_four = (multiplier[0] % 4, batch, dilation) == (0, 1, (1, 1))
+            return ("spreading" if channels == 1 else "general") + "_by_4" * by_four
         return "3x3" if (rows, columns) == (3, 3) and max(padding) <= 1 else "plain"
     if channels != filter_channels:
         return "grouped"

@@ -20,11 +20,13 @@ _GENERAL, _GROUPED = "arm_convolve_s8", "arm_nn_mat_mult_kernel_row_offset_s8_s1
 _1X1, _STRIDED, _ROW = "arm_convolve_1x1_s8_fast", "arm_convolve_1x1_s8", "arm_convolve_1_x_n_s8"
 _3X3, _PLAIN = "arm_depthwise_conv_3x3_s8", "arm_depthwise_conv_s8_opt"
 _ANY_DEPTHWISE, _DIRECT = "arm_depthwise_conv_s8", "arm_transpose_conv_s8"
+_BY_FOUR, _BY_ONE = "depthwise_conv_s8_mult_4", "depthwise_conv_s8_generic"
 # By the source that makes the calls.
 CALLS = {
     "arm_convolve_wrapper_s8.c": (_1X1, _STRIDED, _ROW, _GENERAL),
     "arm_convolve_s8.c": (_GROUPED,),
     "arm_depthwise_conv_wrapper_s8.c": (_3X3, _PLAIN, _ANY_DEPTHWISE),
+    "arm_depthwise_conv_s8.c": (_BY_FOUR, _BY_ONE),
     "arm_transpose_conv_wrapper_s8.c": (_DIRECT, _GENERAL),
 }
 
@@ -37,6 +39,8 @@ def _both(*names: str) -> frozenset[str]:
     return _with_mve(*names).union(names)
 
 
+# With MVE, one channel that becomes many runs as an ordinary convolution.
+_AS_CONVOLUTION = _with_mve(_1X1, _STRIDED, _ROW, _GENERAL)
 _REACHED = {
     CONVOLUTION: {
         "1x1": _both(_1X1),
@@ -47,10 +51,12 @@ _REACHED = {
     },
     DEPTHWISE: {
         "3x3": _with_mve(_PLAIN) | {_3X3},
-        "plain": _both(_PLAIN),
-        "general": _both(_ANY_DEPTHWISE),
-        # With MVE, one channel that becomes many runs as an ordinary convolution.
-        "spreading": _both(_ANY_DEPTHWISE) | _with_mve(_1X1, _STRIDED, _ROW, _GENERAL),
+        # Cores without the DSP extension fall back.
+        "plain": _both(_PLAIN) | {_BY_ONE},
+        "general": _both(_ANY_DEPTHWISE, _BY_ONE),
+        "general_by_4": _both(_ANY_DEPTHWISE, _BY_FOUR),
+        "spreading": _both(_ANY_DEPTHWISE, _BY_ONE) | _AS_CONVOLUTION,
+        "spreading_by_4": _both(_ANY_DEPTHWISE, _BY_FOUR) | _AS_CONVOLUTION,
     },
     TRANSPOSED: {"direct": _both(_DIRECT), "reversed": _both(_GENERAL, _GROUPED)},
 }

@@ -37,7 +37,11 @@ def program(operator, image, weight, stride=1, padding=0, multiplier=1, dynamism
 
 
 def kept(selector, core=""):
-    return {name[4:] for name in EVERY if name + core not in variants.unreached(selector)}
+    return {
+        name.removeprefix("arm_")
+        for name in EVERY
+        if name + core not in variants.unreached(selector)
+    }
 
 
 @pytest.fixture
@@ -57,8 +61,18 @@ def load(tmp_path):
             "convolve_s8 nn_mat_mult_kernel_row_offset_s8_s16",
         ),
         ((DEPTHWISE, (1, 8, 9, 9), (1, 3, 3, 8), 1, 1), "depthwise_conv_3x3_s8"),
-        ((DEPTHWISE, (1, 8, 9, 9), (1, 3, 3, 8), 1, 2), "depthwise_conv_s8_opt"),
-        ((DEPTHWISE, (1, 1, 9, 9), (1, 3, 3, 8), 1, 1, 8), "depthwise_conv_s8"),
+        (
+            (DEPTHWISE, (1, 8, 9, 9), (1, 3, 3, 8), 1, 2),
+            "depthwise_conv_s8_opt depthwise_conv_s8_generic",
+        ),
+        (
+            (DEPTHWISE, (1, 1, 9, 9), (1, 3, 3, 8), 1, 1, 8),
+            "depthwise_conv_s8 depthwise_conv_s8_mult_4",
+        ),
+        (
+            (DEPTHWISE, (1, 2, 9, 9), (1, 3, 3, 4), 1, 1, 2),
+            "depthwise_conv_s8 depthwise_conv_s8_generic",
+        ),
         ((TRANSPOSED, (1, 16, 9, 9), (4, 3, 3, 16), 2), "transpose_conv_s8"),
         ((TRANSPOSED, (1, 17, 9, 9), (4, 3, 3, 17), 3), "transpose_conv_s8"),
     ],
@@ -95,11 +109,12 @@ def test_a_new_shape_is_a_gap(load):
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_a_stub_traps_links_to_nothing_and_names_its_variant(tmp_path, compiler):
-    write(tmp_path / "arm_nnfunctions.h", "int arm_convolve_s8(int);\n")
-    write(tmp_path / "arm_nnsupportfunctions.h", "\n")
     dropped = frozenset({"arm_convolve_s8", "arm_convolve_1x1_s8+mve"})
     code = "\nint main(int n, char** v) { return n > 1 ? arm_convolve_s8(v[1][0]) : 0; }\n"
-    write(tmp_path / "app.c", cmake.stubs("arm_convolve_wrapper_s8.c", dropped) + code)
+    write(
+        tmp_path / "app.c",
+        "int arm_convolve_s8(int);" + cmake.stubs("arm_convolve_wrapper_s8.c", dropped) + code,
+    )
     run_ok(compiler, "-Os", "-Wall", "-Wextra", "-Werror", "app.c", "-o", "app", cwd=tmp_path)
     app = tmp_path / "app"
     assert [subprocess.run([app, *more]).returncode < 0 for more in ([], ["x"])] == [False, True]
