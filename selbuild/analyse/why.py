@@ -38,10 +38,10 @@ class Use:
     operator: str
     # From what the models name to `operator`.
     chain: tuple[Step, ...]
-    is_root: bool
-    is_trained: bool
+    is_root: bool = True
+    is_trained: bool = False
     # Each dtype with its reason. None where dtypes are not restricted by operator.
-    dtypes: tuple[tuple[str, str], ...] | None
+    dtypes: tuple[tuple[str, str], ...] | None = None
     models: tuple[str, ...] = ()
     # The kernel libraries that hold `operator`.
     libraries: tuple[str, ...] = ()
@@ -148,7 +148,7 @@ def _dtype_uses(dtype: DType, source: Source, build: Build, context: Context) ->
             name = need.kernel or "every kernel"
             dtypes = ((dtype.name, reason.value),)
             chain = (Step(name, "direct"),)
-            yield Use(name, chain, True, False, dtypes, source.models_of(need.mention))
+            yield Use(name, chain, dtypes=dtypes, models=source.models_of(need.mention))
 
 
 def _library_uses(library: str, source: Source, context: Context) -> Iterator[Use]:
@@ -156,19 +156,19 @@ def _library_uses(library: str, source: Source, context: Context) -> Iterator[Us
         for name in names:
             if library in context.runtime.libraries([name], context):
                 models = source.models_of(entry.name)
-                yield Use(name, _chain(source, entry), True, False, None, models, (library,))
+                yield Use(name, _chain(source, entry), models=models, libraries=(library,))
 
 
 def _backend_uses(backend: str, source: Source) -> Iterator[Use]:
     if backend in source.selector.delegates:
-        yield Use(backend, (Step(backend, "direct"),), True, False, None, source.users_of(backend))
+        yield Use(backend, (Step(backend, "direct"),), models=source.users_of(backend))
 
 
 def _operator_uses(
     query: str, is_exact: bool, source: Source, build: Build, context: Context
 ) -> Iterator[Use]:
     if source.selector.include_all_operators:
-        yield Use(query, (Step(query, "all operators"),), True, True, None, (source.name,))
+        yield Use(query, (Step(query, "all operators"),), is_trained=True, models=(source.name,))
     for entry, names in context.operators(source):
         if entry.name == query or not (is_exact or base_name(entry.name) != query):
             wanted = [entry.name]

@@ -9,7 +9,7 @@ from string import ascii_lowercase
 from selbuild.catalog.library import Kernel, Library
 from selbuild.catalog.python.registrations import CustomOperator, read_registrations
 from selbuild.catalog.schema import Argument, Schema, is_in_place, out_variant
-from selbuild.diagnostics import SelbuildError, all_problems, error, failure
+from selbuild.diagnostics import Diagnostic, SelbuildError, error, failure, gathered
 from selbuild.formats.text import StrPath, as_paths, display_path
 from selbuild.model.operator import base_name
 
@@ -29,19 +29,16 @@ def infer_schemas(files: StrPath | Iterable[StrPath]) -> list[str]:
 
 def read_custom_operators(files: StrPath | Iterable[StrPath]) -> list[CustomOperator]:
     operators: dict[str, CustomOperator] = {}
-    with all_problems() as step:
-        found: list[CustomOperator] = []
-        for path in sorted({os.fspath(path) for path in as_paths(files)}):
-            with step():
-                found += read_registrations(path)
-        for operator in found:
-            first = operators.setdefault(operator.schema.name, operator)
-            with step():
-                if first.schema != operator.schema:
-                    message = f"{operator.schema.name} has another schema at {first.location}"
-                    raise SelbuildError(
-                        error("bad-custom-op", message, operator.location, "rename one")
-                    )
+    problems: list[Diagnostic] = []
+    for path in sorted({os.fspath(path) for path in as_paths(files)}):
+        with gathered(problems):
+            for new in read_registrations(path):
+                first = operators.setdefault(new.schema.name, new)
+                if first.schema != new.schema:
+                    message = f"{new.schema.name} has another schema at {first.location}"
+                    problems.append(error("bad-custom-op", message, new.location, "rename one"))
+    if problems:
+        raise SelbuildError(*problems)
     return [operators[name] for name in sorted(operators)]
 
 

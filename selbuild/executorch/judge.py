@@ -57,8 +57,8 @@ def _answers(
         wanted = Wanted(source, entry, names)
         slots = {name: held.slots(name) for name in names}
         lacking = [name for name in names if not slots[name]]
-        is_stock = entry.name not in replaced and not held.has_own_kernel(entry.name)
-        if is_stock and entry.name in selector.et_calls:
+        is_own = entry.name in replaced or (held.build and held.build.has_own_kernel(entry.name))
+        if entry.name in selector.et_calls and not is_own:
             answer = _without_kernel(held, refusals, wanted, bool(lacking), context)
             yield from [answer] if answer else ()
             if isinstance(answer, Finding):
@@ -175,7 +175,5 @@ def _unfit(wanted: Wanted, key: KernelKey, offered: Sequence[KernelKey]) -> Iter
             fix = "repeat the last entry of arg_meta under a new name: a key also counts the result"
         elif any([tensor.dtype for tensor in other.tensors] == dtypes for other in offered):
             reason = f"the dim orders of {reason}"
-    name = wanted.entry.name
-    yield Finding(
-        "no-fitting-kernel", name, f"{name} has no kernel for {reason}", fix, wanted.source
-    )
+    source, name = wanted.source, wanted.entry.name
+    yield Finding("no-fitting-kernel", name, f"{name} has no kernel for {reason}", fix, source)

@@ -79,8 +79,8 @@ class _ExecuTorch(Runtime[ExecuTorchBuild]):
         context: Context,
         beside: Sequence[ExecuTorchBuild] = (),
     ) -> Iterator[Answer]:
-        from selbuild.executorch.held.published import Published, PublishedRelease
         from selbuild.executorch.held.selection import Selected
+        from selbuild.executorch.held.whole import Published, PublishedRelease
         from selbuild.executorch.judge import judge
 
         if isinstance(held, ExecuTorchBuild):
@@ -94,13 +94,13 @@ class _ExecuTorch(Runtime[ExecuTorchBuild]):
         return judge(Linked(held, beside, context), sources, context)
 
     def judge_libraries(self, sources: Sequence[Source], context: Context) -> Iterator[Answer]:
-        from selbuild.executorch.held.libraries import GivenLibraries
+        from selbuild.executorch.held.whole import GivenLibraries
         from selbuild.executorch.judge import judge
 
         return judge(GivenLibraries(sources, context), sources, context)
 
     def published(self, release: str) -> Held:
-        from selbuild.executorch.held.published import PublishedRelease
+        from selbuild.executorch.held.whole import PublishedRelease
 
         return PublishedRelease(release)
 

@@ -121,7 +121,12 @@ def plan(selection: Selection, context: Context) -> Plan:
         message = f"{options} are for --target executorch"
         raise SelbuildError(error("usage", message))
     selector, diagnostics = context.exact(selection.selector)
-    build = exact_build(_with_classes(selector, context.catalog, diagnostics), diagnostics)
+    implied = (classes_of(name, context.catalog) for name in selector.operators)
+    classes = selector.custom_classes.union(*(() if is_untraced(selector) else implied))
+    if added := sorted(classes - selector.custom_classes):
+        message = f"kept the classes that selected operators take or return: {listed(added)}"
+        diagnostics.append(note("kept-for-safety", message))
+    build = exact_build(selector.model_copy(update={"custom_classes": classes}), diagnostics)
     models = model_names(selection.sources)
     return Plan(build.model_copy(update={"models": models}), tuple(diagnostics))
 
@@ -161,16 +166,6 @@ def exact_build(selector: Selector, diagnostics: list[Diagnostic]) -> PyTorchBui
         custom_classes=allowlist(with_bare_names(selector.custom_classes), "custom class"),
         build_features=allowlist(selector.build_features, "build feature"),
     )
-
-
-def _with_classes(selector: Selector, catalog: Catalog, diagnostics: list[Diagnostic]) -> Selector:
-    if is_untraced(selector):
-        return selector
-    implied = frozenset[str]().union(*(classes_of(name, catalog) for name in selector.operators))
-    if added := sorted(implied - selector.custom_classes):
-        message = f"kept the classes that selected operators take or return: {listed(added)}"
-        diagnostics.append(note("kept-for-safety", message))
-    return selector.model_copy(update={"custom_classes": selector.custom_classes | implied})
 
 
 def _registered(selector: Selector, diagnostics: list[Diagnostic]) -> tuple[str, ...]:

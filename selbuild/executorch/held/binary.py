@@ -10,7 +10,7 @@ from selbuild.executorch.held.holdings import Holdings, Slot, Wanted
 from selbuild.executorch.kernels.prim_ops import is_prim
 from selbuild.executorch.kernels.stock import OPTIMIZED, PORTABLE, library_of
 from selbuild.executorch.release.facts import in_any_release
-from selbuild.executorch.release.possible import Releases, inferred, recorded
+from selbuild.executorch.release.possible import Releases, inferred
 from selbuild.model.finding import REBUILD, Answer, Finding, Unjudged, lacking_names
 from selbuild.model.selection import Source
 from selbuild.runtime import Context
@@ -34,13 +34,10 @@ class Linked(Holdings):
             self.is_optimized = True
 
     def releases(self) -> Releases | None:
-        known = recorded(self.build) if self.build else None
+        known = super().releases()
         if known is not None or self.context.release or self.context.checkout:
             return known
         return inferred(self.binary.keys, self.binary.holds)
-
-    def has_own_kernel(self, name: str) -> bool:
-        return self.build is not None and self.build.has_own_kernel(name)
 
     def slots(self, name: str) -> Sequence[Slot]:
         return [Slot(*kernel) for kernel in self.binary.registrars.get(name, ())]
@@ -48,9 +45,8 @@ class Linked(Holdings):
     def blind_spots(self, source: Source) -> Iterator[Unjudged]:
         name = self.binary.name
         if self._is_beside_others:
-            yield Unjudged(
-                "dtypes, since it carries the digest of no lock that was given, in", name
-            )
+            what = "dtypes, since it carries the digest of no lock that was given, in"
+            yield Unjudged(what, name)
         elif self.build is None:
             yield Unjudged("dtypes, which a binary does not show, in", name)
         if not self.binary.is_linked:
@@ -94,9 +90,9 @@ class Linked(Holdings):
         return self._fix(f"{REBUILD}; if it is selected already, {_LINK_WHOLE}")
 
     def _fix(self, fix: str) -> str:
-        if not (self.binary.has_runtime or self.binary.absent_libraries):
-            return (
-                f"{self.binary.name} has no ExecuTorch runtime: build one for it, or leave it out"
-            )
-        absent = listed(self.binary.absent_libraries)
-        return f"if it is in {absent}, pass a folder that holds both; or {fix}" if absent else fix
+        binary = self.binary
+        if absent := listed(binary.absent_libraries):
+            return f"if it is in {absent}, pass a folder that holds both; or {fix}"
+        if binary.has_runtime:
+            return fix
+        return f"{binary.name} has no ExecuTorch runtime: build one for it, or leave it out"

@@ -6,7 +6,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from selbuild.executorch.build import ExecuTorchBuild
-from selbuild.executorch.release.possible import Releases
+from selbuild.executorch.release.possible import Releases, recorded
 from selbuild.model.finding import Answer, Unjudged
 from selbuild.model.kernel_key import DEFAULT_KEY
 from selbuild.model.operator import Operator
@@ -62,11 +62,7 @@ class Holdings(ABC):
 
     def releases(self) -> Releases | None:
         """Those that it may be; none for one that is not known. None leaves it to the options."""
-        return None
-
-    def has_own_kernel(self, name: str) -> bool:
-        """Whether it has a kernel for an operator that is not its release's."""
-        return False
+        return recorded(self.build) if self.build else None
 
     def flaws(self, wanted: Wanted) -> Iterable[Answer]:
         """What only this kind of evidence can show of an operator that has its slots."""

@@ -7,7 +7,6 @@ from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.held.holdings import Holdings, Slot, Wanted
 from selbuild.executorch.kernels.libraries import kernels_of
 from selbuild.executorch.kernels.stock import LIBRARIES, OPTIMIZED, PORTABLE, library_of
-from selbuild.executorch.release.possible import Releases, recorded
 from selbuild.model.finding import REBUILD, Answer, Finding, Unjudged, lacking_names
 from selbuild.model.kernel_key import DEFAULT_KEY
 from selbuild.model.selection import Source
@@ -28,12 +27,6 @@ class Selected(Holdings):
         )
         if OPTIMIZED in build.libraries | context.links:
             self.is_optimized = True
-
-    def releases(self) -> Releases | None:
-        return recorded(self.build)
-
-    def has_own_kernel(self, name: str) -> bool:
-        return self.build.has_own_kernel(name)
 
     def slots(self, name: str) -> Sequence[Slot]:
         if not self.build.has_operator(name):
