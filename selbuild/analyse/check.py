@@ -31,6 +31,8 @@ class BuildVerdict:
     links: tuple[str, ...] = ()
     # The models of which something is not judged.
     doubted: tuple[str, ...] = ()
+    # Those that another build embeds, and that are not asked of this one.
+    elsewhere: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -79,13 +81,14 @@ def check(
         diagnostics += _check_overloads(selection, context, findings)
     own = [source for source in sources if not _foreign_model(source, context)]
     selections = [held for held in builds.values() if isinstance(held, Build)]
-    everything = list(sources)
+    everything, judged = list(sources), {}
     for name, held in builds.items():
         diagnostics += _doubts(name, own, context)
         findings.extend(filter(None, (_foreign_model(s, context) for s in sources)), name)
         found, unread = embedded.get(name, ((), ()))
         inside = [model for model in found if all(model.selector != s.selector for s in own)]
         everything += inside
+        judged[name] = model_names([*sources, *inside])
         findings.extend(Unjudged("the unreadable model", model) for model in unread)
         findings.extend(context.runtime.judge(held, [*own, *inside], context, selections), name)
     if builds and not everything:
@@ -119,7 +122,8 @@ def check(
                 name,
                 findings.failed_on(name),
                 _links(held, context),
-                findings.doubted_on(name, models),
+                findings.doubted_on(name, judged[name]),
+                tuple(model for model in models if model not in judged[name]),
             )
             for name, held in builds.items()
         ),

@@ -9,11 +9,22 @@ from selbuild.model.finding import Finding
 from selbuild.report.document import Cell, Document, Section, finding_json, verdict
 from selbuild.runtime import runtime_named
 
+_RUNS, _FAILS, _NOT_ASKED = Cell("runs", "good"), Cell("FAILS", "bad"), Cell("not asked", "faint")
+
 
 def check_document(report: CheckReport) -> Document:
     builds = [build.name for build in report.builds]
-    failed = {build.name: set(build.failed) for build in report.builds}
-    runs = {name: {model: model not in failed[name] for model in report.models} for name in builds}
+    cells = {
+        build.name: dict.fromkeys(report.models, _RUNS)
+        | dict.fromkeys(build.doubted, Cell("no gap found", "good"))
+        | dict.fromkeys(build.failed, _FAILS)
+        | dict.fromkeys(build.elsewhere, _NOT_ASKED)
+        for build in report.builds
+    }
+    runs = {
+        name: {model: row[model] != _FAILS for model in report.models if row[model] != _NOT_ASKED}
+        for name, row in cells.items()
+    }
     data = {
         "version": 2,
         "passed": report.passed,
@@ -26,15 +37,7 @@ def check_document(report: CheckReport) -> Document:
         "budgets": report.budgets,
         "findings": [finding_json(finding) for finding in report.findings],
     }
-    words = {
-        build.name: dict.fromkeys(build.doubted, Cell("no gap found", "good"))
-        | dict.fromkeys(build.failed, Cell("FAILS", "bad"))
-        for build in report.builds
-    }
-    rows = [
-        [Cell(model, "name"), *(words[name].get(model, Cell("runs", "good")) for name in builds)]
-        for model in report.models
-    ]
+    rows = [[Cell(m, "name"), *(cells[name][m] for name in builds)] for m in report.models]
     names = [*report.models, *builds, *report.libraries, *report.policies]
     return Document(
         "check",

@@ -188,3 +188,9 @@ def test_an_unused_backend_owns_what_its_table_of_methods_leads_to(cli):
     found = (report(cli, "size", app, "--map", f"{app}.map") for app in (more, less))
     own, without = (sizes["backends"]["DemoBackend"]["own"] for sizes in found)
     assert own - without == pytest.approx(flash(more) - flash(less), rel=0.1)
+
+
+def test_an_embedded_model_is_not_said_to_run_on_another_build(cli):
+    against = ("--against", image("app", embedding(first=KWS)), "--against", image("plain"))
+    found = report(cli, "check", *against, code=1)
+    assert found["builds"] == {"app": {"app/first": False}, "plain": {}}
