@@ -159,6 +159,7 @@ ARGUMENTS = "('lab::f', mutates_args=())\n"
         f"@pure('lab::f')\n{FUNCTION}",
         f"{HEADER}NS = 'lab::'\nM = ['x']\n"
         f"@custom_op(f'{{NS}}f' + '.b', mutates_args=M)\n{FUNCTION}",
+        f"{HEADER}M = ['x']\n@custom_op('lab::f', mutates_args=(*M,))\n{FUNCTION}",
         f"{HEADER}def register():\n @custom_op{ARGUMENTS} {FUNCTION}register()",
         f"{HEADER}class Ops:\n @staticmethod\n @custom_op{ARGUMENTS} {FUNCTION}",
         f"{HEADER}if hasattr(torch, 'library'):\n U = T\n"
@@ -197,6 +198,7 @@ torch.library.define("lab::f", "(Tensor x,   int[2] n=[1, 2]) -> Tensor")
         "if typing.TYPE_CHECKING:\n from torch import Tensor as U\n" + op("(x: 'U') -> None"),
         "if torch.cuda.is_available():\n U = int\nelse:\n U = float\n" + op("(x: U) -> None"),
         "M = []\nM.append('x')\n" + op("(x: Tensor) -> None", "mutates_args=M"),
+        "M = ['x']\ndel M[0]\n" + op("(x: Tensor) -> None", "mutates_args=M"),
         "def bump():\n global EPS\n EPS = 1\n" + op("(x: float = EPS) -> None"),
         op("(x: int = len('a')) -> None"),
         op("(x: int = 9**9**9) -> None"),

@@ -223,8 +223,7 @@ class Module:
             case ast.Subscript(owner):
                 _forget_contents(self._value(owner, scope))
             case ast.List(items) | ast.Tuple(items) | ast.Set(items):
-                members = (self._value(item, scope) for item in items)
-                return [Unknown() if isinstance(member, list) else member for member in members]
+                return [member for item in items for member in self._members(item, scope)]
             case ast.Dict([]):
                 return []
             case ast.BinOp(left, op, right):
@@ -247,6 +246,13 @@ class Module:
             case _:
                 self._visit(ast.iter_child_nodes(node), scope)
         return Unknown()
+
+    def _members(self, item: ast.expr, scope: Scope) -> list[object]:
+        if isinstance(item, ast.Starred):
+            value = self._value(item.value, scope)
+            return value if isinstance(value, list) else [Unknown()]
+        value = self._value(item, scope)
+        return [Unknown() if isinstance(value, list) else value]
 
     def _apply(self, call: Call, scope: Scope) -> object:
         if isinstance(begun := call.function, Call):
