@@ -31,6 +31,11 @@ _INDEXING = frozenset(
         *("scatter", "scatter_add", "_local_scalar_dense"),
     )
 )
+# Any other feature is one of a backend's payload.
+_FILE_FIXES = {
+    features.OLD_CONSTANTS: "export the model again, with ExecuTorch 1.0 or newer",
+    features.UNBOUNDED: "export the model with a maximum for each dynamic dimension",
+}
 
 
 class _Unsure(Unjudged):
@@ -89,8 +94,8 @@ class Refusals:
         for feature in selector.file_features:
             if not feature.startswith((features.WEIGHTS, features.FOUND, features.WEIGHTS_FILE)):
                 why = f"the file has {feature}, and cannot be loaded"
-                refused = Refusal("unsupported-file", why, "export the model again without that")
-                yield self._offered(FILES, feature, feature, refused)
+                fix = _FILE_FIXES.get(feature, "do not delegate the operators that use it")
+                yield self._offered(FILES, feature, feature, Refusal("unsupported-file", why, fix))
 
     def _lacking(self, name: str) -> Answer | None:
         if not is_stock_operator(name) and namespace_of(name) != "aten":

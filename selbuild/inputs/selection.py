@@ -26,6 +26,8 @@ from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
 from selbuild.model.union import merge_sources, merge_warnings
 
+DATATYPES = ("fp32", "fp16", "bf16", "int8", "int4")
+
 
 def read_selection(
     inputs: StrPath | Iterable[StrPath],
@@ -67,7 +69,7 @@ def read_selection(
 
         graph = combine_graphs(graphs)
         extensions.append(lambda source: add_dependencies(source, graph))
-    given = [*read, *_room(as_list(keep))]
+    given = [*read, *map(_kept, dict.fromkeys(as_list(keep)))]
     sources = tuple(
         sorted((_extended(s, extensions) for s in given), key=lambda s: (s.name, s.path))
     )
@@ -76,11 +78,6 @@ def read_selection(
     diagnostics += merge_warnings([s for s in sources if not is_keyed or s.path != "--keep"])
     merged = merge_sources(sources)
     return Selection(merged, sources, (*diagnostics, *_idle_keys(sources, merged)), tuple(files))
-
-
-def _room(entries: Iterable[str]) -> Iterator[Source]:
-    for entry in dict.fromkeys(entries):
-        yield kept(entry)
 
 
 def _idle_keys(sources: Iterable[Source], merged: Selector) -> Iterator[Diagnostic]:
@@ -127,10 +124,7 @@ def as_selection(value: Selection | Selector) -> Selection:
     return Selection(merge_sources([source]), (source,))
 
 
-DATATYPES = ("fp32", "fp16", "bf16", "int8", "int4")
-
-
-def kept(entry: str) -> Source:
+def _kept(entry: str) -> Source:
     """Of an operator, a backend, or `BACKEND:DATATYPE`. Raises SelbuildError."""
     backend, mark, datatype = (entry := entry.strip()).partition(":")
     if name := operator_name(entry):
