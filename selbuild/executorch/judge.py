@@ -43,7 +43,7 @@ def _answers(
 ) -> Iterator[Answer]:
     selector, replaced = source.selector, kernels_of(context).replaced
     yield from held.blind_spots(source)
-    yield from refusals.of_file(source)
+    yield from (of_file := list(refusals.of_file(source)))
     yield from other_core(source, held.has_mve)
     if selector.include_all_operators and held.is_selective:
         yield lacking_every_operator(source)
@@ -80,7 +80,11 @@ def _answers(
         # The dtypes of an operator that is not there at all are no news.
         yield from dtype_gaps(held.build, source, absent, context)
         yield from _prims(held.build, source)
-    yield from _backends(held, source, context)
+    # Nor is it news that a build lacks a node which its release never had.
+    never = {a.subject for a in of_file if isinstance(a, Finding)}
+    for inside in _backends(held, source, context):
+        if not (isinstance(inside, Finding) and inside.subject in never):
+            yield inside
 
 
 def _without_kernel(

@@ -106,7 +106,8 @@ def _has_flags(summary: Summary) -> bool:
 
 
 def _headline(summary: Summary) -> str:
-    models = counted(len(summary.models), "model")
+    kept = sum(model.name.startswith("--keep ") for model in summary.models)
+    models = counted(len(summary.models) - kept, "model") + " and --keep" * bool(kept)
     operators = counted(
         len(summary.operators), "matching operator" if summary.is_filtered else "operator"
     )

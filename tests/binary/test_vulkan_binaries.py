@@ -17,7 +17,8 @@ def test_a_published_backend_fails_only_an_operator_that_it_lacks(cli, react_nat
     done = cli("check", log10, FP32, FP16, "--against", react_native / "android.so")
     assert done.code == 1
     assert "in 1 of 3 models: log10" in " ".join(done.out.split())
-    assert "node-missing" in done.out
+    assert "unsupported-node" in done.out
+    assert "node-missing" not in done.out
 
 
 def test_a_cut_backend_fails_what_it_lacks_and_passes_nothing_unjudged(cli):

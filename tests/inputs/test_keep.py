@@ -28,6 +28,7 @@ def test_an_operator_is_kept_in_every_dtype_and_reports_say_why(cli):
     assert "--keep aten::gelu.out" in json.loads(Path("gen/selbuild.lock").read_text())["models"]
     for command in (["inspect"], ["why", "gelu"]):
         assert "--keep aten::gelu.out" in cli(*command, RANKER, "--keep=aten::gelu.out").out
+    assert "1 model and --keep need" in cli("inspect", RANKER, "--keep=aten::gelu.out").out
 
 
 def test_a_backend_is_kept_for_one_datatype(cli):
