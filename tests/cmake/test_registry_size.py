@@ -5,14 +5,8 @@ import re
 import pytest
 from cmake_support import model
 from support import write
-from toy_build import CORTEX_M
+from toy_build import CORTEX_M, REGISTRATION
 
-REGISTRATION = """
-#include <executorch/extension/kernel_util/make_boxed_from_unboxed_functor.h>
-#include <executorch/kernels/portable/cpu/util/toy.h>
-static Tensor& same(Context&, const Tensor&, Tensor& out) { return out; }
-EXECUTORCH_LIBRARY(mine, "same.out", same);
-"""
 # The host stands in for a board, so that the app can be run.
 BARE_METAL = {
     "CMAKE_SYSTEM_NAME": "Generic",

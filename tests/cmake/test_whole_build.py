@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from cmake_support import DELEGATED, model, under_each_generator
 from support import run_ok, write
-from toy_build import CORTEX_M, DOUBLE, FLOAT, INT, PAD, QUANTIZED, TWICE
+from toy_build import CORTEX_M, DOUBLE, FLOAT, INT, PAD, QUANTIZED, REGISTRATION, TWICE
 
 NEG = "kernels/portable/cpu/op_neg.cpp"
 
@@ -261,3 +261,21 @@ def test_a_helper_and_blas_are_compiled_only_for_a_kernel_that_uses_them(build):
     write("models/b.yaml", model(neg_out="Float"))
     assert build.build() == ["op_neg", "product"]
     assert "single.c" in build.log
+
+
+def test_a_stock_kernel_that_registers_itself_is_compiled_only_if_it_is_selected(build):
+    for name in ("sdpa", "moe"):
+        source = REGISTRATION.replace('mine, "same', f'llama, "{name}')
+        write(f"executorch/extension/llm/custom_ops/op_{name}.cpp", source)
+    commands = """
+        file(GLOB sources extension/llm/custom_ops/*.cpp)
+        add_library(custom_ops ${sources})
+        target_link_libraries(custom_ops PRIVATE executorch_core)
+        link_whole(custom_ops)
+        target_link_libraries(executor_runner PRIVATE custom_ops)
+    """
+    build.append(commands, "executorch")
+    write("models/a.yaml", model({"llama::sdpa.out": "Float"}))
+    build.configure("executorch")
+    build.build()
+    assert build.run()[:-1] == ["llama::sdpa.out"]

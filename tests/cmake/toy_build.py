@@ -22,6 +22,12 @@ CORTEX_M = {
     "CMAKE_TRY_COMPILE_TARGET_TYPE": "STATIC_LIBRARY",
     "EXECUTORCH_BUILD_CORTEX_M": "ON",
 }
+REGISTRATION = """
+#include <executorch/extension/kernel_util/make_boxed_from_unboxed_functor.h>
+#include <executorch/kernels/portable/cpu/util/toy.h>
+static Tensor& same(Context&, const Tensor&, Tensor& out) { return out; }
+EXECUTORCH_LIBRARY(mine, "same.out", same);
+"""
 
 
 class Build:

@@ -41,9 +41,8 @@ class Contents:
         self.shipped_libraries = [name for name in generated if name in description.shipped]
         self._files: dict[str, set[Path]] = {}
         self.runtime_targets = description.linked([CORE])
-        self.kernel_targets = description.compiled(
-            description.linked(generated) - self.runtime_targets - {"executorch", *generated}
-        )
+        behind = description.linked(generated) - self.runtime_targets - {"executorch", *generated}
+        self.kernel_targets = description.compiled(behind | {LIBRARIES["llm"].target})
 
     def yamls(self, libraries: Iterable[str]) -> list[Path]:
         targets = self.description.targets

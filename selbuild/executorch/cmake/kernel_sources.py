@@ -12,8 +12,10 @@ from selbuild.executorch.dtypes import header as dtype_header
 from selbuild.executorch.dtypes.operator_needs import EVERY_DTYPE
 from selbuild.executorch.kernels.checkout import RuntimeSources
 from selbuild.executorch.kernels.code import UNITS
+from selbuild.model.operator import namespace_of
 
 _NAME = re.compile(r"[A-Za-z_]\w*")
+_REGISTERS = re.compile(r"\bEXECUTORCH_LIBRARY\b|\bregister_(?:kernels?|backend)\b")
 _BLAS = "eigen_blas"
 _BLAS_CALL = re.compile(
     r"\bi?[sdcz]{1,2}(?:(?:g[eb]|[st][ybpr]|h[ebp])(?:[ms][mv]|r\w{0,2})"
@@ -106,8 +108,16 @@ def _unused(
         return set(), []
     description, code = contents.description, sources.code
     units = {path for path in contents.kernel_files if path.suffix in UNITS}
+    # ExecuTorch's own sources that register themselves, but nothing that is selected.
+    idle = {
+        path
+        for path in units & sources.stock
+        if 0 < len(_REGISTERS.findall(contents.code[path])) <= len(code.registered[path])
+        and not any(build.has_operator(name) for name, _ in code.registered[path])
+    }
     # These are compiled whatever they define.
-    kept = contents.registering_files | (contents.code.keys() - units)
+    registering = {path for path in units if _REGISTERS.search(contents.code[path])}
+    kept = (registering - idle) | (contents.code.keys() - units)
     for name, target in description.compiled(contents.users).items():
         is_fixed = name not in contents.kernel_targets
         kept |= {path for source, path in target.files() if is_fixed or not is_replaceable(source)}
@@ -137,6 +147,10 @@ def _unused(
     helpers = sources.stock if description.apps else frozenset()
     optional = {path for path in units - kept if path in helpers or code.exports(path) & kernels}
     exports = {path: code.exports(path) if path in optional else set() for path in units}
+    for path in idle - kept:
+        # A namespace in the macro only looks like an export. With none at all, a file would stay.
+        namespaces = {namespace_of(name) for name, _ in code.registered[path]}
+        exports[path] = code.exports(path) - namespaces | {path.name}
     return unreached(exports, code.mentions, wanted), reasons
 
 
