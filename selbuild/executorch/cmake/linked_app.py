@@ -20,14 +20,19 @@ def judge_app(
     """One line about it, and what is sure to stop it. Raises SelbuildError if it is unreadable."""
     binary = read_binaries(path)[0]
     held, place = ExecuTorchBinary(binary), Location(str(path))
+
+    def is_gone(name: str) -> bool:
+        """It may register a name that it holds in an unseen way, or load a library that does."""
+        text = name.encode() + b"\0"
+        return not (held.absent_libraries or any(image.holds(text) for image in binary.images))
+
     problems = []
     for found in context.runtime.judge(held, needs, context):
         if not isinstance(found, Finding):
             continue
         if found.code == "duplicate-kernel":
             problems.append(error(found.code, found.message, place, found.fix))
-        # What is not here may be in a library that it loads.
-        elif found.code in ("operator-missing", "backend-missing") and not held.absent_libraries:
+        elif found.code in ("operator-missing", "backend-missing") and is_gone(found.subject):
             message = f"{found.subject} is selected, but lost at the link"
             problems.append(error("lost-at-link", message, place, _LINK_WHOLE))
     kernels, slots = sum(map(len, held.keys.values())), slots or DEFAULT_SLOTS
