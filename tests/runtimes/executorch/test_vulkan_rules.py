@@ -1,5 +1,8 @@
 """The rules that are read from a checkout, on a small backend written in the real one's manner."""
 
+import json
+from pathlib import Path
+
 import pytest
 from executorch.backends.vulkan.runtime.gen_vulkan_spv import SPVGenerator
 from support import package_dir, write
@@ -107,3 +110,12 @@ def test_names_are_those_that_the_wheels_generator_makes():
     names = {v["NAME"] for variants in generator.shader_template_params.values() for v in variants}
     assert shader_names(folder) == names
     assert len(names) > 1000
+
+
+def test_the_stored_rules_keep_all_that_the_real_backend_asked_for():
+    """Recorded on lavapipe at ExecuTorch cff6f4dd32, with the device's answers varied."""
+    traces = json.loads(Path(__file__).with_name("vulkan_traces.json").read_text())
+    stored = rules.stored_rules("1.5")
+    for trace in traces:
+        assert not set(trace["asked"].split()).difference(*map(stored.reached, trace["nodes"]))
+    assert len(traces) > 100
