@@ -113,7 +113,8 @@ def load(path: StrPath) -> Selector:
         name: operator.model_copy(update={"debug_info": source.models_of(name)})
         for name, operator in source.selector.operators.items()
     }
-    return source.selector.model_copy(update={"operators": operators})
+    memory = tuple(method.of(source.name) for method in source.selector.memory)
+    return source.selector.model_copy(update={"operators": operators, "memory": memory})
 
 
 def as_selection(value: Selection | Selector) -> Selection:

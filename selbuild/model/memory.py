@@ -40,6 +40,10 @@ class MethodMemory(NamedTuple):
     # The backends and kernels that may allocate more for themselves.
     uncounted: tuple[str, ...]
 
+    def of(self, model: str = "") -> "MethodMemory":
+        """With `model` recorded, unless one already is."""
+        return self._replace(model=self.model or model)
+
     def pools(self, width: int, release: str | None = None) -> Pools:
         at = WIDTHS.index(width)
         lasting = (self.early if is_early(release) else self.lasting)[at]

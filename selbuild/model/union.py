@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from selbuild.diagnostics import Diagnostic, Location, warning
 from selbuild.model.call import Call
 from selbuild.model.kernel_key import DEFAULT_KEY, KernelKey
-from selbuild.model.memory import MethodMemory
 from selbuild.model.operator import Operator, base_name, shared_operator
 from selbuild.model.selection import Source
 from selbuild.model.selector import UNLISTED_NODES, Selector
@@ -111,7 +110,7 @@ def _union(inputs: _Inputs, hides: bool) -> Selector:
             for name, models in one.file_features.items()
         ),
         traced_labels=frozenset().union(*(one.traced_labels for one in selectors)),
-        memory=tuple(sorted({method for given in inputs for method in _memory(*given)})),
+        memory=tuple(sorted({m.of(*own) for one, own in inputs for m in one.memory})),
     )
     if merged.may_hide_delegates == hides:
         return merged
@@ -123,12 +122,6 @@ def _gathered(pairs: Iterable[tuple[str, Iterable[str]]]) -> dict[str, tuple[str
     for key, values in pairs:
         found[key].update(values)
     return {key: tuple(sorted(values)) for key, values in sorted(found.items())}
-
-
-def _memory(selector: Selector, own: tuple[str, ...]) -> Iterator[MethodMemory]:
-    recorded = next((entry.debug_info for entry in selector.operators.values()), None)
-    model = min(recorded or own, default="")
-    return (method._replace(model=method.model or model) for method in selector.memory)
 
 
 def _operators(inputs: _Inputs) -> dict[str, Operator]:

@@ -17,8 +17,9 @@ from selbuild.executorch.dtypes.header import (
 )
 from selbuild.executorch.dtypes.plan import DtypePlan, resolve_dtypes
 from selbuild.executorch.dtypes.stored_table import read_op_variants
-from selbuild.executorch.dtypes.trace import is_trace, read_trace
+from selbuild.executorch.dtypes.trace import read_trace
 from selbuild.formats.cpp import string_literal
+from selbuild.inputs.classify import is_trace_log
 from selbuild.model.build import DtypeTable
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
 
@@ -185,7 +186,7 @@ def test_header_reads_back(name):
 
 def test_trace_header_reads_back_as_refusing_nothing_and_is_not_itself_a_trace():
     assert read_op_variants(trace_header(), "h").allows("add.out", DType.Short)
-    assert not is_trace(trace_header())
+    assert not is_trace_log(trace_header().encode())
 
 
 @pytest.mark.parametrize(

@@ -82,5 +82,6 @@ def test_the_list_of_functions_is_the_librarys():
     for_every_graph = "runtime|subgraph|cache|workspace|threadpool|_value|Generic|NotImplemented"
     assert {name for name in droppable() - functions if not re.search(hidden, name)} == {
         "defineScaledDotProductAttentionNode",  # In the schema, but never implemented.
+        "defineApproxGeluNode",  # Since 1.6.
     }
     assert not [name for name in functions - droppable() if not re.search(for_every_graph, name)]
