@@ -89,10 +89,12 @@ function(_selbuild_describe_target result target)
     if(NOT location)
       get_property(location TARGET ${target} PROPERTY IMPORTED_LOCATION)
     endif()
-    # As a link too, so that it is known of even where the build has yet to make it.
-    cmake_path(GET location FILENAME name)
-    list(APPEND links ${name})
-    list(APPEND items "${location}")
+    if(location)
+      # As a link too, so that it is known of even where the build has yet to make it.
+      cmake_path(GET location FILENAME name)
+      list(APPEND links ${name})
+      list(APPEND items "${location}")
+    endif()
   endif()
   _selbuild_binaries(binaries "${items}" "${LINK_DIRECTORIES};${INTERFACE_LINK_DIRECTORIES}")
 

@@ -9,6 +9,7 @@ target_compile_definitions(app PRIVATE C10_USING_CUSTOM_GENERATED_MACROS ET_LOG_
 
 add_library(executorch_core STATIC IMPORTED)
 set_property(TARGET executorch_core PROPERTY IMPORTED_LOCATION "${LIBRARIES}/libexecutorch_core.a")
+add_library(xnnpack-operators OBJECT IMPORTED)  # As installed, it has no location.
 set(whole executorch xnnpack_backend portable_ops_lib)
 set(plain portable_kernels XNNPACK xnnpack-microkernels-prod)
 if(FORGETS)
