@@ -86,9 +86,9 @@ class Code:
 
     def _decoded(self, start: int, end: int) -> Iterable[Found]:
         image = self.image
-        decoded: Iterable[Found] = (
-            self._decoder(image, start, image.read(start, end - start)) if self._decoder else ()
-        )
+        raw = self._decoder(image, start, image.read(start, end - start)) if self._decoder else ()
+        # Bytes that only look like a branch may lead below zero, where imports are numbered.
+        decoded: Iterable[Found] = (found for found in raw if found[1] >= 0)
         if image.role != "object":
             return decoded
         first, last = (bisect.bisect_left(image.code_relocations, (at,)) for at in (start, end))

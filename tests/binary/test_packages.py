@@ -63,6 +63,13 @@ def test_a_real_kernel_is_found_without_optimisation(tmp_path):
     assert "demo::cube.out" in claimed(tmp_path / "libk.so")[0]
 
 
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_and_in_an_executable(tmp_path, compiler):
+    main, app = write(tmp_path / "main.cpp", "int main() {}\n"), tmp_path / "app"
+    run_ok(compiler, *FLAGS, "-O0", "-s", main, CPP / "kernels.cpp", *LIBRARIES, "-o", app)
+    assert "demo::cube.out" in claimed(app)[0]
+
+
 def test_no_program_of_a_folder_hides_another(tmp_path):
     build("arm64", tmp_path / "top.elf")
     build("arm64", tmp_path / "1.3/app-1.3")
