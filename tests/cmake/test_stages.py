@@ -52,6 +52,17 @@ def test_an_app_that_calls_xnnpack_leaves_it_whole(build):
     assert "dropped" not in build.lock()
 
 
+def test_so_does_a_prebuilt_library_that_calls_it(build):
+    write("my app/models/a.yaml", DELEGATED)
+    call = "int xnn_create_softmax_nc_f16(); int f() { return xnn_create_softmax_nc_f16(); }"
+    run_ok("gcc", "-c", write("vendor.c", call))
+    run_ok("ar", "rcs", "my app/libvendor.a", "vendor.o")
+    build.append(
+        "target_link_libraries(app PRIVATE xnnpack_backend ${PROJECT_SOURCE_DIR}/libvendor.a)"
+    )
+    assert "left whole, since libvendor.a calls XNNPACK" in build.configure("my app", **XNNPACK)
+
+
 def test_a_second_stage_finds_the_lock_and_checks_against_it(build, cli):
     both = yaml.safe_load(DELEGATED) | model(relu_out="v1/6;0|6;0|6;0")
     both["debug_info"].append("selbuild/1 call aten::relu.out Float(0) Float(0) Float(0)")

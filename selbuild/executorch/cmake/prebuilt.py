@@ -36,6 +36,14 @@ class Prebuilt:
                 if data.find(b"register_kernel") >= 0 or data[:7] == b"!<thin>":
                     self.unclear.add(path.name)
 
+    def naming(self, pattern: bytes) -> Path | None:
+        """One that has such a symbol, and so may call it."""
+        for path in sorted(self._digests):
+            with open_buffer(path) as data:
+                if re.search(pattern, data):
+                    return path
+        return None
+
     def first_stage(self) -> tuple[Path, ExecuTorchBuild] | None:
         """The lock that they were built from, if they were. Raises SelbuildError if it is lost."""
         marked = [path for path, digests in self._digests.items() if digests]

@@ -54,7 +54,8 @@ def _obstacle(contents: Contents) -> str | None:
         for _, path in (*target.files(), *target.c_files()):
             if path.parent != checkout / _KERNELS and _CALLER.search(read_text(path)):
                 return f"{path.name} runs convolutions too"
-    return None
+    caller = contents.prebuilt.naming(rb"arm_\w{0,20}conv\w{0,30}_s8\0")
+    return f"{caller.name} runs convolutions too" if caller else None
 
 
 def cut(edits: Edits, contents: Contents, dropped: frozenset[str]) -> None:
@@ -66,7 +67,7 @@ def cut(edits: Edits, contents: Contents, dropped: frozenset[str]) -> None:
 
 
 def stubs(file: str, dropped: frozenset[str]) -> str:
-    """Macros for the calls in `file`. The call that follows a stub is dead, so nothing links to it."""
+    """Macros for the calls in `file`. A call that follows a stub is dead, and links nothing."""
     with_mve, without = (
         "".join(
             f'#define {name}(...) (selbuild_abort("{MARK}{name}{core}"), {name}(__VA_ARGS__))\n'

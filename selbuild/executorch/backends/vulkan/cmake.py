@@ -36,7 +36,8 @@ def obstacle(contents: Contents) -> str | None:
     for path, text in contents.shipped_code.items():
         if not path.is_relative_to(checkout / RUNTIME) and _GRAPH.search(text):
             return f"{path.name} uses its graphs directly"
-    return None
+    user = contents.prebuilt.naming(b"9vkcompute12ComputeGraph")
+    return f"{user.name} uses its graphs directly" if user else None
 
 
 def cut(edits: Edits, contents: Contents, dropped: frozenset[str], context: Context) -> None:

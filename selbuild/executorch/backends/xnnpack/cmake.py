@@ -44,8 +44,9 @@ def obstacle(contents: Contents) -> str | None:
     if not description.compiled([_LIBRARY]):
         return "XNNPACK is prebuilt"
     others = contents.shipped_code.keys() - contents.files_of([_BACKEND])
-    callers = sorted(path.name for path in others if _CALL.search(contents.code[path]))
-    return f"{callers[0]} calls XNNPACK too" if callers else None
+    callers = (path for path in others if _CALL.search(contents.code[path]))
+    caller = min(callers, default=None) or contents.prebuilt.naming(rb"xnn_(?:create|define)_")
+    return f"{caller.name} calls XNNPACK too" if caller else None
 
 
 def cut(edits: Edits, contents: Contents, dropped: frozenset[str], context: Context) -> None:
