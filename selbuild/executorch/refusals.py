@@ -82,6 +82,8 @@ class Refusals:
         for name in sorted(selector.delegates.difference(backend.name for backend in read)):
             yield Unjudged("what runs inside", name)
         for backend in read:
+            if backend.unjudged:
+                yield Unjudged(f"in {backend.title}:", backend.unjudged)
             for node in selector.nodes(backend.name):
                 if kind := backend.kind(node):
                     why, fix = f"{backend.title} has no {kind}", "do not delegate that operator"

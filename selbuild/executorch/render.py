@@ -35,7 +35,7 @@ def render(build: ExecuTorchBuild) -> dict[str, str]:
     for backend in selectable():
         dropped = sorted(build.dropped.get(backend.name, ()))
         files[backend.dropped_file] = "".join(f"{name}\n" for name in dropped)
-        files |= backend.files(dropped)
+        files |= backend.files(dropped, None if build.is_fitted else build.release)
     return files
 
 

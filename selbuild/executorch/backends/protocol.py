@@ -32,6 +32,8 @@ class Backend(Protocol):
     stub_text: bytes
     # A pattern for what a device logs when a dropped part is asked for, which is group `subject`.
     log_line: str
+    # What it may refuse of a kind of node that it has, where selbuild cannot tell.
+    unjudged: str = ""
 
     @property
     def whole(self) -> str:
@@ -67,8 +69,11 @@ class Backend(Protocol):
     def most_telling(self, parts: Collection[str]) -> str:
         """The one to name in a message."""
 
-    def files(self, dropped: Sequence[str], /) -> dict[str, str]:
-        """What a build needs, besides or in place of `dropped_file`; always the same paths."""
+    def files(self, dropped: Sequence[str], release: str | None) -> dict[str, str]:
+        """What a build needs, besides or in place of `dropped_file`; always the same paths.
+
+        `release` is the one whose stored rules chose `dropped`, unless a checkout's did.
+        """
 
     def advice(self, directory: Path, count: int) -> list[str]:
         """How a build without CMake uses those files."""

@@ -1,5 +1,6 @@
 """Programs for Vulkan through merge, emit, check, diff, why and diagnose."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -113,3 +114,18 @@ def test_the_script_keeps_the_wheels_generator_from_compiling_what_is_dropped(cl
     assert "conv2d_half" not in Path("made/spv.cpp").read_text()
     write("glsl/unknown.glsl", "void main() {}\n")
     assert "unknown.glsl" in subprocess.run(command, capture_output=True, text=True).stderr
+
+
+def test_the_script_refuses_sources_that_the_stored_rules_were_not_read_from(cli):
+    emit(cli, FP32)
+    write("runtime/graph/ops/impl/Clamp.cpp", 'auto name = "clamp_dynamic";\n')
+    generator = package_dir("executorch") / "backends/vulkan/runtime/gen_vulkan_spv.py"
+    command = [sys.executable, "out/vulkan/without_dropped.py", shutil.copy(generator, "runtime")]
+    assert "--runtime-src" in subprocess.run(command, capture_output=True, text=True).stderr
+
+
+def test_what_an_operator_refuses_is_named_as_not_judged(cli):
+    emit(cli, FP32)
+    done = cli("check", FP32, "--against", "out")
+    assert done.code == 0
+    assert "not judged: in Vulkan: the dtypes and arguments" in " ".join(done.out.split())

@@ -31,9 +31,10 @@ class _Vulkan(Backend):
         r" (?P<subject>[\w.]{0,500}\w)"
     )
 
+    unjudged = "the dtypes and arguments that its operators take"
+
     read_payload = staticmethod(payload.read_payload)
     kind = staticmethod(node.operator_of)
-    files = staticmethod(build_files.build_files)
     advice = staticmethod(build_files.advice)
 
     def kinds_in(self, checkout: Path) -> frozenset[str]:
@@ -68,6 +69,13 @@ class _Vulkan(Backend):
     def most_telling(self, parts: Collection[str]) -> str:
         # What moves data is the same for every operator.
         return min(parts, key=lambda n: ("nchw" in n or "no_op" in n, len(n), n))
+
+    def files(self, dropped: Sequence[str], release: str | None) -> dict[str, str]:
+        if not (dropped and release):
+            return build_files.build_files(dropped, "")
+        from selbuild.executorch.backends.vulkan.rules import stored_rules
+
+        return build_files.build_files(dropped, stored_rules(release).digest)
 
     def dropped_in(self, images: Sequence[Image], stubs: frozenset[str]) -> frozenset[str]:
         if not any(image.holds(b"Could not find ShaderInfo") for image in images):

@@ -24,10 +24,10 @@ def _template(name: str) -> str:
     return Path(__file__).with_name(f"{Path(name).name}.in").read_text("ascii")
 
 
-def build_files(dropped: Collection[str]) -> dict[str, str]:
+def build_files(dropped: Collection[str], digest: str) -> dict[str, str]:
     return {
         SHADERS: "".join(f"{name}\n" for name in dropped if not is_operator(name)),
-        SCRIPT: _template(SCRIPT),
+        SCRIPT: _template(SCRIPT).replace("@DIGEST@", digest),
         HEADER: header(filter(is_operator, dropped)),
     }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import re
 from collections.abc import Mapping
@@ -48,6 +49,8 @@ class Rules:
     # By operator, and for the copies in and out: `Sources.words`.
     words: Mapping[str, frozenset[str] | None]
     branches: frozenset[str]
+    # Of the operators' sources. The emitted script compares it with those that it is run on.
+    digest: str
 
     @cached_property
     def operators(self) -> frozenset[str]:
@@ -74,7 +77,7 @@ class Rules:
     def dumps(self) -> str:
         words = {kind: None if v is None else " ".join(sorted(v)) for kind, v in self.words.items()}
         data = {"branches": sorted(self.branches), "shaders": sorted(self.shaders), "words": words}
-        return json.dumps(data, indent=0, sort_keys=True) + "\n"
+        return json.dumps(data | {"digest": self.digest}, indent=0, sort_keys=True) + "\n"
 
 
 @lru_cache(maxsize=1024)
@@ -92,7 +95,7 @@ def stored_releases() -> list[str]:
 def stored_rules(release: str) -> Rules:
     data = json.loads((STORED / f"{release}.json").read_text("ascii"))
     words = {k: None if v is None else frozenset(v.split()) for k, v in data["words"].items()}
-    return Rules(frozenset(data["shaders"]), words, frozenset(data["branches"]))
+    return Rules(frozenset(data["shaders"]), words, frozenset(data["branches"]), data["digest"])
 
 
 def read_rules(checkout: Path) -> Rules:
@@ -108,7 +111,9 @@ def read_rules(checkout: Path) -> Rules:
     words = {k: None if v is None else frozenset(filter(is_useful, v)) for k, v in found.items()}
     spelled = (_spelled(_SUFFIXES | v, shaders) for v in words.values() if v)
     droppable = frozenset(filter(_LEFT_OVER.match, shaders)).union(*spelled)
-    return Rules(droppable, words, known_branches(checkout))
+    files = sorted((checkout / RUNTIME).glob("graph/ops/impl/**/*.cpp"), key=Path.as_posix)
+    code = b"".join(word for file in files for word in file.read_bytes().split())
+    return Rules(droppable, words, known_branches(checkout), hashlib.sha256(code).hexdigest()[:16])
 
 
 def rules_for(context: Context) -> Rules | str:

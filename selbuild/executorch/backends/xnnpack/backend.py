@@ -30,7 +30,6 @@ class _Xnnpack(Backend):
     read_payload = staticmethod(payload.read_payload)
     kinds_in = staticmethod(releases.kinds_in)
     aliases = staticmethod(aliases.aliases)
-    files = staticmethod(link_files.link_files)
     advice = staticmethod(link_files.link_advice)
 
     def kind(self, node: str, /) -> str | None:
@@ -55,6 +54,9 @@ class _Xnnpack(Backend):
     def most_telling(self, parts: Collection[str]) -> str:
         # The operator's own name says most, and a config's next most.
         return min(parts, key=lambda n: ("_create_" not in n, "_config" not in n, len(n), n))
+
+    def files(self, dropped: Sequence[str], release: str | None) -> dict[str, str]:
+        return link_files.link_files(dropped)
 
     def dropped_in(self, images: Sequence[Image], stubs: frozenset[str]) -> frozenset[str]:
         # `stubs` has the names only in binaries from a selbuild that spelled them out.
