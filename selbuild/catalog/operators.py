@@ -1,6 +1,5 @@
 """The catalog: which operators exist, with their schemas and kernels. See docs/catalog.md."""
 
-import difflib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -182,6 +181,8 @@ def _parameters(schema: Schema | None) -> list[tuple[str, str]] | None:
 
 
 def _near_bases(base: str, known: list[str]) -> list[str]:
+    import difflib
+
     # The shared `aten::` would make any two short names look alike.
     namespace, _, word = base.lower().rpartition("::")
     by_word = {n.rpartition("::")[2].lower(): n for n in known if n.startswith(f"{namespace}::")}
@@ -195,6 +196,8 @@ def _overload(name: str) -> str:
 
 
 def _by_overload(name: str, candidates: Iterable[str]) -> list[str]:
+    import difflib
+
     def distance(candidate: str) -> float:
         return -difflib.SequenceMatcher(None, _overload(name), _overload(candidate)).ratio()
 

@@ -1,6 +1,5 @@
 """The commands that a build runs."""
 
-import subprocess
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -104,6 +103,8 @@ def cmake_dir_command(run: Run) -> None:
 @click.argument("link", nargs=-1, required=True)
 def cmake_link_command(output: Output, needs: str, slots: int, link: tuple[str, ...]) -> None:
     """Run LINK, and fail if what it wrote lacks NEEDS, or overfills a registry of SLOTS."""
+    import subprocess
+
     try:
         status = subprocess.call(link)
     except OSError as problem:
