@@ -246,10 +246,10 @@ def test_a_helper_and_blas_are_compiled_only_for_a_kernel_that_uses_them(build):
     write(
         cpu / "util/product.cpp", 'extern "C" int sgemm_();\nint product() { return sgemm_(); }\n'
     )
-    write(
-        cpu / "op_neg.cpp",
-        (cpu / "op_neg.cpp").read_text() + "int product();\nstatic int x = product();",
-    )
+    header = "int product();\ninline int scaled(int by = {}) { return by * product(); }\n"
+    write(cpu / "util/product.h", header)
+    use = '#include "util/product.h"\nstatic int x = scaled();\n'
+    write(cpu / "op_neg.cpp", (cpu / "op_neg.cpp").read_text() + use)
     write("executorch/kernels/third-party/single.c", "int sgemm_(void) { return 1; }\n")
     blas = "add_library(eigen_blas third-party/single.c)\n"
     blas += "target_link_libraries(portable_kernels PUBLIC eigen_blas)"

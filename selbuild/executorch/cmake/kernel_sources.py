@@ -16,6 +16,7 @@ from selbuild.model.operator import namespace_of
 
 _NAME = re.compile(r"[A-Za-z_]\w*")
 _REGISTERS = re.compile(r"\bEXECUTORCH_LIBRARY\b|\bregister_(?:kernels?|backend)\b")
+_HEADER = re.compile(r'(\w+\.h)[>"]')
 _BLAS = "eigen_blas"
 _BLAS_CALL = re.compile(
     r"\bi?[sdcz]{1,2}(?:(?:g[eb]|[st][ybpr]|h[ebp])(?:[ms][mv]|r\w{0,2})"
@@ -151,7 +152,13 @@ def _unused(
         # A namespace in the macro only looks like an export. With none at all, a file would stay.
         namespaces = {namespace_of(name) for name, _ in code.registered[path]}
         exports[path] = code.exports(path) - namespaces | {path.name}
-    return unreached(exports, code.mentions, wanted), reasons
+    # A header's templates can hide a call, so to include a source's own header is to use it.
+    exports |= {path: names | {f"{path.stem}.h"} for path, names in exports.items() if names}
+
+    def mentions(path: Path) -> set[str]:
+        return code.mentions(path).union(_HEADER.findall(contents.code[path]))
+
+    return unreached(exports, mentions, wanted), reasons
 
 
 def _called(contents: Contents, sources: RuntimeSources, paths: Iterable[Path]) -> set[str]:
