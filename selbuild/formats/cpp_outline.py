@@ -16,6 +16,7 @@ _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(?:define[ \t]+(\w+)(.*)|.*)", re.MULTIL
 _PUNCTUATION = re.compile(rf"{_LITERAL}|[{{}}();]")
 _SCOPE = re.compile(r'(?:\bnamespace\b[\w:\s]*|\bextern\s*"C")\s*$')
 _PARENTHESES = re.compile(r"\([^()]*\)")
+_BRACED_DEFAULT = re.compile(r"=\s*\{[^{}]*\}(?=\s*[,)])")
 _TYPE = re.compile(r"\b(?:struct|class)\s+(\w+)[^>]*\{$")
 _FUNCTION = re.compile(r"\b(\w+)\s*@")
 _CONSTANT = re.compile(r"\b(\w+)\s*(?:\[\w*\]\s*)?[={]")
@@ -80,7 +81,8 @@ def _is_macro_line(code: str, start: int, end: int) -> bool:
 
 
 def _definition(text: str, is_hidden: bool) -> Definition:
-    head = (text[: text.find("{") + 1] or text).strip()
+    head = _BRACED_DEFAULT.sub("", text)
+    head = (head[: head.find("{") + 1] or head).strip()
     # A macro at this level defines what its first argument names.
     macro = _FIRST_ARGUMENT.match(head)
     nested = 1

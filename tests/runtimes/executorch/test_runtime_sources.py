@@ -9,6 +9,7 @@ from selbuild import Selector
 from selbuild.executorch.dtypes.plan import resolve_dtypes
 from selbuild.executorch.dtypes.stored_table import read_op_variants
 from selbuild.executorch.kernels.checkout import read_runtime_sources
+from selbuild.formats.cpp_outline import outline
 from selbuild.model.dtype import DType
 
 CPU = "kernels/portable/cpu"
@@ -151,3 +152,8 @@ def test_a_directory_that_is_no_checkout(cli, directory):
     assert result.code == 2
     assert "error[not-a-checkout]" in result.err
     assert not Path("gen").exists()
+
+
+def test_a_braced_default_argument_is_no_body():
+    (helper,) = (d for d in outline("int helper(Sizes s = {}) { return 1; }") if d.names)
+    assert helper.names == {"helper"}
