@@ -91,14 +91,16 @@ def test_a_second_stage_finds_the_lock_and_checks_against_it(build, cli):
     other = write("other.yaml", model(relu_out="Int"))
     assert "dtype-missing" in cli("check", other, "--against", app, "--against", installed).out
 
+    # As an embedded model does, this holds the backend's name.
+    runner = Path("executorch/examples/runner.cpp")
+    text = runner.read_text()
+    write(runner, text + '[[gnu::used, gnu::retain]] const char id[] = "XnnpackBackend";\n')
     for library, lost in {"portable_ops_lib": "relu.out", "xnnpack_backend": "Backend"}.items():
         build.configure("later", FORGETS=library)
         for _ in range(2):
             with pytest.raises(AssertionError, match=f"{lost} is selected, but lost at the link"):
                 build.build("app")
 
-    runner = Path("executorch/examples/runner.cpp")
-    text = runner.read_text()
     write(runner, text + "void direct() { relu_out(); }\n")
     assert "--keep aten::relu.out" in build.refusal("later")
     write(runner, text)

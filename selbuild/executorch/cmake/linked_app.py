@@ -21,10 +21,12 @@ def judge_app(
     binary = read_binaries(path)[0]
     held, place = ExecuTorchBinary(binary), Location(str(path))
 
-    def is_gone(name: str) -> bool:
-        """It may register a name that it holds in an unseen way, or load a library that does."""
-        text = name.encode() + b"\0"
-        return not (held.absent_libraries or any(image.holds(text) for image in binary.images))
+    def is_gone(found: Finding) -> bool:
+        # It may register a kernel's name in an unseen way. A backend's is in every embedded model.
+        is_named = any(image.holds(found.subject.encode() + b"\0") for image in binary.images)
+        return found.code == "backend-missing" or (
+            found.code == "operator-missing" and not is_named
+        )
 
     problems = []
     for found in context.runtime.judge(held, needs, context):
@@ -32,7 +34,8 @@ def judge_app(
             continue
         if found.code == "duplicate-kernel":
             problems.append(error(found.code, found.message, place, found.fix))
-        elif found.code in ("operator-missing", "backend-missing") and is_gone(found.subject):
+        # What is not here may be in a library that it loads.
+        elif not held.absent_libraries and is_gone(found):
             message = f"{found.subject} is selected, but lost at the link"
             problems.append(error("lost-at-link", message, place, _LINK_WHOLE))
     kernels, slots = sum(map(len, held.keys.values())), slots or DEFAULT_SLOTS

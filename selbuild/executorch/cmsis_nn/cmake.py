@@ -34,7 +34,7 @@ def dropped_variants(
     edits: Edits, contents: Contents, selector: Selector
 ) -> dict[str, frozenset[str]]:
     """For the plan's `Found.dropped`."""
-    dropped = unreached(selector)
+    dropped = frozenset[str]() if selector.include_all_operators else unreached(selector)
     if dropped and (reason := _obstacle(contents)):
         edits.say(f"{NAME} is left whole, since {reason}")
         return {}
