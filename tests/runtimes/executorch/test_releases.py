@@ -60,7 +60,7 @@ def checked(path, against, **options):
         (("aten::cummin.out", PLAIN), "1.5", "no-kernel", "needs 1.6"),
         (("", "", "node XnnpackBackend Cos(fp32) -> fp32"), "1.0", "unsupported-node", "needs 1.1"),
         (("", "", "node XnnpackBackend ApproxGelu(fp32) -> fp32"), "1.6", None, None),
-        (("", "", "has a tensor of 17 dimensions"), "1.6", "unsupported-file", "export"),
+        (("", "", "has a tensor of 17 dimensions"), "1.6", "unsupported-file", "do not delegate"),
         (("", "", "has constants in the old constant_buffer"), "1.3", "unsupported-file", "1.2 or"),
     ],
 )

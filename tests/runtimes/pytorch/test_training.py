@@ -192,7 +192,7 @@ def test_the_engines_operators_are_those_that_it_calls_outside_formulas():
 def test_the_documented_share_is_the_measured_one():
     table = runpy.run_path(str(ROOT / "benchmarks/backward_share.py"))["table"]
     rows = [row.split(" | ") for row in table()][2:]
-    documented = (ROOT / "docs/training.md").read_text()
+    documented = (ROOT / "docs/figures.md").read_text()
     # Convolutions take other paths on other processors; an MLP's do not.
     assert " | ".join(rows[0]) in documented
     assert all(f"{row[0]} |" in documented for row in rows)
