@@ -8,8 +8,8 @@ from typing import NamedTuple
 from selbuild.binary.image import Image, Section
 from selbuild.binary.names import readable
 from selbuild.diagnostics import SelbuildError
-from selbuild.executorch.program.memory import read_memory
-from selbuild.executorch.program.pte import FIELDS, read_pte
+from selbuild.executorch.program.memory import read_with_memory
+from selbuild.executorch.program.pte import FIELDS
 from selbuild.formats.flatbuffer import DAMAGE, Flatbuffer
 from selbuild.model.selection import Source
 
@@ -39,7 +39,7 @@ def embedded_programs(image: Image, path: str) -> Iterator[Embedded]:
 
 def _read(data: bytes, name: str, path: str) -> Source | SelbuildError:
     try:
-        selector = read_pte(data, path).model_copy(update={"memory": read_memory(data, path)})
+        selector = read_with_memory(data, path)
     except SelbuildError as problem:
         return problem
     return Source(name, path, "pte", selector)

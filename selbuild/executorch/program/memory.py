@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from selbuild.executorch.program.pte import FIELDS, INSTRUCTIONS, VALUES, _open_program
+from selbuild.executorch.program.pte import FIELDS, INSTRUCTIONS, VALUES, open_program, read_pte
 from selbuild.formats.flatbuffer import Damaged, Table, reporting_damage
 from selbuild.formats.text import Buffer
+from selbuild.model.kernel_key import MOST_DIMENSIONS
 from selbuild.model.memory import WIDTHS, ByWidth, MethodMemory
+from selbuild.model.selector import Selector
 
 # Kernels may use vector instructions on a planned buffer, and no allocation asks for more.
 ALIGNMENT = 16
@@ -28,18 +30,8 @@ SIZES = {
 # Before that, a value held its list or array in itself.
 EARLY_SIZES = SIZES | {"value": (24, 32), "list": (0, 0), "array": (0, 0)}
 _ALIGNED_TO_8 = ("int64", "value", "external tensor", "delegate")
-_MOST_DIMENSIONS = 16
 
-# Further field numbers of program.fbs.
-MEMORY_FIELDS = {
-    "Program": {"named_data": 7},
-    "ExecutionPlan": {"inputs": 3, "non_const_buffer_sizes": 8},
-    "BackendDelegate": {"compile_specs": 2},
-    "Tensor": {"sizes": 2, "shape_dynamism": 8, "extra_tensor_info": 9},
-    "Int": {"int_val": 0},
-}
-_PLAN = FIELDS["ExecutionPlan"] | MEMORY_FIELDS["ExecutionPlan"]
-_TENSOR = MEMORY_FIELDS["Tensor"]
+_PLAN, _TENSOR = FIELDS["ExecutionPlan"], FIELDS["Tensor"]
 _KIND, _CONTENT = FIELDS["EValue"]["val_type"], FIELDS["EValue"]["val"]
 # Every list has its items first, and a delegate's call has its arguments where a kernel's has.
 _ITEMS, _ARGUMENTS = FIELDS["TensorList"]["items"], FIELDS["KernelCall"]["args"]
@@ -55,13 +47,15 @@ _TOPK_ENTRY = 16
 _OWN_ALLOCATOR = 8
 
 
-def read_memory(data: Buffer, path: str) -> tuple[MethodMemory, ...]:
-    """Of a program that `read_pte` accepts."""
+def read_with_memory(data: Buffer, path: str) -> Selector:
+    """What `read_pte` gives of a program, and the memory of each method."""
+    selector = read_pte(data, path)
     with reporting_damage(path, "ExecuTorch program"):
-        root = _open_program(data, path).root
-        has_named_data = bool(root.span(MEMORY_FIELDS["Program"]["named_data"], 4))
+        root = open_program(data, path).root
+        has_named_data = bool(root.span(FIELDS["Program"]["named_data"], 4))
         plans = root.tables(FIELDS["Program"]["execution_plan"])
-        return tuple(sorted(_Loader(plan).memory(has_named_data) for plan in plans))
+        memory = tuple(sorted(_Loader(plan).memory(has_named_data) for plan in plans))
+    return selector.model_copy(update={"memory": memory})
 
 
 class _Loader:
@@ -85,7 +79,7 @@ class _Loader:
         delegates = list(plan.tables(_PLAN["delegates"]))
         lasting["delegate", len(delegates)] += 1
         for delegate in delegates:
-            specs = delegate.span(MEMORY_FIELDS["BackendDelegate"]["compile_specs"], 4)
+            specs = delegate.span(FIELDS["BackendDelegate"]["compile_specs"], 4)
             lasting["pointer", 3 * len(specs)] += 1
             self.uncounted.add(delegate.string(FIELDS["BackendDelegate"]["id"]))
         most_arguments = self._chains()
@@ -94,7 +88,7 @@ class _Loader:
         if min(buffers, default=0) < 0:
             raise Damaged("it plans a buffer of negative size")
         # The runtime passes over a temporary allocator that has no room for the highest ranks.
-        lookup = (most_arguments * (size + _MOST_DIMENSIONS) for size in SIZES["argument type"])
+        lookup = (most_arguments * (size + MOST_DIMENSIONS) for size in SIZES["argument type"])
         narrow, wide = (_rounded(max(size, self.scratch, 1)) for size in lookup)
         return MethodMemory(
             model="",
@@ -156,7 +150,7 @@ class _Loader:
         if name == "aten::topk" and len(arguments) > 2 and arguments[0] in self.ranks:
             tensor, dimension = (self.values[arguments[n]].table(_CONTENT) for n in (0, 2))
             sizes = tensor.numbers(_TENSOR["sizes"], "i") or (1,)
-            length = sizes[dimension.number(MEMORY_FIELDS["Int"]["int_val"], "q") % len(sizes)]
+            length = sizes[dimension.number(FIELDS["Int"]["int_val"], "q") % len(sizes)]
             self.scratch = max(self.scratch, _TOPK_ENTRY * length)
         elif name.partition("::")[0] not in _KNOWN or (
             name.removeprefix("cortex_m::quantized_") in _ONCE_TOOK_SCRATCH

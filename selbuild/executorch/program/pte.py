@@ -35,9 +35,17 @@ FIELDS = {
     "Buffer": {"storage": 0},
     "BackendDelegateInlineData": {"data": 0},
     "DataSegment": {"offset": 0, "size": 1},
-    "ExecutionPlan": {"name": 0, "values": 2, "chains": 5, "operators": 6, "delegates": 7},
+    "ExecutionPlan": {
+        "name": 0,
+        "values": 2,
+        "chains": 5,
+        "operators": 6,
+        "delegates": 7,
+        "inputs": 3,
+        "non_const_buffer_sizes": 8,
+    },
     "Operator": {"name": 0, "overload": 1},
-    "BackendDelegate": {"id": 0, "processed": 1},
+    "BackendDelegate": {"id": 0, "processed": 1, "compile_specs": 2},
     "BackendDelegateDataReference": {"location": 0, "index": 1},
     "Chain": {"instructions": 2},
     "Instruction": {"instr_args_type": 0, "instr_args": 1},
@@ -73,7 +81,7 @@ def read_pte(data: Buffer, path: str) -> Selector:
     if data[4:8] == _WEIGHTS:
         return _read_weights(data, path)
     with reporting_damage(path, "ExecuTorch program"):
-        program = _open_program(data, path)
+        program = open_program(data, path)
         blobs = _blobs(program)
         calls: defaultdict[str, set[Call]] = defaultdict(set)
         delegates: defaultdict[str, list[Table]] = defaultdict(list)
@@ -122,7 +130,7 @@ def _has_constant_segment(root: Table) -> bool:
     return bool(root.number(field, "I") and root.table(field).span(offsets, 8))
 
 
-def _open_program(data: Buffer, path: str) -> Flatbuffer:
+def open_program(data: Buffer, path: str) -> Flatbuffer:
     buffer = Flatbuffer(data, path)
     if data[4:8] == _BUNDLE:
         span = buffer.root.span(FIELDS["BundledProgram"]["program"])
