@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from selbuild.formats.cpp_outline import without_comments
+
 
 class Group(NamedTuple):
     bracket: str
@@ -30,9 +32,9 @@ class Function(NamedTuple):
 
 
 _TOKEN = re.compile(
-    r"""//.*|/\*[\s\S]*?\*/|(^[ \t]*\#(?:/\*[\s\S]*?\*/|.)*"""
+    r"^[ \t]*\#.*"
     r"""|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'"""
-    r"|\d[\w.']*|\w+|::|->|\.\.\.|&&|\|\||\+\+|--|<<|\#\#|[-+*/%&|^<>=!]=|\S)",
+    r"|\d[\w.']*|\w+|::|->|\.\.\.|&&|\|\||\+\+|--|<<|\#\#|[-+*/%&|^<>=!]=|\S",
     re.MULTILINE,
 )
 _DEFINE = re.compile(r"\s*#\s*define\s+(\w+)(?:\(([^)]*)\))?(.*)", re.DOTALL)
@@ -47,8 +49,8 @@ _DEEPEST_MACRO = 12
 
 
 def tokens_of(text: str) -> list[str]:
-    found = _TOKEN.findall(text.replace("\\\n", " "))
-    return [token for token in found if token and token not in _NOISE]
+    found = _TOKEN.findall(without_comments(text.replace("\\\n", " ")))
+    return [token for token in found if token not in _NOISE]
 
 
 def macro_in(token: str) -> tuple[str, Macro] | None:
