@@ -20,6 +20,7 @@ from executorch.exir import (
 )
 from executorch.exir._serialize._program import deserialize_pte_binary, serialize_pte_binary
 from executorch.exir.schema import Tensor
+from modules import Function
 from support import FIXTURES, package_dir, run_ok, write
 
 import selbuild
@@ -29,15 +30,6 @@ from selbuild.inputs.contents import read_contents
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 RANKER = FIXTURES / "models" / "feed_ranker.pte"
-
-
-class Function(torch.nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, *inputs):
-        return self.function(*inputs)
 
 
 def export(function, *inputs, **options):

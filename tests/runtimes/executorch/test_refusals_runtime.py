@@ -8,6 +8,7 @@ import pytest
 import torch
 from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge
 from executorch_cpp import CPP, FLAGS, LIBRARIES
+from modules import Function
 from support import package_dir, run_ok, write
 from torch.nn import functional
 
@@ -40,15 +41,6 @@ EXPRESSIONS = {
 }
 DTYPES = ("half", "bfloat16", "double", "int8", "long", "bool", "uint16", "cfloat")
 LAYOUTS = {"nchw": torch.contiguous_format, "nhwc": torch.channels_last}
-
-
-class Function(torch.nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, *inputs):
-        return self.function(*inputs)
 
 
 def exported(module, *inputs, **options):
