@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from selbuild.binary.names import readable
 from selbuild.binary.packages import Binary
-from selbuild.model.memory import by_model, together
+from selbuild.model.memory import by_model, together, uncounted_in
 from selbuild.model.selector import Selector
 
 _MOST_VARIABLES = 8
@@ -49,7 +49,6 @@ def ram(binary: Binary, merged: Selector, release: str | None) -> Ram:
     models = {}
     for name, methods in by_model(merged.memory).items():
         pools = together(methods, 8 * binary.images[0].word, release)
-        uncounted = tuple(sorted({other for method in methods for other in method.uncounted}))
-        models[name] = ModelRam(pools.planned, pools.method, pools.temporary, uncounted)
+        models[name] = ModelRam(pools.planned, pools.method, pools.temporary, uncounted_in(methods))
     ranked = dict(sorted(models.items(), key=lambda item: -item[1].total))
     return Ram(sections.total(), dict(sections.most_common()), dict(largest), ranked)

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from selbuild.diagnostics import SelbuildError, did_you_mean, error, quoted
 from selbuild.model.build import Build, Target
 from selbuild.model.dtype import DType, in_code_order
-from selbuild.model.memory import WIDTHS, Pools, by_model, together
+from selbuild.model.memory import WIDTHS, Pools, by_model, together, uncounted_in
 from selbuild.model.operator import Operator, namespace_of
 from selbuild.model.selection import Selection, Source, as_source
 from selbuild.model.selector import UNLISTED_NODES, Selector
@@ -226,7 +226,7 @@ def _model_uses(
             own_nodes=tuple(use for use in delegated[model] if use.models == (model,)),
             oldest_release=oldest.get(model),
             memory={width: together(own, width, context.release) for width in WIDTHS if own},
-            uncounted=tuple(sorted({name for method in own for name in method.uncounted})),
+            uncounted=uncounted_in(own),
         )
 
 

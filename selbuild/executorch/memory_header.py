@@ -6,7 +6,15 @@ from collections.abc import Iterator, Sequence
 
 from selbuild.executorch.program.memory import ALIGNMENT, EARLY_SIZES, SIZES
 from selbuild.formats.cpp import BANNER, string_literal
-from selbuild.model.memory import WIDTHS, MethodMemory, by_model, is_early, largest, together
+from selbuild.model.memory import (
+    WIDTHS,
+    MethodMemory,
+    by_model,
+    is_early,
+    largest,
+    together,
+    uncounted_in,
+)
 from selbuild.model.selection import as_source, model_names
 from selbuild.model.selector import Selector
 
@@ -69,7 +77,7 @@ def _constants(
     narrow, wide = (largest(together(load, w, release) for load in loads) for w in WIDTHS)
     for pool, *sizes in zip(narrow._fields, narrow, wide, strict=True):
         yield f"#define {prefix}_{pool.upper()}_BYTES {_by_width(*sizes)}"
-    uncounted = sorted({name for load in loads for method in load for name in method.uncounted})
+    uncounted = uncounted_in(method for load in loads for method in load)
     yield f"#define {prefix}_IS_COMPLETE {int(not uncounted)}"
     for name in uncounted:
         yield f"// Not counted: what {string_literal(name)} allocates for itself."

@@ -95,3 +95,7 @@ def together(methods: Iterable[MethodMemory], width: int, release: str | None = 
 
 def largest(pools: Iterable[Pools]) -> Pools:
     return Pools(*map(max, zip(*pools, strict=True)))
+
+
+def uncounted_in(methods: Iterable[MethodMemory]) -> tuple[str, ...]:
+    return tuple(sorted({name for method in methods for name in method.uncounted}))

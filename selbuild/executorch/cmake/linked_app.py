@@ -23,10 +23,9 @@ def judge_app(
 
     def is_gone(found: Finding) -> bool:
         # It may register a kernel's name in an unseen way. A backend's is in every embedded model.
-        is_named = any(image.holds(found.subject.encode() + b"\0") for image in binary.images)
-        return found.code == "backend-missing" or (
-            found.code == "operator-missing" and not is_named
-        )
+        if found.code == "operator-missing":
+            return not held.holds(found.subject.encode() + b"\0")
+        return found.code == "backend-missing"
 
     problems = []
     for found in context.runtime.judge(held, needs, context):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
 
 from selbuild.executorch.dtypes.rules import Rule, asked_dtypes
+from selbuild.executorch.kernels.prim_ops import PRIM_NAMESPACE
 from selbuild.model.call import Call
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType, in_code_order
 from selbuild.model.frozen import SortedSet
@@ -16,7 +17,6 @@ from selbuild.model.need import Reason
 # None for an operator that is not restricted.
 Calls = tuple[Call | KernelKey, ...] | None
 
-PRIM_NAMESPACE = "executorch_prim::"
 EVERY_DTYPE = frozenset(EXECUTORCH_DTYPES)
 UNRESTRICTED = dict.fromkeys(EXECUTORCH_DTYPES, Reason.UNRESTRICTED)
 

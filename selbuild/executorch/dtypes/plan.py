@@ -19,12 +19,12 @@ from selbuild.executorch.dtypes.labels import EARLIER_LABELS, LABELS, LAMBDA_LAB
 from selbuild.executorch.dtypes.notes import widening_notes
 from selbuild.executorch.dtypes.operator_needs import (
     EVERY_DTYPE,
-    PRIM_NAMESPACE,
     Calls,
     OperatorNeeds,
     computes_scalars,
 )
 from selbuild.executorch.dtypes.rules import ANY_RULE, RULES, KernelFacts, Rule, fitted
+from selbuild.executorch.kernels.prim_ops import PRIM_NAMESPACE
 from selbuild.model.build import DtypeTable
 from selbuild.model.dtype import DType
 from selbuild.model.names import operator_name
