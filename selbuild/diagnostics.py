@@ -58,9 +58,12 @@ class SelbuildError(Exception):
         return "\n".join(map(str, self.diagnostics))
 
 
-def failure(code: str, message: str, path: str, help: str | None = None) -> SelbuildError:
-    """The exception for one problem that concerns a whole file."""
-    return SelbuildError(error(code, message, Location(path), help))
+def failure(
+    code: str, message: str, where: Location | str | None = None, help: str | None = None
+) -> SelbuildError:
+    """The exception for one problem. `where` may be the path of a whole file."""
+    place = Location(where) if isinstance(where, str) else where
+    return SelbuildError(error(code, message, place, help))
 
 
 @contextmanager

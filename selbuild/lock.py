@@ -3,7 +3,6 @@
 Digests, and not a second rendering, because a later selbuild may word its headers differently.
 """
 
-import hashlib
 import json
 from collections.abc import Mapping
 from functools import cache
@@ -14,7 +13,7 @@ from pydantic import Field, create_model
 
 from selbuild.diagnostics import failure, listed
 from selbuild.formats.document import read_document
-from selbuild.formats.text import read_text
+from selbuild.formats.text import digest_of, read_text
 from selbuild.model.build import LOCK_PATH, Build
 from selbuild.model.dtype import DType
 from selbuild.runtime import TARGETS, runtime_named
@@ -82,8 +81,7 @@ def _migrated(data: dict[str, Any]) -> dict[str, Any]:
 
 def _digest(text: str) -> str:
     # Editors and Git hooks trim the ends of lines, which changes nothing for a build.
-    lines = "\n".join(line.rstrip() for line in text.strip().split("\n"))
-    return hashlib.sha256(lines.encode(errors="backslashreplace")).hexdigest()[:16]
+    return digest_of("\n".join(line.rstrip() for line in text.strip().split("\n")))
 
 
 def _own_digest(data: dict[str, Any]) -> str:

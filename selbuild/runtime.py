@@ -13,7 +13,7 @@ from typing_extensions import TypeVar
 
 from selbuild.catalog.operators import Catalog
 from selbuild.catalog.overloads import Naming, expand_overloads
-from selbuild.diagnostics import Diagnostic, SelbuildError, error
+from selbuild.diagnostics import Diagnostic, failure
 from selbuild.model.build import Build, Held, Kind, Target
 from selbuild.model.dtype import DType
 from selbuild.model.finding import Answer, Finding
@@ -102,7 +102,7 @@ class Runtime(Protocol[B]):
     def published(self, release: str) -> Held:
         """A release as its makers ship it. Raises SelbuildError if it is not known."""
         message = f"selbuild knows no published releases of {self.title}"
-        raise SelbuildError(error("unknown-release", message, help="pass the build instead"))
+        raise failure("unknown-release", message, help="pass the build instead")
 
     def refused(self, sources: Sequence[Source], context: Context) -> Iterable[Finding]:
         """Why no build of the run's release can run a model, whatever is selected."""
@@ -163,16 +163,14 @@ def choose_runtime(
     if len(set(built_for)) > 1:
         titles = " and ".join(runtime_named(name).title for name in TARGETS)
         hint = "take one runtime at a time, and say which with --target"
-        raise SelbuildError(
-            error("other-runtime", f"these builds are for both {titles}", help=hint)
-        )
+        raise failure("other-runtime", f"these builds are for both {titles}", help=hint)
     if built_for:
         return runtime_named(min(built_for))
     evidence = {name: runtime_named(name).evidence(sources, catalog) for name in TARGETS}
     if not may_guess and list(evidence.values()).count(Evidence.CERTAIN) != 1:
         hint = " or ".join(f"--target {name}" for name in TARGETS)
         message = "the inputs do not settle which runtime they are for"
-        raise SelbuildError(error("usage", message, help=f"pass {hint}"))
+        raise failure("usage", message, help=f"pass {hint}")
     # The later runtime wins a tie, unless nothing points to either.
     best = max(reversed(TARGETS), key=evidence.__getitem__)
     return runtime_named(best if evidence[best] else TARGETS[0])

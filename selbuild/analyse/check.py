@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from selbuild.analyse.findings import Findings
 from selbuild.analyse.policy import Budget, PolicyFile, check_policy
 from selbuild.catalog.overloads import unknown_names, written_names
-from selbuild.diagnostics import Diagnostic, Location, SelbuildError, Severity, error, warning
+from selbuild.diagnostics import Diagnostic, Location, Severity, failure, warning
 from selbuild.model.build import Build, Held, Target
 from selbuild.model.finding import Finding, Unjudged
 from selbuild.model.operator import namespace_of
@@ -93,9 +93,7 @@ def check(
         findings.extend(context.runtime.judge(held, [*own, *inside], context, selections), name)
     if builds and not everything:
         hint = "name your models, or list them under 'inputs' in the project file"
-        raise SelbuildError(
-            error("usage", "no INPUT was given, and no build embeds one", help=hint)
-        )
+        raise failure("usage", "no INPUT was given, and no build embeds one", help=hint)
     findings.extend(in_libraries or ())
     budgets: list[Budget] = []
     if policies:

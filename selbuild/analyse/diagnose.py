@@ -10,8 +10,9 @@ from selbuild.formats.log import Log
 from selbuild.formats.selector_file import dumps
 from selbuild.model.build import Build, Held, Kind, Target
 from selbuild.model.codes import CODES
-from selbuild.model.failure import LINK, SELECT, Case, Clarity, Failure, entry
+from selbuild.model.failure import LINK, SELECT, Case, Clarity, Failure
 from selbuild.model.finding import Finding
+from selbuild.model.operator import entries_of
 from selbuild.model.selection import Source
 from selbuild.model.selector import Selector
 from selbuild.model.union import merge, merge_sources
@@ -98,8 +99,12 @@ def failures_in(log: Log) -> Logged:
 
 def _failures(runtime: Runtime, log: Log) -> list[Failure]:
     found = dict.fromkeys(sorted(runtime.failures(log), key=lambda failure: failure.offset))
-    if sum(failure.clarity == Clarity.CAUSE for failure in found) > _MOST_FAILURES:
-        raise limits.exceeded("distinct failures", _MOST_FAILURES, Location(log.name))
+    limits.require(
+        sum(failure.clarity == Clarity.CAUSE for failure in found),
+        _MOST_FAILURES,
+        "distinct failures",
+        log.name,
+    )
     return list(found)
 
 
@@ -218,7 +223,7 @@ class _Inquiry:
             message = f"{name} is in {listed(holders)}, yet was not registered"
             return replace(found, code="not-registered", message=message, fix=_NOT_RUN)
         # Some binaries cannot be read well enough to say, and only a gap proves absence.
-        needs = {"operators": entry(name)} if kind == "operator" else {"delegates": [name]}
+        needs = {"operators": entries_of([name])} if kind == "operator" else {"delegates": [name]}
         probe = Source(name, "", "selector", Selector.model_validate(needs))
         lacking = [
             path

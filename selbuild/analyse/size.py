@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from selbuild.analyse.size_ram import Ram, ram
 from selbuild.binary.footprint import UNATTRIBUTED, Advice, Bound, Footprint, User
 from selbuild.binary.packages import Binary
+from selbuild.collect import grouped, united
 from selbuild.diagnostics import counted, listed
 from selbuild.model.selection import Selection, Source, model_names
 from selbuild.runtime import Context
@@ -77,10 +78,7 @@ def sizes(binary: Binary, footprint: Footprint, selection: Selection, context: C
     for users, size in groups.items():
         reached.update(dict.fromkeys(users, size))
     needs = _needs(sources, reached, context)
-    needed_by: defaultdict[User, list[str]] = defaultdict(list)
-    for model, needed in needs.items():
-        for user in needed:
-            needed_by[user].append(model)
+    needed_by = defaultdict(list, grouped((u, model) for model in needs for u in needs[model]))
     own = {user: groups[frozenset([user])] for user in reached}
     ranked = sorted(reached, key=lambda user: (-own[user], user))
 
@@ -166,11 +164,10 @@ def _partial(selection: Selection, context: Context, shared: Collection[str]) ->
         for backend in source.selector.delegates.intersection(shared):
             for node in source.selector.nodes(backend):
                 askers[f"some nodes of {backend}", node].update(source.models_of(node))
-    cases: defaultdict[str, set[str]] = defaultdict(set)
-    for (case, _), models in askers.items():
-        if len(models) == 1:
-            cases[min(models)].add(case)
-    return {model: listed(sorted(found), 2) for model, found in cases.items()}
+    cases = united(
+        (min(models), [case]) for (case, _), models in askers.items() if len(models) == 1
+    )
+    return {model: listed(found, 2) for model, found in cases.items()}
 
 
 def _unused(

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
-from selbuild.diagnostics import SelbuildError, did_you_mean, error, quoted
+from selbuild.collect import grouped, united
+from selbuild.diagnostics import did_you_mean, failure, quoted
 from selbuild.model.build import Build, Target
 from selbuild.model.dtype import DType, in_code_order
 from selbuild.model.memory import WIDTHS, Pools, by_model, together, uncounted_in
-from selbuild.model.operator import Operator, namespace_of
+from selbuild.model.operator import Operator
 from selbuild.model.selection import Selection, Source, as_source
 from selbuild.model.selector import UNLISTED_NODES, Selector
 from selbuild.runtime import Context
@@ -137,19 +138,9 @@ def summarize(
     return summary
 
 
-def by_namespace(operators: Iterable[Operator]) -> dict[str, list[Operator]]:
-    groups: defaultdict[str, list[Operator]] = defaultdict(list)
-    for operator in operators:
-        groups[namespace_of(operator.name)].append(operator)
-    return dict(sorted(groups.items()))
-
-
 def _users(sources: Iterable[Source], attribute: str) -> dict[str, tuple[str, ...]]:
-    users: defaultdict[str, set[str]] = defaultdict(set)
-    for source in sources:
-        for name in getattr(source.selector, attribute):
-            users[name].update(source.users_of(name) or [source.name])
-    return {name: tuple(sorted(models)) for name, models in sorted(users.items())}
+    named = ((name, source) for source in sources for name in getattr(source.selector, attribute))
+    return united((name, source.users_of(name) or [source.name]) for name, source in named)
 
 
 def _library_users(
@@ -192,15 +183,10 @@ def _model_uses(
     for source in selection.sources:
         oldest |= context.runtime.oldest_releases(source, context)
     methods = by_model(selection.selector.memory)
-    used: defaultdict[str, list[Operator]] = defaultdict(list)
-    for operator in selection.selector.operators.values():
-        for model in operator.debug_info or ():
-            used[model].append(operator)
-    delegated: defaultdict[str, list[NodeUse]] = defaultdict(list)
-    for use in node_uses(selection.selector):
-        for model in use.models:
-            delegated[model].append(use)
-            used.setdefault(model, [])
+    entries = selection.selector.operators.values()
+    used = grouped((model, entry) for entry in entries for model in entry.debug_info or ())
+    delegated = grouped((m, use) for use in node_uses(selection.selector) for m in use.models)
+    used = {model: [] for model in delegated} | used
     # None once two inputs need the pair.
     owners: dict[tuple[str, DType], str | None] = {}
     for source in selection.sources:
@@ -210,20 +196,18 @@ def _model_uses(
             for dtype in dtypes:
                 if owners.setdefault((kernel, dtype), source.name) != source.name:
                     owners[kernel, dtype] = None
-    own_pairs: defaultdict[str | None, list[tuple[str, DType]]] = defaultdict(list)
-    for pair in sorted(owners, key=lambda pair: (pair[0], pair[1].value)):
-        own_pairs[owners[pair]].append(pair)
+    own_pairs = grouped((owners[p], p) for p in sorted(owners, key=lambda p: (p[0], p[1].value)))
     for model, operators in sorted(used.items()):
         own = methods.get(model, ())
         yield ModelUse(
             name=model,
             operators=tuple(operator.name for operator in operators),
             own_operators=tuple(op.name for op in operators if op.debug_info == (model,)),
-            own_kernel_dtypes=tuple(own_pairs[model]),
+            own_kernel_dtypes=tuple(own_pairs.get(model, ())),
             own_classes_and_features=tuple(n for n, users in others.items() if users == (model,)),
             own_links=tuple(name for name, users in links.items() if users == (model,)),
-            nodes=tuple(delegated[model]),
-            own_nodes=tuple(use for use in delegated[model] if use.models == (model,)),
+            nodes=tuple(delegated.get(model, ())),
+            own_nodes=tuple(use for use in delegated.get(model, ()) if use.models == (model,)),
             oldest_release=oldest.get(model),
             memory={width: together(own, width, context.release) for width in WIDTHS if own},
             uncounted=uncounted_in(own),
@@ -258,7 +242,7 @@ def _of_models(summary: Summary, sources: Iterable[Source], patterns: tuple[str,
         fitting = [pattern] if pattern in known else [n for n in known if _fits(n, [pattern])]
         if not fitting:
             hint = did_you_mean(pattern, known)
-            raise SelbuildError(error("usage", f"no model fits {quoted(pattern)}", help=hint))
+            raise failure("usage", f"no model fits {quoted(pattern)}", help=hint)
         chosen.update(fitting)
     operators = tuple(op for op in summary.operators if chosen.intersection(op.debug_info or ()))
     # A merged file does not say which of its models needs a kernel tag, so all of its tags stay.

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from typing import Literal
 
 from selbuild.analyse.summary import NodeUse, node_uses
-from selbuild.diagnostics import SelbuildError, error
+from selbuild.diagnostics import failure
 from selbuild.model.build import Build, Target
 from selbuild.model.dtype import DType
 from selbuild.model.names import malformed_name, operator_name
@@ -136,7 +136,7 @@ def _query(spelling: str, selector: Selector) -> str:
     names = list(filter(None, map(operator_name, guesses)))
     if not names:
         message, hint = malformed_name(spelling)
-        raise SelbuildError(error("bad-name", message, help=hint))
+        raise failure("bad-name", message, help=hint)
     families = set(map(base_name, selector.operators))
     return next((name for name in names if base_name(name) in families), names[0])
 

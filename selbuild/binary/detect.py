@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 
-from selbuild.diagnostics import Location
 from selbuild.formats import limits
 
 ELF, ARCHIVE, THIN_ARCHIVE, ZIP = b"\x7fELF", b"!<arch>\n", b"!<thin>\n", b"PK\x03\x04"
@@ -46,8 +45,7 @@ def files_under(folder: Path) -> Iterator[Path]:
     for directory, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         count += len(names)
-        if count > limits.LISTED_FILES:
-            raise limits.exceeded("files", limits.LISTED_FILES, Location(str(folder)))
+        limits.require(count, limits.LISTED_FILES, "files", str(folder))
         for path in (Path(directory, name) for name in sorted(names)):
             is_native = may_be_native(path.relative_to(folder)) and head(path).startswith(NATIVE)
             if (is_native or is_package(path)) and path.resolve() not in seen:

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from selbuild.binary.image import Image
-from selbuild.diagnostics import Location, failure, quoted
+from selbuild.collect import grouped
+from selbuild.diagnostics import failure, quoted
 from selbuild.formats import limits
 from selbuild.formats.text import as_text, open_buffer, reject_broken_text
 
@@ -70,9 +71,7 @@ class LinkMap:
                     f"its {quoted(section.name)} has {size:,} bytes at {address:#x}, "
                     f"and the binary's has {len(section.data):,} at {section.address:#x}"
                 )
-        addresses: dict[str, list[int]] = {}
-        for symbol in image.symbols:
-            addresses.setdefault(symbol.name, []).append(symbol.address)
+        addresses = grouped((symbol.name, symbol.address) for symbol in image.symbols)
         agrees: dict[str, bool] = {}
         for name, start, end in self.places:
             if name in addresses and not agrees.get(name):
@@ -91,8 +90,7 @@ class LinkMap:
 
 def read_link_map(path: Path) -> LinkMap:
     with open_buffer(path) as data:
-        if len(data) > MAP_BYTES:
-            raise limits.exceeded("bytes of link map", MAP_BYTES, Location(str(path)))
+        limits.require(len(data), MAP_BYTES, "bytes of link map", str(path))
         text = as_text(data[:]).replace("\r\n", "\n")
     reject_broken_text(text[:4096], str(path))
     found = LinkMap(str(path))

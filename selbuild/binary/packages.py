@@ -13,7 +13,8 @@ from pathlib import Path, PurePath, PurePosixPath
 
 from selbuild.binary import detect
 from selbuild.binary.image import Image, Unsupported
-from selbuild.diagnostics import Location, failure, quoted
+from selbuild.collect import grouped
+from selbuild.diagnostics import failure, quoted
 from selbuild.formats import limits
 from selbuild.formats.archive import Archive
 from selbuild.formats.flatbuffer import Damaged
@@ -133,8 +134,9 @@ def _package(path: Path, words: tuple[bytes, ...]) -> list[Binary]:
         )
         names = {name: entry for entry, name in entries if detect.may_be_native(entry)}
         most = min(PACKAGE_BYTES, _ALWAYS_UNPACKED + EXPANSION * len(data))
-        if sum(map(archive.size, names)) > most:
-            raise limits.exceeded("bytes of libraries once unpacked", most, Location(str(path)))
+        limits.require(
+            sum(map(archive.size, names)), most, "bytes of libraries once unpacked", str(path)
+        )
         for name, entry in names.items():
             if (content := archive.read(name, archive.size(name))).startswith(detect.NATIVE):
                 with _reporting(str(path), name):
@@ -156,11 +158,8 @@ def _package(path: Path, words: tuple[bytes, ...]) -> list[Binary]:
 
 def _programs(found: _Found) -> dict[PurePath, _Found]:
     """Each executable, with the libraries that it loads, or that only its own bundle holds."""
-    programs: dict[PurePath, _Found] = {}
+    programs = grouped((entry[0], entry) for entry in found if entry[1].role == "executable")
     libraries = [entry for entry in found if entry[1].role == "library"]
-    for file, image in found:
-        if image.role == "executable":
-            programs.setdefault(file, []).append((file, image))
     for app, own in programs.items():
         nearest = sorted(libraries, key=lambda e: -len({*e[0].parents} & {*app.parents}))
         for _, loaded in own:  # It grows by what each member loads.
@@ -196,18 +195,15 @@ def _versions(folder: PurePath, found: _Found) -> Iterator[tuple[PurePath, _Foun
     if len(copies) == len({copy[1:] for copy in copies}):
         yield from [(folder, found)] if found else []
         return
-    tops: dict[PurePath, _Found] = {}
-    for file, image in found:
-        top = folder if file.parent == folder else folder / file.relative_to(folder).parts[0]
-        tops.setdefault(top, []).append((file, image))
-    for top, inside in tops.items():
+    tops = (
+        folder / f.relative_to(folder).parts[0] if f.parent != folder else folder for f, _ in found
+    )
+    for top, inside in grouped(zip(tops, found, strict=True)).items():
         yield from _versions(top, inside)
 
 
 def _by_abi(path: str, found: Iterable[tuple[PurePath, Image]]) -> list[Binary]:
-    groups: dict[str, list[Image]] = {}
-    for file, image in found:
-        groups.setdefault(_abi(file, image), []).append(image)
+    groups = grouped((_abi(file, image), image) for file, image in found)
     return [Binary(path, abi, tuple(groups[abi]), len(groups) > 1) for abi in sorted(groups)]
 
 

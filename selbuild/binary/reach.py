@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Set
 from typing import Any, TypeVar
 
 from selbuild.binary.pieces import Piece
+from selbuild.collect import closure
 
 Name = TypeVar("Name")
 
@@ -11,12 +12,7 @@ _NOBODY: frozenset[Any] = frozenset()
 
 
 def reached(roots: Iterable[Piece], avoiding: Set[Piece] = frozenset()) -> set[Piece]:
-    found: set[Piece] = set()
-    newest = set(roots) - avoiding
-    while newest:
-        found |= newest
-        newest = set().union(*[piece.refers_to for piece in newest]) - found - avoiding
-    return found
+    return closure(set(roots) - avoiding, lambda piece: piece.refers_to - avoiding)
 
 
 def users(

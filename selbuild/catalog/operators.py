@@ -1,6 +1,5 @@
 """The catalog: which operators exist, with their schemas and kernels. See docs/catalog.md."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from selbuild.catalog.aten import Aten, installed_torchgen_file
 from selbuild.catalog.library import Kernel, Library
 from selbuild.catalog.schema import Schema, is_named_out, out_of_place
+from selbuild.collect import grouped, united
 from selbuild.model.operator import base_name, namespace_of
 
 BUILTINS_FILE = Path(__file__).with_name("torch_builtins.txt")
@@ -162,17 +162,11 @@ class Catalog:
 
 
 def by_base_name(names: Iterable[str]) -> dict[str, tuple[str, ...]]:
-    families: defaultdict[str, list[str]] = defaultdict(list)
-    for name in sorted(set(names)):
-        families[base_name(name)].append(name)
-    return {base: tuple(members) for base, members in families.items()}
+    return united((base_name(name), [name]) for name in names)
 
 
 def _by_operator(libraries: list[Library]) -> dict[str, tuple[Kernel, ...]]:
-    kernels: defaultdict[str, list[Kernel]] = defaultdict(list)
-    for library in libraries:
-        for kernel in library.kernels:
-            kernels[kernel.operator].append(kernel)
+    kernels = grouped((kernel.operator, kernel) for one in libraries for kernel in one.kernels)
     return {name: tuple(found) for name, found in sorted(kernels.items())}
 
 

@@ -13,7 +13,7 @@ import click
 from selbuild.cli.options import color_option, strict_option
 from selbuild.cli.output import COULD_NOT_RUN, discard
 from selbuild.cli.run import Run
-from selbuild.diagnostics import SelbuildError, did_you_mean, error, quoted
+from selbuild.diagnostics import SelbuildError, did_you_mean, error, failure, quoted
 
 # Each with its module, which is imported only when it runs.
 COMMANDS = {
@@ -42,7 +42,7 @@ class _Commands(click.Group):
         if ctx.resilient_parsing or cmd_name.startswith("-"):
             return None
         hint = did_you_mean(cmd_name, COMMANDS) or "run 'selbuild --help'"
-        raise SelbuildError(error("usage", f"no command {quoted(cmd_name)}", help=hint))
+        raise failure("usage", f"no command {quoted(cmd_name)}", help=hint)
 
     def invoke(self, ctx: click.Context) -> object:
         try:

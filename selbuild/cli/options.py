@@ -11,7 +11,7 @@ import click
 
 from selbuild.cli.project import project_defaults, project_option
 from selbuild.cli.run import Run
-from selbuild.diagnostics import SelbuildError, error, failure
+from selbuild.diagnostics import SelbuildError, failure
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 # Readers and the writer report a bad path themselves, together with all other problems.
@@ -96,7 +96,7 @@ def _refuse_expanded_glob(words: Sequence[str], inputs: object) -> None:
 
 def repeated(flag: str) -> SelbuildError:
     message = f"{flag} takes one value, and was given several"
-    return SelbuildError(error("repeated-option", message, help="give it once"))
+    return failure("repeated-option", message, help="give it once")
 
 
 def command(name: str, *examples: str) -> Callable[[Callable[..., None]], click.Command]:

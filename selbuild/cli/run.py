@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from selbuild.cli.output import Output
 from selbuild.cli.project import PROJECT_FILE
-from selbuild.diagnostics import Diagnostic, SelbuildError, counted, error
+from selbuild.diagnostics import Diagnostic, counted, failure
 
 if TYPE_CHECKING:
     from selbuild.inputs.context import Options
@@ -66,7 +66,7 @@ class Run(Output):
                 return Selection(Selector())
             project = self.project[0] if self.project else PROJECT_FILE
             hint = f"name your models, or list them under 'inputs' in {project}"
-            raise SelbuildError(error("usage", "no INPUT was given", help=hint))
+            raise failure("usage", "no INPUT was given", help=hint)
         selection = read_selection(
             self.params["inputs"],
             derivatives=self.params.get("derivatives") if derive else None,

@@ -1,10 +1,10 @@
 """The digest that ties a binary to its lock, and the C++ that puts it in the binary."""
 
-import hashlib
 import json
 import re
 
 from selbuild.executorch.build import ExecuTorchBuild
+from selbuild.formats.text import digest_of
 
 MARK = "selbuild-lock/"
 MARKS = re.compile(MARK.encode() + rb"([0-9a-f]{16})\0")
@@ -35,7 +35,7 @@ def sealed(build: ExecuTorchBuild) -> ExecuTorchBuild:
     """`build` with its digest. A model that needs nothing new leaves it, and so the header."""
     held = build.model_dump(mode="json", exclude={"digest", "models", "selector", "kernels"})
     text = json.dumps([held, sorted(build.selector.operators)], sort_keys=True)
-    return build.model_copy(update={"digest": hashlib.sha256(text.encode()).hexdigest()[:16]})
+    return build.model_copy(update={"digest": digest_of(text)})
 
 
 def digest_code(build: ExecuTorchBuild) -> str:

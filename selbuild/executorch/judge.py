@@ -1,9 +1,9 @@
 """Whether a runtime runs a model: the one comparison of what is held with what is needed."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from selbuild.collect import grouped
 from selbuild.diagnostics import listed
 from selbuild.executorch.backends import selectable
 from selbuild.executorch.backends.selection import gaps
@@ -123,9 +123,7 @@ def _prims(build: ExecuTorchBuild, source: Source) -> Iterator[Answer]:
 
 def _clashes(slots: Sequence[Slot]) -> Iterable[tuple[str, ...]]:
     """The runtime aborts at start-up on a second kernel with the same name and key."""
-    places: defaultdict[str, dict[str, None]] = defaultdict(dict)
-    for by, key in slots:
-        places[key][by] = None
+    places = grouped((key, by) for by, key in dict.fromkeys(slots))
     return dict.fromkeys(tuple(found) for found in places.values() if len(found) > 1)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from selbuild.catalog.operators import Catalog
 from selbuild.catalog.overloads import Naming
-from selbuild.diagnostics import SelbuildError, error, quoted
+from selbuild.diagnostics import failure, quoted
 from selbuild.executorch.backends import BACKENDS, selectable
 from selbuild.executorch.backends.selection import nodes_named, openings
 from selbuild.executorch.build import ExecuTorchBuild
@@ -159,7 +159,7 @@ def _refuse_misspelled(links: frozenset[str], sources: Sequence[Source]) -> None
         for near in get_close_matches(name.lower(), stock, 1, cutoff):
             message = f"ExecuTorch has no backend or kernel library {quoted(name)}"
             hint = f"did you mean '{stock[near]}'?"
-            raise SelbuildError(error("unknown-link", message, help=hint))
+            raise failure("unknown-link", message, help=hint)
 
 
 RUNTIME: Runtime = _ExecuTorch()

@@ -7,7 +7,6 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from selbuild.diagnostics import Location
 from selbuild.formats import limits
 from selbuild.formats.flatbuffer import Damaged
 from selbuild.formats.pickles import Span
@@ -44,8 +43,7 @@ class Archive:
         with _as_damage("a zip entry cannot be read"), self._zip.open(name) as entry:
             while chunk := entry.read(_CHUNK):
                 content += chunk
-                if len(content) > most:
-                    raise limits.exceeded("bytes in a zip entry", most, Location(self._path))
+                limits.require(len(content), most, "bytes in a zip entry", self._path)
         return bytes(content)
 
     def span(self, name: str) -> Span:
@@ -91,7 +89,6 @@ class _BufferFile(io.RawIOBase):
         start = min(self._position, len(self._data))
         end = len(self._data) if size < 0 else min(start + size, len(self._data))
         # Only the directory is read in so large a piece, and each of its entries becomes an object.
-        if end - start > DIRECTORY_BYTES:
-            raise limits.exceeded("bytes of zip directory", DIRECTORY_BYTES, Location(self._path))
+        limits.require(end - start, DIRECTORY_BYTES, "bytes of zip directory", self._path)
         self._position = end
         return self._data[start:end]

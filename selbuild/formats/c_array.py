@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
 
-from selbuild.diagnostics import Location, SelbuildError, error, quoted
+from selbuild.diagnostics import SelbuildError, failure, quoted
 from selbuild.formats import limits
 from selbuild.formats.cpp_outline import CHARACTER, STRING, without_comments
 from selbuild.formats.text import Buffer, decode, location_at, reject_merge_conflict
@@ -92,7 +92,7 @@ class Array:
     def _not_a_number(self, item: str, offset: int) -> SelbuildError:
         place = location_at(self.code, offset + len(item) - len(item.lstrip()), self.path)
         message = f"the model's array holds {quoted(' '.join(item.split()))}, which is not a number"
-        return SelbuildError(error("syntax", message, place, "pass the model's own file"))
+        return failure("syntax", message, place, "pass the model's own file")
 
 
 def find_arrays(data: Buffer, path: str) -> Iterator[Array]:
@@ -108,15 +108,13 @@ def find_arrays(data: Buffer, path: str) -> Iterator[Array]:
             position = piece.end()
         if position - start < _SHORTEST:
             continue
-        if next(counter) > limits.ARRAYS:
-            raise limits.exceeded("arrays", limits.ARRAYS, Location(path))
+        limits.require(next(counter), limits.ARRAYS, "arrays", path)
         yield Array(path, data, code, start, position, not found[1])
 
 
 def _folded(data: Buffer, path: str) -> Iterator[bytes]:
     """The file with the bulk of its arrays left in place, where they take no memory."""
-    if len(data) > limits.SOURCE_BYTES:
-        raise limits.exceeded("bytes of source", limits.SOURCE_BYTES, Location(path))
+    limits.require(len(data), limits.SOURCE_BYTES, "bytes of source", path)
     start, follows_rows = 0, False
     while start < len(data):
         end = data.find(b"\n", start + _BLOCK) + 1 or len(data)

@@ -4,8 +4,11 @@ tree-sitter's C++ grammar finds syntax errors in 87 of the portable kernels' 229
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
+
+from selbuild.formats.text import read_text
 
 STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
 CHARACTER = r"'(?<!\w')(?:[^'\\\n]|\\[^\n][0-9a-fA-F]{0,2})'"
@@ -101,3 +104,8 @@ def _definition(text: str, is_hidden: bool) -> Definition:
         return Definition(declared, text)
     # A macro that is used here, and so comes first, is not defined here.
     return Definition(declared, text, declared - {head.partition("@")[0].strip()})
+
+
+def code_in(files: Iterable[Path]) -> str:
+    """The text of those that exist, without comments."""
+    return " ".join(without_comments(read_text(file)) for file in files if file.is_file())

@@ -1,10 +1,10 @@
 """Operator dependency graphs: a list of `{name, depends: [{name}]}`."""
 
-from collections import defaultdict
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
 
+from selbuild.collect import united
 from selbuild.formats.document import Document
 from selbuild.model.frozen import Frozen, as_list
 from selbuild.model.names import Name, to_operator_name
@@ -34,7 +34,5 @@ class _Caller(_Callee):
 
 
 def read_dependency_graph(document: Document) -> DependencyGraph:
-    graph: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
-    for caller in document.validated(list[_Caller], document.data):
-        graph[caller.name] |= {callee.name for callee in caller.depends}
-    return dict(graph)
+    callers = document.validated(list[_Caller], document.data)
+    return united((caller.name, (callee.name for callee in caller.depends)) for caller in callers)

@@ -5,14 +5,13 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from selbuild.diagnostics import Diagnostic, SelbuildError, error
+from selbuild.diagnostics import Diagnostic, SelbuildError, error, failure
 from selbuild.formats import limits
 from selbuild.formats.document import Document, in_file_order
-from selbuild.formats.selector import require_few_operators
 from selbuild.formats.text import location_at
 from selbuild.model.frozen import as_list
 from selbuild.model.names import Name, malformed_name, operator_name, to_operator_name
-from selbuild.model.operator import shared_operator
+from selbuild.model.operator import entries_of
 from selbuild.model.selector import Selector
 
 _Entry = Annotated[Name, AfterValidator(to_operator_name)]
@@ -40,7 +39,7 @@ def read_plain_list(text: str, path: str) -> Selector:
     if start := _FOREIGN_START.match(text):
         place = location_at(text, start.start(1), path)
         message, hint = _FOREIGN[start[1]]
-        raise SelbuildError(error("syntax", message, place, hint))
+        raise failure("syntax", message, place, hint)
     names: set[str] = set()
     problems: list[Diagnostic] = []
     for count, word in enumerate(_COMMENT_OR_WORD.finditer(text)):
@@ -66,6 +65,7 @@ def read_flat_list(document: Document) -> Selector:
 
 
 def _selector(names: set[str], path: str) -> Selector:
-    require_few_operators(names, path)
-    operators = {name: shared_operator(name, True, False, True) for name in sorted(names)}
-    return Selector(operators=operators, include_all_non_op_selectives=True)
+    limits.require(len(names), limits.OPERATORS, "operators", path)
+    return Selector(
+        operators=entries_of(names, all_overloads=True), include_all_non_op_selectives=True
+    )

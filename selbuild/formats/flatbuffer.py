@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from selbuild.diagnostics import Location, failure
+from selbuild.diagnostics import failure
 from selbuild.formats import limits
 from selbuild.formats.text import Buffer
 
@@ -70,9 +70,7 @@ class Flatbuffer:
         # Offsets may be shared, so a small file can describe a huge tree.
         self._reads += reads
         if self._reads > limits.FLATBUFFER_READS:
-            raise limits.exceeded(
-                "flatbuffer entries", limits.FLATBUFFER_READS, Location(self.path)
-            )
+            raise limits.exceeded("flatbuffer entries", limits.FLATBUFFER_READS, self.path)
 
 
 class Table:

@@ -1,6 +1,6 @@
 """How much an input may ask of a reader. docs/limits.md explains each number."""
 
-from selbuild.diagnostics import Location, SelbuildError, error
+from selbuild.diagnostics import Location, SelbuildError, failure
 
 TEXT_BYTES = 64 * 2**20
 # C source, where six bytes stand for one of a model.
@@ -20,6 +20,11 @@ LISTED_FILES = 100_000
 PROBLEMS_PER_FILE = 200
 
 
-def exceeded(what: str, limit: int, location: Location) -> SelbuildError:
+def require(count: int, limit: int, what: str, where: Location | str) -> None:
+    if count > limit:
+        raise exceeded(what, limit, where)
+
+
+def exceeded(what: str, limit: int, where: Location | str) -> SelbuildError:
     hint = "real inputs stay far below this limit; check how the file was made"
-    return SelbuildError(error("limit-exceeded", f"more than {limit:,} {what}", location, hint))
+    return failure("limit-exceeded", f"more than {limit:,} {what}", where, hint)

@@ -61,7 +61,7 @@ class Log:
         seen = set()
         for count, match in enumerate(re.finditer(pattern, self.text, re.ASCII)):
             if count >= _MOST_MESSAGES:
-                raise limits.exceeded("failure messages", _MOST_MESSAGES, Location(self.name))
+                raise limits.exceeded("failure messages", _MOST_MESSAGES, self.name)
             if match[0] not in seen:
                 seen.add(match[0])
                 yield match
@@ -122,8 +122,7 @@ def read_log(path: StrPath) -> Log:
         if head.count("\0") > max(8, len(head) // 20):
             hint = "the log comes first: selbuild diagnose LOG MODEL --against BUILD"
             raise failure("unknown-format", "this is a binary file, and not a log", name, hint)
-        if len(data) > limits.TEXT_BYTES:
-            raise limits.exceeded("bytes of text", limits.TEXT_BYTES, Location(name))
+        limits.require(len(data), limits.TEXT_BYTES, "bytes of text", name)
         return Log(log_text(data), name)
 
 

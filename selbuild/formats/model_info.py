@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, StrictBool
 
+from selbuild.formats import limits
 from selbuild.formats.document import Document
-from selbuild.formats.selector import require_few_operators
 from selbuild.model.frozen import Frozen, Listed, Mapped
 from selbuild.model.names import DtypeName, Name, OperatorName
 from selbuild.model.operator import shared_operator
@@ -32,7 +32,7 @@ class _ModelInfo(Frozen):
 def read_model_info(document: Document) -> Selector:
     info = document.validated(_ModelInfo, document.data)
     names = info.root_operators | info.traced_operators
-    require_few_operators(names, document.path)
+    limits.require(len(names), limits.OPERATORS, "operators", document.path)
     # With no trace, nothing says which overloads and dtypes the roots end up in.
     untraced = not info.traced_operators
     return Selector(

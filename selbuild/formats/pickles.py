@@ -8,7 +8,6 @@ import pickletools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from selbuild.diagnostics import Location
 from selbuild.formats import limits
 from selbuild.formats.flatbuffer import Damaged
 from selbuild.formats.text import Buffer
@@ -99,7 +98,7 @@ class Pickles:
                 return
             self._budget -= steps
             if self._budget < 0:
-                raise limits.exceeded("steps through pickles", STEPS, Location(self._path))
+                raise limits.exceeded("steps through pickles", STEPS, self._path)
             start = position + 1
             if size == pickletools.UP_TO_NEWLINE:
                 size = self._read_global(opcode, data, start)

@@ -1,9 +1,7 @@
 """Selector files: torchgen's format, as it and model_tracer write it."""
 
-from collections.abc import Sized
 from typing import Any
 
-from selbuild.diagnostics import Location
 from selbuild.formats import limits
 from selbuild.formats.document import Document
 from selbuild.model.frozen import as_list
@@ -17,7 +15,7 @@ def read_selector(document: Document) -> Selector:
     for key in (key for key in data if key not in FILE_KEYS and key != "$schema"):
         document.unknown_key((key,), FILE_KEYS)
     if isinstance(operators := data.get("operators"), dict):
-        require_few_operators(operators, document.path)
+        limits.require(len(operators), limits.OPERATORS, "operators", document.path)
     keys = data.get("et_kernel_metadata")
     _require_few_tensors(list(keys.values()) if isinstance(keys, dict) else [], ";", document.path)
     _require_few_tensors([data.get("debug_info")], "(", document.path)
@@ -43,13 +41,12 @@ def take_sole_model(data: dict[str, Any]) -> str | None:
     return shared[0]
 
 
-def require_few_operators(names: Sized, path: str) -> None:
-    if len(names) > limits.OPERATORS:
-        raise limits.exceeded("operators", limits.OPERATORS, Location(path))
-
-
 def _require_few_tensors(lists: list[Any], mark: str, path: str) -> None:
     """`mark` is the character that each tensor has once."""
     texts = (text for value in map(as_list, lists) if type(value) is list for text in value)
-    if sum(text.count(mark) for text in texts if isinstance(text, str)) > limits.TENSORS:
-        raise limits.exceeded("tensors in keys or calls", limits.TENSORS, Location(path))
+    limits.require(
+        sum(text.count(mark) for text in texts if isinstance(text, str)),
+        limits.TENSORS,
+        "tensors in keys or calls",
+        path,
+    )

@@ -1,5 +1,6 @@
 """Files to bytes, and bytes to text in whatever encoding an editor or a shell saved them."""
 
+import hashlib
 import json
 import mmap
 import os
@@ -11,7 +12,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
-from selbuild.diagnostics import Location, SelbuildError, error, failure
+from selbuild.diagnostics import Location, SelbuildError, failure
 from selbuild.formats import limits
 
 Buffer = bytes | mmap.mmap
@@ -61,8 +62,7 @@ def _buffer(file: BinaryIO, path: str) -> Buffer:
             return file.read()
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     data = file.read(_PIPE_BYTES + 1)
-    if len(data) > _PIPE_BYTES:
-        raise limits.exceeded("bytes from a pipe", _PIPE_BYTES, Location(path))
+    limits.require(len(data), _PIPE_BYTES, "bytes from a pipe", path)
     return data
 
 
@@ -99,7 +99,7 @@ def decode(data: Buffer, path: str, limit: int | None = None) -> str:
         hint = "pass a .pte, .bpte or .ptl model, a selector or an operator list"
         raise failure("unknown-format", message, path, hint)
     if len(data) > (limit := limit or limits.TEXT_BYTES):
-        raise limits.exceeded("bytes of text", limit, Location(path))
+        raise limits.exceeded("bytes of text", limit, path)
     return tidied(as_text(data[:]))
 
 
@@ -123,8 +123,7 @@ def reject_broken_text(text: str, path: str) -> None:
     if not text.strip():
         hint = "check the step that writes it; a selector that selects nothing says 'operators: {}'"
         raise failure("empty-file", "the file is empty", path, hint)
-    if text.count("\n") > limits.LINES:
-        raise limits.exceeded("lines", limits.LINES, Location(path))
+    limits.require(text.count("\n"), limits.LINES, "lines", path)
     if text.startswith(LFS_POINTER):
         hint = "run 'git lfs pull', and enable LFS in the CI checkout"
         raise failure("lfs-pointer", "this is a Git LFS pointer, not the file itself", path, hint)
@@ -135,8 +134,12 @@ def reject_merge_conflict(text: str, path: str) -> None:
     if ("<<<<<<<" in text or ">>>>>>>" in text) and (marker := _CONFLICT_MARKER.search(text)):
         message, hint = "the file holds merge-conflict markers", "resolve it, or generate it again"
         place = location_at(text, marker.start(), path)
-        raise SelbuildError(error("merge-conflict", message, place, hint))
+        raise failure("merge-conflict", message, place, hint)
 
 
 def location_at(text: str, offset: int, path: str) -> Location:
     return Location(path, text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset))
+
+
+def digest_of(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16]

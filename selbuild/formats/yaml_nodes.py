@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, quoted
+from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, failure, quoted
 from selbuild.formats import limits
 from selbuild.formats.text import location_at
 
@@ -131,7 +131,7 @@ class Tree:
         return error("syntax", message, place, hint)
 
     def _syntax(self, message: str, node: Any, help: str | None = None) -> SelbuildError:
-        return SelbuildError(error("syntax", message, self._place(node), help))
+        return failure("syntax", message, self._place(node), help)
 
     def _place(self, node: Any) -> Location:
         mark = node and node.start_mark

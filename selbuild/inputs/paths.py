@@ -118,9 +118,8 @@ class InputPaths:
             decode(data, path)  # It refuses what is not text.
             lines = [line.strip() for line in _LINE_END.split(as_text(data[:]))]
         if depth >= limits.NESTING:
-            raise limits.exceeded("levels of @lists", limits.NESTING, Location(path))
-        if len(lines) > limits.LISTED_FILES:
-            raise limits.exceeded("listed files", limits.LISTED_FILES, Location(path))
+            raise limits.exceeded("levels of @lists", limits.NESTING, path)
+        limits.require(len(lines), limits.LISTED_FILES, "listed files", path)
         if os.path.realpath(path) in self.containers:
             return
         self.containers[os.path.realpath(path)] = Path(path)

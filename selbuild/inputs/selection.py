@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from selbuild.collect import united
 from selbuild.diagnostics import (
     Diagnostic,
     SelbuildError,
     did_you_mean,
-    error,
+    failure,
     listed,
     note,
     quoted,
@@ -21,7 +22,7 @@ from selbuild.inputs.paths import InputPaths
 from selbuild.inputs.sources import Progress, read_sources
 from selbuild.model.frozen import as_list
 from selbuild.model.names import malformed_name, operator_name
-from selbuild.model.operator import shared_operator
+from selbuild.model.operator import entries_of
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
 from selbuild.model.union import merge_sources, merge_warnings
@@ -65,9 +66,9 @@ def read_selection(
         hint = "'selbuild training' names them; record a training step for the whole set"
         diagnostics.append(note("incomplete-derivatives", message, help=hint))
     if graphs:
-        from selbuild.pytorch.dependencies import add_dependencies, combine_graphs
+        from selbuild.pytorch.dependencies import add_dependencies
 
-        graph = combine_graphs(graphs)
+        graph = united(pair for graph in graphs for pair in graph.items())
         extensions.append(lambda source: add_dependencies(source, graph))
     given = [*read, *map(_kept, dict.fromkeys(as_list(keep)))]
     sources = tuple(
@@ -110,8 +111,7 @@ def load(path: StrPath) -> Selector:
         return selection.selector
     (source,) = selection.sources
     operators = {
-        name: operator.model_copy(update={"debug_info": source.models_of(name)})
-        for name, operator in source.selector.operators.items()
+        n: op.for_models(source.models_of(n)) for n, op in source.selector.operators.items()
     }
     memory = tuple(method.of(source.name) for method in source.selector.memory)
     return source.selector.model_copy(update={"operators": operators, "memory": memory})
@@ -129,7 +129,7 @@ def _kept(entry: str) -> Source:
     """Of an operator, a backend, or `BACKEND:DATATYPE`. Raises SelbuildError."""
     backend, mark, datatype = (entry := entry.strip()).partition(":")
     if name := operator_name(entry):
-        operators = {name: shared_operator(name, True, False, "." not in name)}
+        operators = entries_of([name], all_overloads="." not in name)
         selector = Selector(operators=operators, hides_delegates=False)
     elif "::" in entry:
         raise _refusal(*malformed_name(entry))
@@ -145,4 +145,4 @@ def _kept(entry: str) -> Source:
 
 
 def _refusal(message: str, hint: str | None) -> SelbuildError:
-    return SelbuildError(error("bad-name", f"--keep: {message}", help=hint))
+    return failure("bad-name", f"--keep: {message}", help=hint)

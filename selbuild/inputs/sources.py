@@ -1,13 +1,13 @@
 """Reads every input, gives each its model's name, and reports all their problems together."""
 
 import os
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 
+from selbuild.collect import grouped
 from selbuild.diagnostics import (
     Diagnostic,
     Location,
@@ -22,7 +22,6 @@ from selbuild.formats.text import STDIN, display_path, open_buffer
 from selbuild.inputs.contents import Content, read_contents
 from selbuild.inputs.paths import InputPaths
 from selbuild.model.features import with_weights
-from selbuild.model.operator import shared_operator
 from selbuild.model.selection import DependencyGraph, Source
 
 _SUFFIXES = (*MODEL_SUFFIXES, *TEXT_SUFFIXES)
@@ -92,14 +91,7 @@ def _source(path: str, content: Content) -> tuple[Source, bool]:
         name, names_itself, models = first[0], True, dict.fromkeys(models)
     if any(before != after for before, after in models.items()):
         operators = {
-            key: shared_operator(
-                key,
-                operator.is_root_operator,
-                operator.is_used_for_training,
-                operator.include_all_overloads,
-                models[operator.debug_info],
-            )
-            for key, operator in selector.operators.items()
+            n: op.for_models(models[op.debug_info]) for n, op in selector.operators.items()
         }
         selector = selector.model_copy(update={"operators": operators})
     return Source(name, display_path(path), shape, selector), names_itself
@@ -131,10 +123,7 @@ def _encodable(name: str) -> str:
 
 def _told_apart(sources: list[Source]) -> Iterator[Source]:
     """Different models in files of one name get their directories in front."""
-    by_name: defaultdict[str, list[Source]] = defaultdict(list)
-    for source in sources:
-        by_name[source.name].append(source)
-    for namesakes in by_name.values():
+    for namesakes in grouped((source.name, source) for source in sources).values():
         if all(source.selector == namesakes[0].selector for source in namesakes[1:]):
             yield from namesakes
             continue

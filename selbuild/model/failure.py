@@ -8,7 +8,6 @@ from selbuild.diagnostics import listed
 from selbuild.model.build import Build
 from selbuild.model.dtype import DType, dtype_names
 from selbuild.model.finding import Finding
-from selbuild.model.operator import Operator
 from selbuild.model.selection import Source
 from selbuild.model.selector import Selector
 
@@ -69,11 +68,6 @@ class Case:
     models: Sequence[Source] = ()
     # Whether the runtime was built to say why it fails.
     is_logging: bool = False
-
-
-def entry(name: str, *, root: bool = True, all_overloads: bool = False) -> dict[str, Operator]:
-    flags = {"is_root_operator": root, "include_all_overloads": all_overloads}
-    return {name: Operator.model_validate({"name": name, "is_used_for_training": False, **flags})}
 
 
 def refused_dtype(failure: Failure, build: Build | None, also: Selector) -> Finding:

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
+from selbuild.collect import grouped
+
 WIDTHS = (32, 64)
 ByWidth = tuple[int, int]
 
@@ -80,10 +82,7 @@ def is_early(release: str | None) -> bool:
 
 
 def by_model(methods: Iterable[MethodMemory]) -> dict[str, list[MethodMemory]]:
-    models: dict[str, list[MethodMemory]] = {}
-    for method in methods:
-        models.setdefault(method.model, []).append(method)
-    return models
+    return grouped((method.model, method) for method in methods)
 
 
 def together(methods: Iterable[MethodMemory], width: int, release: str | None = None) -> Pools:

@@ -1,5 +1,6 @@
 """How an operator is selected."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -59,15 +60,14 @@ class Operator(Frozen):
     def _debug_info(self) -> tuple[str, ...] | None:
         return self.debug_info
 
+    def for_models(self, models: tuple[str, ...] | None) -> "Operator":
+        flags = (self.is_root_operator, self.is_used_for_training, self.include_all_overloads)
+        return shared_operator(self.name, *flags, models)
+
     def to_dict(self) -> dict[str, object]:
-        entry: dict[str, object] = {
-            "is_root_operator": self.is_root_operator,
-            "is_used_for_training": self.is_used_for_training,
-            "include_all_overloads": self.include_all_overloads,
+        return {
+            key: value for key, value in vars(self).items() if key != "name" and value is not None
         }
-        if self.debug_info is not None:
-            entry["debug_info"] = self.debug_info
-        return entry
 
 
 @lru_cache(maxsize=16384)
@@ -86,3 +86,10 @@ def shared_operator(
         include_all_overloads=all_overloads,
         debug_info=models,
     )
+
+
+def entries_of(
+    names: Iterable[str], root: bool = True, training: bool = False, all_overloads: bool = False
+) -> dict[str, Operator]:
+    """By default, as a model asks for them: exact roots that are not trained."""
+    return {name: shared_operator(name, root, training, all_overloads) for name in sorted(names)}

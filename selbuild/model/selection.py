@@ -1,6 +1,6 @@
 """Inputs as they were read, and the selection that they add up to."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -11,7 +11,7 @@ from selbuild.model.selector import Selector
 Shape = Literal["selector", "list", "model info", "pte", "ptl", "trace"]
 
 # A base operator name, `__BASE__` or `__ROOT__`, to the base names that it calls.
-DependencyGraph = Mapping[str, frozenset[str]]
+DependencyGraph = Mapping[str, Collection[str]]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, StrictBool, model_validator
 from pydantic.json_schema import SkipJsonSchema
@@ -16,25 +16,10 @@ from selbuild.model.frozen import Frozen, Listed, Mapped, Own, as_list
 from selbuild.model.kernel_key import DEFAULT_KEY, KernelKey
 from selbuild.model.memory import MethodMemory
 from selbuild.model.names import DtypeName, ExactName, KeyText, Name, to_dtype
-from selbuild.model.operator import Notes, Operator, base_name
+from selbuild.model.operator import Notes, Operator, base_name, entries_of
 
 # Stands for the nodes of an input that names a backend and says no more of it.
 UNLISTED_NODES = "unlisted nodes"
-
-
-class _FunctionSchema(Protocol):
-    @property
-    def name(self) -> object: ...
-
-
-class NativeFunction(Protocol):
-    """The part of torchgen's `NativeFunction` that names an operator."""
-
-    @property
-    def namespace(self) -> str: ...
-
-    @property
-    def func(self) -> _FunctionSchema: ...
 
 
 class Selector(Frozen):
@@ -160,10 +145,11 @@ class Selector(Frozen):
             entry.is_root_operator for entry in self.entries_for(name)[:1]
         )
 
-    def is_native_function_selected(self, func: NativeFunction) -> bool:
+    def is_native_function_selected(self, func: Any) -> bool:
+        """`func` is torchgen's `NativeFunction`."""
         return self.is_operator_selected(f"{func.namespace}::{func.func.name}")
 
-    def is_native_function_selected_for_training(self, func: NativeFunction) -> bool:
+    def is_native_function_selected_for_training(self, func: Any) -> bool:
         return self.is_operator_selected_for_training(f"{func.namespace}::{func.func.name}")
 
     def is_kernel_dtype_selected(self, kernel_tag: str, dtype: DType | str) -> bool:
@@ -251,3 +237,11 @@ class Selector(Frozen):
 FILE_KEYS = frozenset(
     {*Selector.model_fields, selector_format.OLD_FLAG} - selector_format.OWN_FIELDS
 )
+
+
+def in_no_dtype(names: Iterable[str], **others: Any) -> Selector:
+    """Asks for these ExecuTorch operators, each in a call with no tensors."""
+    operators = entries_of(names)
+    return Selector(
+        operators=operators, et_kernel_metadata={n: ["v1"] for n in operators}, **others
+    )

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from selbuild.collect import united
 from selbuild.diagnostics import Diagnostic, Location, warning
 from selbuild.model.call import Call
 from selbuild.model.kernel_key import DEFAULT_KEY, KernelKey
@@ -77,11 +78,11 @@ class _Need:
 def _union(inputs: _Inputs, hides: bool) -> Selector:
     selectors = [selector for selector, _ in inputs]
     operators = _operators(inputs)
-    tags = _gathered(pair for one in selectors for pair in one.kernel_metadata.items())
+    tags = united(pair for one in selectors for pair in one.kernel_metadata.items())
     keys, calls = _kernels(selectors, operators)
     backends = frozenset[str]().union(*(one.delegates for one in selectors))
     nodes = {
-        backend: _gathered(
+        backend: united(
             (node, () if node == UNLISTED_NODES else models or own)
             for one, own in inputs
             for node, models in one.nodes(backend).items()
@@ -104,7 +105,7 @@ def _union(inputs: _Inputs, hides: bool) -> Selector:
         build_features=frozenset().union(*(one.build_features for one in selectors)),
         delegates=backends,
         delegate_nodes={name: own for name, own in nodes.items() if own.keys() != {UNLISTED_NODES}},
-        file_features=_gathered(
+        file_features=united(
             (name, models or own)
             for one, own in inputs
             for name, models in one.file_features.items()
@@ -115,13 +116,6 @@ def _union(inputs: _Inputs, hides: bool) -> Selector:
     if merged.may_hide_delegates == hides:
         return merged
     return merged.model_copy(update={"hides_delegates": hides})
-
-
-def _gathered(pairs: Iterable[tuple[str, Iterable[str]]]) -> dict[str, tuple[str, ...]]:
-    found: defaultdict[str, set[str]] = defaultdict(set)
-    for key, values in pairs:
-        found[key].update(values)
-    return {key: tuple(sorted(values)) for key, values in sorted(found.items())}
 
 
 def _operators(inputs: _Inputs) -> dict[str, Operator]:

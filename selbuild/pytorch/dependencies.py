@@ -1,20 +1,11 @@
 """The operators that a model's roots call, and those that they call in turn."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from selbuild.formats.dependency_graph import BASE, ROOT
 from selbuild.model.operator import Operator, base_name
 from selbuild.model.selection import DependencyGraph, Implication, Source
-
-
-def combine_graphs(graphs: Iterable[DependencyGraph]) -> DependencyGraph:
-    combined: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
-    for graph in graphs:
-        for caller, callees in graph.items():
-            combined[caller] |= callees
-    return dict(combined)
 
 
 def add_dependencies(source: Source, graph: DependencyGraph) -> Source:

@@ -8,7 +8,7 @@ from pathlib import Path
 from selbuild.catalog.aten import Aten, installed_torchgen_file
 from selbuild.catalog.operators import by_base_name
 from selbuild.catalog.schema import Argument, SchemaText, is_in_place, out_of_place
-from selbuild.diagnostics import SelbuildError, error, failure
+from selbuild.diagnostics import failure
 from selbuild.formats.document import read_document
 from selbuild.formats.text import STDIN, StrPath
 from selbuild.model.frozen import Frozen
@@ -167,7 +167,7 @@ def read_derivatives(path: StrPath) -> Derivatives:
         if not (installed := installed_torchgen_file("autograd/derivatives.yaml")):
             message = "torch is not installed, so there is no derivatives.yaml to read"
             hint = "pass PyTorch's tools/autograd/derivatives.yaml with --derivatives"
-            raise SelbuildError(error("no-derivatives", message, help=hint))
+            raise failure("no-derivatives", message, help=hint)
         path = installed
     document = read_document(path)
     entries = document.data if isinstance(document.data, list) else []

@@ -9,7 +9,7 @@ from selbuild.model import failure as words
 from selbuild.model.dtype import DType
 from selbuild.model.failure import Case, Failure
 from selbuild.model.finding import Finding
-from selbuild.model.operator import base_name, namespace_of
+from selbuild.model.operator import base_name, entries_of, namespace_of
 from selbuild.model.selector import Selector
 from selbuild.pytorch.plan import PyTorchBuild
 from selbuild.runtime import Context
@@ -210,7 +210,7 @@ def _operator(failure: Failure, build: PyTorchBuild | None, context: Context) ->
     is_root = kind in ("operator", "family")
     if build and not _is_selected(build, name, kind):
         remedy = Selector(
-            operators=words.entry(name, root=is_root, all_overloads=kind == "family"),
+            operators=entries_of([name], is_root, all_overloads=kind == "family"),
             # A log does not say which kernels a missing operator would have run.
             include_all_non_op_selectives=not build.dtypes.keeps_everything,
         )

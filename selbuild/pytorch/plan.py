@@ -7,16 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from selbuild.catalog.operators import Catalog
-from selbuild.diagnostics import (
-    Diagnostic,
-    SelbuildError,
-    counted,
-    error,
-    listed,
-    note,
-    quoted,
-    warning,
-)
+from selbuild.diagnostics import Diagnostic, counted, failure, listed, note, quoted, warning
 from selbuild.model.build import WHOLE_KINDS, Build, DtypeTable, Inventory, Kind
 from selbuild.model.dtype import DType, dtype_names
 from selbuild.model.frozen import SortedSet
@@ -119,7 +110,7 @@ def plan(selection: Selection, context: Context) -> Plan:
     if any(given) or context.extra_kernels is not None:
         options = "--runtime-src, --release, --trace, --extra-kernels and --links"
         message = f"{options} are for --target executorch"
-        raise SelbuildError(error("usage", message))
+        raise failure("usage", message)
     selector, diagnostics = context.exact(selection.selector)
     implied = (classes_of(name, context.catalog) for name in selector.operators)
     classes = selector.custom_classes.union(*(() if is_untraced(selector) else implied))

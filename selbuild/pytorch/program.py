@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from selbuild.diagnostics import Location, failure, quoted
+from selbuild.diagnostics import failure, quoted
 from selbuild.formats import limits
 from selbuild.formats.archive import Archive
 from selbuild.formats.file_kinds import kind_of_archive
@@ -11,7 +11,7 @@ from selbuild.formats.flatbuffer import Damaged, Flatbuffer, Table, reporting_da
 from selbuild.formats.pickles import Pickles, Span
 from selbuild.formats.text import Buffer
 from selbuild.model.names import is_operator_name
-from selbuild.model.operator import shared_operator
+from selbuild.model.operator import entries_of
 from selbuild.model.selector import Selector
 
 _MODEL = "PyTorch Mobile model"
@@ -78,7 +78,7 @@ def _lite_selector(
         if name in names and operator_version <= last_version:
             names.update(calls)
     return Selector(
-        operators={name: shared_operator(name, True, False, False) for name in sorted(names)},
+        operators=entries_of(names),
         custom_classes=frozenset(name for text in types for name in _CLASS.findall(text)),
         # Bytecode does not say which dtypes reach a kernel.
         include_all_non_op_selectives=True,
@@ -191,5 +191,4 @@ class _Tables:
     def _spend(self, values: int) -> None:
         # A pickle may refer to one value many times, so a small one can describe a huge tree.
         self._visited += values
-        if self._visited > limits.VALUES:
-            raise limits.exceeded("values in bytecode", limits.VALUES, Location(self._path))
+        limits.require(self._visited, limits.VALUES, "values in bytecode", self._path)

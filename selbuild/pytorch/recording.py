@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from selbuild.diagnostics import SelbuildError, error
+from selbuild.diagnostics import failure
 from selbuild.model.operator import namespace_of, shared_operator
 from selbuild.model.selector import Selector
 
@@ -22,7 +22,7 @@ class Recording:
         """What the `with` block ran. Raises SelbuildError until it has ended without an error."""
         if self._selector is None:
             hint = "read `selector` after the `with` block"
-            raise SelbuildError(error("cannot-record", "the recording is not complete", help=hint))
+            raise failure("cannot-record", "the recording is not complete", help=hint)
         return self._selector
 
 
@@ -39,10 +39,10 @@ def record() -> Iterator[Recording]:
         import torch
     except ImportError as problem:
         message, hint = f"recording needs PyTorch: {problem}", "pip install 'selbuild[torch]'"
-        raise SelbuildError(error("cannot-record", message, help=hint)) from None
+        raise failure("cannot-record", message, help=hint) from None
     if torch.autograd.profiler._is_profiler_enabled or torch.autograd._profiler_enabled():
         message, hint = "PyTorch's profiler is already running", "end it, or the other recording"
-        raise SelbuildError(error("cannot-record", message, help=hint))
+        raise failure("cannot-record", message, help=hint)
     options = torch._C._profiler._ExperimentalConfig(
         capture_overload_names=True, profile_all_threads=True
     )

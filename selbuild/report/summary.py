@@ -1,14 +1,15 @@
 """The inspect report."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby
 
-from selbuild.analyse.summary import ModelUse, NodeUse, Summary, by_namespace
+from selbuild.analyse.summary import ModelUse, NodeUse, Summary
+from selbuild.collect import grouped
 from selbuild.diagnostics import counted, listed
-from selbuild.model.operator import Operator
+from selbuild.model.operator import Operator, namespace_of
 from selbuild.report.document import (
     IMPLIED,
     USED,
@@ -130,7 +131,7 @@ def _figures(summary: Summary, most: int | None) -> Iterator[tuple[str, str]]:
         ]
         yield "Operators", ", ".join(parts)
     if operators:
-        sizes = Counter({space: len(group) for space, group in by_namespace(operators).items()})
+        sizes = Counter(sorted(namespace_of(operator.name) for operator in operators))
         spaces = (f"{space} {size:,}" for space, size in sizes.most_common())
         yield "Namespaces", listed(spaces, 5 if most else len(sizes))
     if summary.kernels:
@@ -187,10 +188,8 @@ def _own(model: ModelUse, most: int | None) -> Cell:
         cell = names_cell(list(dict.fromkeys(own)), most and _NAMES)
         parts += [f"{counted(len(own), noun)}: {cell.text}"] if own else []
         names += cell.names
-    kernels: defaultdict[str, list[str]] = defaultdict(list)
-    for kernel, dtype in model.own_kernel_dtypes:
-        if kernel not in model.own_operators:
-            kernels[dtype.name].append(kernel.removeprefix("aten::"))
+    pairs = (pair for pair in model.own_kernel_dtypes if pair[0] not in model.own_operators)
+    kernels = grouped((dtype.name, kernel.removeprefix("aten::")) for kernel, dtype in pairs)
     widest = sorted(kernels.items(), key=lambda item: -len(item[1]))
     if most is None:
         parts += (f"{dtype} in {', '.join(theirs)}" for dtype, theirs in widest)
@@ -206,7 +205,8 @@ def _own(model: ModelUse, most: int | None) -> Cell:
 def _operators(summary: Summary, most: int | None, users: _Users) -> Iterator[Section]:
     has_flags = _has_flags(summary)
     legend = "; R root, T training, * all overloads" if has_flags else ""
-    for namespace, operators in by_namespace(summary.operators).items():
+    by_namespace = grouped((namespace_of(op.name), op) for op in summary.operators)
+    for namespace, operators in sorted(by_namespace.items()):
         remark = f"{len(operators):,} selected"
         if is_cut(operators, most):
             operators = sorted(operators, key=lambda op: (-len(op.debug_info or ()), op.name))

@@ -1,8 +1,8 @@
 """The training report."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from selbuild.collect import grouped
 from selbuild.diagnostics import counted
 from selbuild.model.training import Gradient, TrainingReport
 from selbuild.report.document import Cell, Document, Section, code
@@ -56,10 +56,7 @@ def _sections(report: TrainingReport) -> Iterator[Section]:
 
 
 def _grouped(pairs: Iterable[tuple[str, str]]) -> list[list[Cell]]:
-    groups: defaultdict[str, list[str]] = defaultdict(list)
-    for key, name in pairs:
-        groups[key].append(name)
-    return [[Cell(key, "name"), _names(names)] for key, names in sorted(groups.items())]
+    return [[Cell(key, "name"), _names(names)] for key, names in sorted(grouped(pairs).items())]
 
 
 def _names(names: Sequence[str]) -> Cell:

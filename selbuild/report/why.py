@@ -1,11 +1,11 @@
 """The why report."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from itertools import groupby
 
 from selbuild.analyse.why import Use, WhyReport
+from selbuild.collect import united
 from selbuild.diagnostics import counted
 from selbuild.formats.dependency_graph import BASE, ROOT
 from selbuild.model.need import Reason
@@ -65,18 +65,19 @@ def _subject_sections(report: WhyReport) -> Iterator[Section]:
         models = sorted({model for use in report.uses for model in use.models})
         yield Section("Delegated to it", "", ["model"], [[Cell(name, "name")] for name in models])
         return
-    users: defaultdict[tuple[str, ...], set[str]] = defaultdict(set)
-    for use in report.uses:
-        reasons = [_BECAUSE[why] for _, why in use.dtypes or ()] if report.kind == "dtype" else []
-        users[(use.operator, *reasons)].update(use.models)
-    cells = [
-        [Cell(name, "name"), *(Cell(why, "faint") for why in reasons), names_cell(sorted(models))]
-        for (name, *reasons), models in sorted(users.items())
+    if report.kind == "library":
+        users = united((use.operator, use.models) for use in report.uses)
+        rows = [[Cell(name, "name"), names_cell(models)] for name, models in users.items()]
+        yield Section("Operators that run in it", "", ["operator", "models"], rows)
+        return
+    reasons = (
+        ((u.operator, _BECAUSE[why]), u.models) for u in report.uses for _, why in u.dtypes or ()
+    )
+    rows = [
+        [Cell(name, "name"), Cell(why, "faint"), names_cell(models)]
+        for (name, why), models in united(reasons).items()
     ]
-    if report.kind == "dtype":
-        yield Section("Kernels that keep it", "", ["kernel", "because", "models"], cells)
-    else:
-        yield Section("Operators that run in it", "", ["operator", "models"], cells)
+    yield Section("Kernels that keep it", "", ["kernel", "because", "models"], rows)
 
 
 def _details(use: Use, report: WhyReport) -> dict[str, Cell]:

@@ -6,9 +6,9 @@ import pytest
 import torch
 from torch import _prims_common as prims
 
+from selbuild.model.dtype import DType
 from selbuild.promotion import (
     PROMOTABLE,
-    DType,
     PromotionKind,
     ZeroDim,
     can_cast,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from selbuild.catalog.python import values
 from selbuild.catalog.python.values import CUSTOM_OP, Generic, Symbol, Unknown
-from selbuild.diagnostics import Location, SelbuildError, error, quoted
+from selbuild.diagnostics import Location, SelbuildError, failure, quoted
 from selbuild.formats import limits
 
 Scope = ChainMap[str, object]
@@ -89,21 +89,20 @@ class Module:
 
     def spend(self, steps: int) -> None:
         self._steps += steps
-        if self._steps > MOST_STEPS:
-            raise limits.exceeded("steps to follow the code", MOST_STEPS, Location(self.path))
+        limits.require(self._steps, MOST_STEPS, "steps to follow the code", self.path)
 
     def location(self, node: ast.AST) -> Location:
         return Location(self.path, getattr(node, "lineno", 0), getattr(node, "col_offset", -1) + 1)
 
     def refusal(self, node: ast.AST, message: str, help: str | None = None) -> SelbuildError:
         """For what torch would refuse."""
-        return SelbuildError(error("bad-custom-op", message, self.location(node), help))
+        return failure("bad-custom-op", message, self.location(node), help)
 
     def doubt(self, given: Given, subject: str, help: str) -> SelbuildError:
         """For a value that only running the file would tell."""
         unknown = values.first_unknown([given.value]) or Unknown("it comes from another file")
         message = f"cannot tell {subject}: {unknown.reason}"
-        return SelbuildError(error("needs-running", message, self.location(given.node), help))
+        return failure("needs-running", message, self.location(given.node), help)
 
     def _visit(self, nodes: Iterable[ast.AST], scope: Scope) -> None:
         for node in nodes:

@@ -8,15 +8,7 @@ from selbuild.catalog.python.module import Call, Function, Given, Module
 from selbuild.catalog.python.signatures import IN_PLACE, OUT, WRITE_SCHEMA, Inference
 from selbuild.catalog.python.values import CUSTOM_OP, Symbol, Unknown, first_unknown
 from selbuild.catalog.schema import Schema
-from selbuild.diagnostics import (
-    Diagnostic,
-    Location,
-    SelbuildError,
-    error,
-    failure,
-    gathered,
-    quoted,
-)
+from selbuild.diagnostics import Diagnostic, Location, SelbuildError, failure, gathered, quoted
 from selbuild.formats import limits
 from selbuild.formats.document import in_file_order
 from selbuild.formats.text import StrPath, decode, display_path, open_buffer, reject_broken_text
@@ -37,8 +29,7 @@ def read_registrations(path: StrPath) -> list[CustomOperator]:
     """Raises SelbuildError with all the file's problems."""
     shown = display_path(path)
     with open_buffer(path) as data:
-        if len(data) > LONGEST_SOURCE:
-            raise limits.exceeded("bytes of Python", LONGEST_SOURCE, Location(shown))
+        limits.require(len(data), LONGEST_SOURCE, "bytes of Python", shown)
         source = data[:]
     try:
         return _Registry(shown).read(source)
@@ -47,7 +38,7 @@ def read_registrations(path: StrPath) -> list[CustomOperator]:
         line, column = (getattr(problem, field, 0) or 0 for field in ("lineno", "offset"))
         message = f"this is not valid Python: {getattr(problem, 'msg', problem)}"
         place = Location(shown, line, max(column, 0))
-        raise SelbuildError(error("python-syntax", message, place)) from None
+        raise failure("python-syntax", message, place) from None
     except (RecursionError, MemoryError):
         raise failure("limit-exceeded", "the code is nested too deeply", shown) from None
 
@@ -147,7 +138,7 @@ class _Registry:
             return Schema.parse(text)
         except ValueError as problem:
             message, place = f"{quoted(text)} is not a schema: {problem}", written.node
-            raise SelbuildError(error("bad-schema", message, self.module.location(place))) from None
+            raise failure("bad-schema", message, self.module.location(place)) from None
 
     def _mutated(self, given: Given) -> frozenset[str] | None:
         """None for "unknown"."""

@@ -6,7 +6,7 @@ import click
 
 from selbuild.cli import options
 from selbuild.cli.run import Run
-from selbuild.diagnostics import SelbuildError, did_you_mean, error, quoted
+from selbuild.diagnostics import did_you_mean, failure, quoted
 
 # Each is the function of that name in the module of its runtime.
 SCRIPTS = (
@@ -70,4 +70,4 @@ def _qualified(name: str, words: list[str]) -> str:
         if name in (script, script.partition(".")[2]):
             return script
     hint = did_you_mean(name, _NAMES) or "run 'selbuild compat --help'"
-    raise SelbuildError(error("usage", f"no script {quoted(name)}", help=hint))
+    raise failure("usage", f"no script {quoted(name)}", help=hint)

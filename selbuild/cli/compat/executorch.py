@@ -1,7 +1,6 @@
 """ExecuTorch's scripts."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from selbuild.cli.compat.flags import (
     read_models,
     selector_path,
 )
+from selbuild.collect import grouped
 from selbuild.diagnostics import Diagnostic, Location, all_problems, error, listed, quoted, warning
 from selbuild.executorch.dtypes import header as dtype_header
 from selbuild.executorch.dtypes.plan import resolve_dtypes
@@ -166,10 +166,7 @@ def _with_script_flags(selector: Selector) -> Selector:
 
 
 def _overlaps(selection: Selection) -> Iterator[Diagnostic]:
-    users = defaultdict(list)
-    for source in selection.sources:
-        for name in source.selector.operators:
-            users[name].append(source)
+    users = grouped((name, s) for s in selection.sources for name in s.selector.operators)
     for name, (first, *others) in sorted(users.items()):
         for source in others:
             message = f"{name} is also selected by {first.path}"

@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from selbuild.cli.options import repeated
-from selbuild.diagnostics import Diagnostic, SelbuildError, error, listed
+from selbuild.diagnostics import Diagnostic, error, failure, listed
 from selbuild.formats.mentions import Mentions
 from selbuild.formats.text import read_text
 from selbuild.inputs.overwrite import protect_inputs
@@ -53,7 +53,7 @@ class Flags(argparse.ArgumentParser):
         return [str(value).removeprefix("@") for value in read]
 
     def error(self, message: str) -> NoReturn:
-        raise SelbuildError(error("usage", message, help=f"run '{self.prog} --help'"))
+        raise failure("usage", message, help=f"run '{self.prog} --help'")
 
     def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
         raise click.exceptions.Exit(status)
@@ -111,6 +111,6 @@ def inexact_operators(selection: Selection) -> list[Diagnostic]:
 
 
 def exactly(names: Iterable[str]) -> Selector:
-    """Selects these names and no other overload, as the scripts do."""
+    """Selects these names and no other overload, as roots that are trained. So do the scripts."""
     operators = {name: Operator(name=name, include_all_overloads=False) for name in sorted(names)}
     return Selector(operators=operators)

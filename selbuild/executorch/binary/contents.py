@@ -14,12 +14,9 @@ from selbuild.executorch.digest import MARKS
 from selbuild.executorch.kernels.stock import library_of
 from selbuild.model.build import Inventory, Kind, Target
 from selbuild.model.kernel_key import DEFAULT_KEY
-from selbuild.model.operator import shared_operator
-from selbuild.model.selector import Selector
+from selbuild.model.selector import in_no_dtype
 
 _MAY_REGISTER = re.compile("executorch|kernels|_ops|backend")
-# A call with no tensors. As a list of needs, a binary asks for its operators and for no dtype.
-_NO_TENSORS = "v1"
 
 
 class ExecuTorchBinary:
@@ -59,11 +56,7 @@ class ExecuTorchBinary:
         given = {image.name.partition(".")[0] for image in images}
         needed = {name for image in images for name in image.needed if _MAY_REGISTER.search(name)}
         self.absent_libraries = sorted(n for n in needed if n.partition(".")[0] not in given)
-        self.selector = Selector(
-            operators={name: shared_operator(name, True, False, False) for name in self.keys},
-            et_kernel_metadata={name: [_NO_TENSORS] for name in self.keys},
-            delegates=self.backends,
-        )
+        self.selector = in_no_dtype(self.keys, delegates=self.backends)
 
     def holds(self, text: bytes) -> bool:
         return any(image.holds(text) for image in self.images)

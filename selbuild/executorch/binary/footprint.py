@@ -1,6 +1,6 @@
 """Accounts for the bytes of an ExecuTorch binary."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from selbuild.binary.c_library import SOFT_DOUBLES, CallGraph
@@ -8,6 +8,7 @@ from selbuild.binary.footprint import Facility, Footprint, Share
 from selbuild.binary.image import Image
 from selbuild.binary.link_map import LinkMap
 from selbuild.binary.packages import Binary
+from selbuild.collect import united
 from selbuild.executorch.backends import BACKENDS, selectable
 from selbuild.executorch.backends.protocol import Backend
 from selbuild.executorch.backends.selection import unreached
@@ -97,10 +98,7 @@ def _kept_by_one(
     """Each of a backend's models, with the parts that no other reaches. None if they are unseen."""
     nodes, models = merged.selector.nodes(backend.name), merged.users_of(backend.name)
     reach = backend.reached(nodes, context)
-    users: defaultdict[str, set[str]] = defaultdict(set)
-    for node, parts in reach.items():
-        for part in parts or ():
-            users[part].update(nodes[node])
+    users = united((part, nodes[node]) for node, parts in reach.items() for part in parts or ())
     is_seen = any(not ledger.by_name.keys().isdisjoint(users) for ledger in ledgers)
     if is_seen and len(models) > 1 and None not in reach.values():
-        yield from ((model, {p for p in users if users[p] == {model}}) for model in models)
+        yield from ((model, {p for p in users if users[p] == (model,)}) for model in models)

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from selbuild.catalog.library import Kernel
+from selbuild.collect import grouped
 from selbuild.executorch.backends import BACKENDS
 from selbuild.executorch.cmake.description import CORE, Description
 from selbuild.executorch.cmake.prebuilt import Prebuilt
@@ -152,10 +153,8 @@ class Contents:
 
 
 def _kernels(yamls: Iterable[Path]) -> Mapping[str, list[Kernel]]:
+    """An earlier file overrides a later one."""
     kernels: dict[str, list[Kernel]] = {}
     for path in yamls:
-        overridden = set(kernels)
-        for kernel in read_kernel_library(path).kernels:
-            if kernel.operator not in overridden:
-                kernels.setdefault(kernel.operator, []).append(kernel)
+        kernels = grouped((k.operator, k) for k in read_kernel_library(path).kernels) | kernels
     return kernels

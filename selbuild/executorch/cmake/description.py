@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from selbuild.collect import closure
 from selbuild.diagnostics import failure
 from selbuild.formats.text import display_path, read_text
 
@@ -120,16 +121,13 @@ class Description(BaseModel):
 
     def linked(self, names: Iterable[str]) -> set[str]:
         """Those, and all that they link however indirectly, be it a target or not."""
-        found, pending = set(), list(names)
-        while pending:
-            name = pending.pop()
-            if name not in found:
-                found.add(name)
-                if name in self.targets:
-                    pending += self.targets[name].links
-                elif file := _LIBRARY_FILE.fullmatch(name):
-                    pending.append(file[1])
-        return found
+
+        def links(name: str) -> Iterable[str]:
+            if name in self.targets:
+                return self.targets[name].links
+            return file.groups() if (file := _LIBRARY_FILE.fullmatch(name)) else ()
+
+        return closure(names, links)
 
     def compiled(self, names: Iterable[str]) -> dict[str, CMakeTarget]:
         """Those of `names` that are targets of this build and not imported, in a fixed order."""

@@ -1,12 +1,12 @@
 """The script that cmake/Edits.cmake runs, and the sources that it swaps in."""
 
-import hashlib
 import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from selbuild.diagnostics import printable
 from selbuild.formats.cpp import BANNER
+from selbuild.formats.text import digest_of
 
 SCRIPT_PATH = "cmake/edits.cmake"
 # For a library that is left with no source. Some archivers warn of one that defines nothing.
@@ -64,7 +64,7 @@ class Edits:
     def _place(self, folder: str, path: Path) -> str:
         if self._checkout and path.is_relative_to(self._checkout):
             return f"cmake/{folder}/{path.relative_to(self._checkout).as_posix()}"
-        return f"cmake/{folder}/{hashlib.sha256(bytes(path.parent)).hexdigest()[:8]}/{path.name}"
+        return f"cmake/{folder}/{digest_of(str(path.parent))[:8]}/{path.name}"
 
     def watch(self, command: str, paths: Iterable[Path]) -> None:
         for path in sorted(set(paths)):

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from selbuild.diagnostics import SelbuildError, counted, error, listed, warning
+from selbuild.diagnostics import counted, failure, listed, warning
 from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.cmake import backends, held, links, runtime_sources
 from selbuild.executorch.cmake.bare_metal import edit_bare_metal
@@ -25,7 +25,7 @@ def read_contents(path: Path) -> Contents:
     if late := [n for n in description.operator_libraries if not description.targets[n].yamls]:
         message = f"selbuild did not see how these operator libraries were made: {listed(late)}"
         hint = "call selbuild_apply before ExecuTorch is added, and before any of its functions"
-        raise SelbuildError(error("usage", message, help=hint))
+        raise failure("usage", message, help=hint)
     return Contents(description)
 
 
@@ -75,7 +75,7 @@ def _planned(edits: Edits, contents: Contents, selection: Selection, context: Co
     if not sources or not (contents.offered or description.compiled([CORE])):
         message = "this build compiles no part of ExecuTorch, so there is nothing to select"
         hint = "apply it to the build that compiles ExecuTorch too; an installed one cannot shrink"
-        raise SelbuildError(error("usage", message, help=hint))
+        raise failure("usage", message, help=hint)
     if Path(description.lock).is_file():
         read_lock(Path(description.lock))  # It is about to be replaced, so it must be a lock.
     problems = held.problems(contents, selection, context)

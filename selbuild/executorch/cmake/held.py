@@ -1,11 +1,19 @@
 """What a CMake build will hold, and what to turn on where a model needs more."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, listed, warning
+from selbuild.collect import grouped
+from selbuild.diagnostics import (
+    Diagnostic,
+    Location,
+    SelbuildError,
+    error,
+    failure,
+    listed,
+    warning,
+)
 from selbuild.executorch.backends import BACKENDS
 from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.cmake.contents import Contents
@@ -39,7 +47,7 @@ def first_stage_problems(
         function = name.partition("::")[2].lower().replace(".", "_").strip("_")
         if function in called and build.allowed(EVERY_DTYPE, need.labels) != EVERY_DTYPE:
             message = f"the app calls {function}, which was compiled for the models' dtypes only"
-            raise SelbuildError(error("dtype-missing", message, help=f"{where}--keep {name}"))
+            raise failure("dtype-missing", message, help=f"{where}--keep {name}")
     context = replace(context, release=build.release)
     return _problems(Selected(build, context), selection, context, where)
 
@@ -48,10 +56,10 @@ def _problems(
     held: Holdings, selection: Selection, context: Context, where: str = ""
 ) -> list[Diagnostic]:
     """One diagnostic for each input and remedy."""
-    alike: defaultdict[tuple[str, str, str], list[Finding]] = defaultdict(list)
-    for found in judge(held, selection.sources, context):
-        if isinstance(found, Finding) and found.source:
-            alike[found.source.path, found.code, found.fix].append(found)
+    gaps = (
+        found for found in judge(held, selection.sources, context) if isinstance(found, Finding)
+    )
+    alike = grouped(((gap.source.path, gap.code, gap.fix), gap) for gap in gaps if gap.source)
     said = []
     for (path, code, fix), (first, *others) in alike.items():
         more = f"; likewise {listed(other.subject for other in others)}" if others else ""

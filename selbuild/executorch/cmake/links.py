@@ -12,9 +12,8 @@ from selbuild.executorch.kernels.code import self_registered
 from selbuild.executorch.kernels.prim_ops import is_prim
 from selbuild.executorch.kernels.stock import library_of
 from selbuild.formats.selector_file import dumps
-from selbuild.model.operator import shared_operator
 from selbuild.model.selection import Selection
-from selbuild.model.selector import Selector
+from selbuild.model.selector import Selector, in_no_dtype
 
 # The folder of the headers that an app may include.
 INCLUDE = "cmake/include"
@@ -44,11 +43,7 @@ def expected(
         if is_second_stage and linked >= description.prebuilt:
             names |= {name for name in called if library_of(name) not in declared}
             backends |= wanted.delegates.difference(declared)
-        found[app] = Selector(
-            operators={name: shared_operator(name, True, False, False) for name in sorted(names)},
-            et_kernel_metadata={name: ["v1"] for name in sorted(names)},
-            delegates=wanted.delegates & backends,
-        )
+        found[app] = in_no_dtype(names, delegates=wanted.delegates & backends)
     return found
 
 

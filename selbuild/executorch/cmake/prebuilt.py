@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from selbuild.diagnostics import SelbuildError, error, listed
+from selbuild.diagnostics import failure, listed
 from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.cmake.description import CORE, Description
 from selbuild.executorch.digest import MARKS
@@ -52,7 +52,7 @@ class Prebuilt:
         digests, names = set().union(*self._digests.values()), listed(p.name for p in marked)
         if len(digests) > 1:
             message = f"these libraries were built from different selections: {names}"
-            raise SelbuildError(error("stale-binary", message, help="build and install them again"))
+            raise failure("stale-binary", message, help="build and install them again")
         # Where it is installed, and where the build that made them wrote it.
         places = [path.with_name(LOCK_PATH) for path in marked]
         places += (folder / "selbuild" / LOCK_PATH for path in marked for folder in path.parents)
@@ -61,4 +61,4 @@ class Prebuilt:
             if isinstance(build, ExecuTorchBuild) and digests == {build.digest}:
                 return place, build
         hint = "install it with them, or name it with -DSELBUILD_LOCK=FILE"
-        raise SelbuildError(error("stale-lock", f"the lock of {names} is not found", help=hint))
+        raise failure("stale-lock", f"the lock of {names} is not found", help=hint)

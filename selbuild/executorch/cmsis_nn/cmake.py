@@ -1,15 +1,13 @@
 """Has CMSIS-NN abort where it would call a dropped variant, which the link then omits."""
 
-import hashlib
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 from selbuild.executorch.cmake.contents import Contents
 from selbuild.executorch.cmake.edits import Edits, is_replaceable
 from selbuild.executorch.cmsis_nn.variants import CALLS, MARK, MVE, NAME, unreached
-from selbuild.formats.cpp_outline import without_comments
-from selbuild.formats.text import read_text
+from selbuild.formats.cpp_outline import code_in
+from selbuild.formats.text import digest_of, read_text
 from selbuild.model.selector import Selector
 
 __all__ = ["NAME", "cut", "dropped_variants"]
@@ -88,17 +86,9 @@ def _sources(contents: Contents) -> list[tuple[str, Path]]:
 
 def revision(sources: list[Path]) -> str:
     header = sources[0].parents[2] / "Include/arm_nnsupportfunctions.h"
-    return _digest(_code([*sorted(sources), header]))
+    return digest_of("".join(code_in([*sorted(sources), header]).split()))
 
 
 def passing(checkout: Path) -> str:
-    code = _code(sorted((checkout / _KERNELS).glob("op_quantized_*conv2d.cpp")))
-    return _digest("".join(_PASSES.findall(code)))
-
-
-def _code(files: Iterable[Path]) -> str:
-    return "".join(without_comments(read_text(file)) for file in files if file.is_file())
-
-
-def _digest(code: str) -> str:
-    return hashlib.sha256("".join(code.split()).encode()).hexdigest()[:16]
+    code = code_in(sorted((checkout / _KERNELS).glob("op_quantized_*conv2d.cpp")))
+    return digest_of("".join("".join(_PASSES.findall(code)).split()))

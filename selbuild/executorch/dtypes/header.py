@@ -10,11 +10,12 @@ kernels that happen to include its `selective_build.h` first. The other two reac
 work without a checkout. Both headers are inert in C files.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from string import Template
 
+from selbuild.collect import grouped
 from selbuild.executorch.dtypes.operator_needs import EVERY_DTYPE, OperatorNeeds
 from selbuild.executorch.dtypes.trace import TRACE_MARK
 from selbuild.formats.cpp import BANNER, string_literal
@@ -61,17 +62,14 @@ def _table(
     *,
     is_private: bool = False,
 ) -> str:
-    users = defaultdict(list)
-    for name, need in needs.items():
-        for label in need.labels:
-            users[label].append(name)
+    users = grouped((label, name) for name, need in needs.items() for label in need.labels)
     unasked = Counter(dtypes for label, dtypes in labels.items() if label not in users)
     spare = max(unasked, key=unasked.__getitem__, default=frozenset[DType]())
     rows = []
     for label, dtypes in sorted(labels.items(), key=lambda row: row[0].encode()):
-        value = SPARE if dtypes == spare and not users[label] else _expression(dtypes)
+        value = SPARE if dtypes == spare and label not in users else _expression(dtypes)
         # Without a lock, `check` learns from these the labels of the checkout that it fits.
-        comment = f"  // {', '.join(users[label])}" if users[label] else ""
+        comment = f"  // {', '.join(users[label])}" if label in users else ""
         rows.append(f"    {{{string_literal(label)}, {value}}},{comment}")
     named = (dtypes for dtypes in labels.values() if dtypes != EVERY_DTYPE)
     constants = (

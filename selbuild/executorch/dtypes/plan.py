@@ -13,6 +13,7 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from selbuild.catalog.operators import by_base_name
 from selbuild.catalog.schema import qualified
 from selbuild.diagnostics import Diagnostic
 from selbuild.executorch.dtypes.labels import EARLIER_LABELS, LABELS, LAMBDA_LABEL
@@ -100,9 +101,7 @@ class KnownKernels:
         self._unseen = replaced - (sources.others if sources else frozenset())
         self.labels = LABELS | {name: facts.labels for name, facts in self.facts.items()}
         self.every_label = frozenset().union(*self.labels.values())
-        self.overloads: defaultdict[str, list[str]] = defaultdict(list)
-        for name in self.labels:
-            self.overloads[base_name(name)].append(name)
+        self.overloads = by_base_name(self.labels)
 
     def kernel(self, name: str) -> OperatorNeeds:
         """How the kernel of `name` asks, before any call is known."""

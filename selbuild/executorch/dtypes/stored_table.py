@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 
-from selbuild.diagnostics import SelbuildError, error, failure, quoted
+from selbuild.collect import grouped
+from selbuild.diagnostics import SelbuildError, failure, quoted
 from selbuild.executorch.dtypes.header import ANY, NONE, OPEN_MARK, SPARE, TABLE_MARK
 from selbuild.executorch.dtypes.operator_needs import EVERY_DTYPE
 from selbuild.formats.cpp_header import (
@@ -40,12 +41,12 @@ def read_op_variants(text: str, path: str) -> DtypeTable:
 
 def labels_by_operator(text: str) -> dict[str, frozenset[str]]:
     """What the comments on the rows of selbuild's table say."""
-    labels: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
-    for label, _, comment in _ROW.findall(text):
-        for word in comment.replace(",", " ").split():
-            if "::" in word:
-                labels[word] |= {unescaped(label)}
-    return dict(labels)
+    rows = (
+        (label, re.findall(r"[^\s,]*::[^\s,]*", comment))
+        for label, _, comment in _ROW.findall(text)
+    )
+    labels = grouped((name, unescaped(label)) for label, names in rows for name in names)
+    return {name: frozenset(found) for name, found in labels.items()}
 
 
 def _executorchs_table(body: str, path: str) -> DtypeTable:
@@ -68,7 +69,7 @@ def _selbuilds_table(text: str, path: str) -> DtypeTable:
 
     def damaged(problem: str, offset: int) -> SelbuildError:
         place = location_at(text, offset, path)
-        return SelbuildError(error("foreign-header", problem, place, "generate the header again"))
+        return failure("foreign-header", problem, place, "generate the header again")
 
     names = {dtype.name: frozenset([dtype]) for dtype in EXECUTORCH_DTYPES}
     names |= {ANY: EVERY_DTYPE, NONE: frozenset()}

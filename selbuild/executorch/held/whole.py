@@ -6,7 +6,7 @@ from functools import cache
 from itertools import count
 from typing import ClassVar
 
-from selbuild.diagnostics import SelbuildError, error, listed, quoted
+from selbuild.diagnostics import failure, listed, quoted
 from selbuild.executorch.backends import BACKENDS
 from selbuild.executorch.held.holdings import Holdings, Slot, Wanted
 from selbuild.executorch.kernels.prim_ops import is_prim
@@ -16,9 +16,8 @@ from selbuild.executorch.release.possible import Releases
 from selbuild.executorch.release.version import parse_release
 from selbuild.model.build import Inventory, Kind, Target
 from selbuild.model.finding import Answer, Finding, Unjudged
-from selbuild.model.operator import shared_operator
 from selbuild.model.selection import Source
-from selbuild.model.selector import Selector
+from selbuild.model.selector import in_no_dtype
 from selbuild.runtime import Context
 
 _IN_EVERY_WHEEL = frozenset(name for name, stock in BACKENDS.items() if stock.option == "XNNPACK")
@@ -41,18 +40,13 @@ class PublishedRelease:
         if number not in known:
             message = f"selbuild does not know the release {quoted(spelling)}"
             hint = f"it knows {', '.join(known)}; for another, pass its binary, or upgrade selbuild"
-            raise SelbuildError(error("unknown-release", message, help=hint))
+            raise failure("unknown-release", message, help=hint)
         self.release = release = known[number]
         # Where both have an operator, the optimized kernel is the one that is registered.
         sections = (PRIMS, *(name for name in LIBRARIES if name != OPTIMIZED), OPTIMIZED)
         self.kernels = {n: fact for name in sections for n, fact in release.section(name).items()}
-        self.selector = Selector(
-            operators={n: shared_operator(n, True, False, False) for n in sorted(self.kernels)},
-            et_kernel_metadata={name: ["v1"] for name in sorted(self.kernels)},
-            delegate_nodes={
-                name: dict.fromkeys(release.section(name), ()) for name in _IN_EVERY_WHEEL
-            },
-        )
+        nodes = {name: dict.fromkeys(release.section(name), ()) for name in _IN_EVERY_WHEEL}
+        self.selector = in_no_dtype(self.kernels, delegate_nodes=nodes)
 
     def has_operator(self, name: str) -> bool:
         return name in self.kernels

@@ -9,7 +9,8 @@ from pathlib import Path
 from selbuild.catalog.library import Kernel
 from selbuild.catalog.schema import qualified
 from selbuild.diagnostics import failure
-from selbuild.executorch.kernels.code import HEADERS, UNITS, KernelCode, KernelFacts
+from selbuild.executorch.dtypes.rules import KernelFacts
+from selbuild.executorch.kernels.code import HEADERS, UNITS, KernelCode
 from selbuild.formats.document import read_document
 from selbuild.formats.text import StrPath, display_path
 

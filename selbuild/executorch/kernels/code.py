@@ -7,13 +7,14 @@ indirectly. Names are matched without their namespaces, which errs towards too m
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable
-from functools import cached_property, reduce
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache, cached_property, reduce
 from operator import or_
 from os.path import normpath
 from pathlib import Path
 from typing import Any
 
+from selbuild.collect import closure
 from selbuild.executorch.dtypes.labels import LAMBDA_LABEL
 from selbuild.executorch.dtypes.rules import KernelFacts as KernelFacts
 from selbuild.formats.cpp_outline import STRING, Definition, outline
@@ -95,7 +96,7 @@ class KernelCode:
     def __init__(self, paths: Iterable[Path]) -> None:
         self._named: dict[str, list[_Piece]] = {}
         self._pieces: dict[Path, list[_Piece]] = {}
-        self._used: dict[_Piece, list[tuple[str, _Piece]]] = {}
+        self._used_by = cache(self._uses)
         # Each operator that `EXECUTORCH_LIBRARY` registers, with its function.
         self.registered: dict[Path, list[tuple[str, str]]] = {}
         for path in paths:
@@ -134,27 +135,22 @@ class KernelCode:
     def _reached(
         self, start: Iterable[_Piece], within: Path | None = None, leaves: frozenset[str] = _LEAVES
     ) -> set[_Piece]:
-        pending = list(start)
-        reached = set(pending)
-        while pending:
-            for name, used in self._used_by(pending.pop()):
-                is_seen = within in (None, used.path) or used.is_shared
-                if used not in reached and is_seen and name not in leaves:
-                    reached.add(used)
-                    pending.append(used)
-        return reached
+        def step(piece: _Piece) -> Iterator[_Piece]:
+            for name, used in self._used_by(piece):
+                if name not in leaves and (within in (None, used.path) or used.is_shared):
+                    yield used
 
-    def _used_by(self, piece: _Piece) -> list[tuple[str, _Piece]]:
-        if piece not in self._used:
-            called = set(_CALLED.findall(piece.code))
-            self._used[piece] = [
-                (name, other)
-                for name in piece.names
-                for other in self._named.get(name, ())
-                # Another file's constant is private to it, but its function may not be.
-                if other.path == piece.path or other.is_shared or name in called
-            ]
-        return self._used[piece]
+        return closure(start, step)
+
+    def _uses(self, piece: _Piece) -> list[tuple[str, _Piece]]:
+        called = set(_CALLED.findall(piece.code))
+        return [
+            (name, other)
+            for name in piece.names
+            for other in self._named.get(name, ())
+            # Another file's constant is private to it, but its function may not be.
+            if other.path == piece.path or other.is_shared or name in called
+        ]
 
 
 def self_registered(code: str) -> list[tuple[str, str]]:
@@ -169,18 +165,15 @@ def with_includes(files: Iterable[Path], directories: Iterable[Path], checkout: 
     # The runtime's headers define the macros that ask, and PyTorch's never ask.
     skipped = ("executorch/runtime/", "ATen/", "c10/", "torch/")
     directories = sorted({*directories, checkout.parent})
-    found, pending = set(), list(files)
-    while pending:
-        path = pending.pop()
-        if path in found:
-            continue
-        found.add(path)
+
+    def included(path: Path) -> Iterator[Path]:
         for name in _INCLUDE.findall(read_text(path)):
             places = (Path(normpath(place / name)) for place in (path.parent, *directories))
             header = None if name.startswith(skipped) else next(filter(Path.is_file, places), None)
             if header and not (header.is_relative_to(checkout) and "third-party" in header.parts):
-                pending.append(header)
-    return found
+                yield header
+
+    return closure(files, included)
 
 
 def _facts(pieces: Iterable[_Piece]) -> KernelFacts:

@@ -9,7 +9,7 @@ from pydantic import Field, PlainValidator, ValidationInfo, field_validator, mod
 
 from selbuild.catalog.library import Kernel, Library
 from selbuild.catalog.schema import SchemaText, qualified
-from selbuild.diagnostics import Location, did_you_mean, failure, quoted
+from selbuild.diagnostics import did_you_mean, failure, quoted
 from selbuild.formats import limits
 from selbuild.formats.document import read_document
 from selbuild.formats.text import StrPath
@@ -90,11 +90,14 @@ def read_kernel_library(path: StrPath) -> Library:
         message = "this is not a kernel library, which is a list of 'op' or 'func' entries"
         hint = "pass a file such as ExecuTorch's kernels/portable/functions.yaml, or a .py file"
         raise failure("unknown-format", message, document.path, hint)
-    if len(document.data or ()) > MOST_ENTRIES:
-        raise limits.exceeded("entries", MOST_ENTRIES, Location(document.path))
+    limits.require(len(document.data or ()), MOST_ENTRIES, "entries", document.path)
     entries = document.validated(list[_Entry], document.data or [])
-    if sum(count for entry in entries for count in entry.tensors()) > MOST_KEY_TENSORS:
-        raise limits.exceeded("tensors in kernel keys", MOST_KEY_TENSORS, Location(document.path))
+    limits.require(
+        sum(count for entry in entries for count in entry.tensors()),
+        MOST_KEY_TENSORS,
+        "tensors in kernel keys",
+        document.path,
+    )
     # Once one entry lists `kernels`, the generator registers nothing for those that do not.
     lists_kernels = any("kernels" in entry.model_fields_set for entry in entries)
     kernels: list[Kernel] = []

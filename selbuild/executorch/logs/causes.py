@@ -17,7 +17,7 @@ from selbuild.model.failure import Case, Clarity, Failure
 from selbuild.model.finding import Finding
 from selbuild.model.kernel_key import DEFAULT_KEY
 from selbuild.model.memory import WIDTHS, by_model, together
-from selbuild.model.operator import namespace_of
+from selbuild.model.operator import entries_of, namespace_of
 from selbuild.model.selector import Selector
 from selbuild.model.union import merge_sources
 from selbuild.runtime import Context
@@ -105,10 +105,8 @@ def explain(failure: Failure, case: Case, context: Context) -> Iterator[Finding]
 
 def _in_any_dtype(*names: str) -> Selector:
     """A log does not say in which dtypes an operator would have run."""
-    return Selector(
-        operators={name: words.entry(name)[name] for name in names},
-        et_kernel_metadata={name: [DEFAULT_KEY] for name in names},
-    )
+    keys = {name: [DEFAULT_KEY] for name in names}
+    return Selector(operators=entries_of(names), et_kernel_metadata=keys)
 
 
 def _operator(name: str, build: ExecuTorchBuild | None, context: Context) -> Finding:

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from selbuild.diagnostics import SelbuildError, error, quoted
+from selbuild.diagnostics import failure, quoted
 from selbuild.formats.text import read_text
 
 VERSION_FILE = "version.txt"
@@ -30,8 +30,8 @@ def settled_release(named: str | None, checkout: Path | None) -> str | None:
     release = parse_release(named)
     if release is None:
         message = f"{quoted(named)} is not a release of ExecuTorch"
-        raise SelbuildError(error("usage", message, help="write its number, as in --release 1.5"))
+        raise failure("usage", message, help="write its number, as in --release 1.5")
     if own not in (None, release):
         message = f"--release is {release}, and the checkout is {own}"
-        raise SelbuildError(error("usage", message, help="leave it out: a checkout implies it"))
+        raise failure("usage", message, help="leave it out: a checkout implies it")
     return release

@@ -1,13 +1,12 @@
 """Branches that a node rules out on every device. Each holds only for sources that were read."""
 
-import hashlib
 import re
 from pathlib import Path
 
 from selbuild.executorch.backends.vulkan.node import CONVOLUTIONS, Node
 from selbuild.executorch.backends.vulkan.templates import RUNTIME
-from selbuild.formats.cpp_outline import without_comments
-from selbuild.formats.text import read_text
+from selbuild.formats.cpp_outline import code_in
+from selbuild.formats.text import digest_of
 
 # The files that choose among the branches, and their digests in 1.3 to 1.5.
 _READ = {
@@ -32,13 +31,8 @@ def known_branches(checkout: Path) -> frozenset[str]:
     return frozenset(
         name
         for name, (files, digests) in _READ.items()
-        if _digest([folder / file for file in files]) in digests
+        if digest_of(" ".join(code_in(folder / file for file in files).split())) in digests
     )
-
-
-def _digest(files: list[Path]) -> str:
-    code = " ".join(without_comments(read_text(file)) for file in files if file.is_file())
-    return hashlib.sha256(" ".join(code.split()).encode()).hexdigest()[:16]
 
 
 def ruled_out(node: Node, branches: frozenset[str]) -> re.Pattern[str] | None:

@@ -7,11 +7,12 @@ of the code that the operator can reach. Every branch of that code counts.
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
+from selbuild.collect import closure, grouped
 from selbuild.executorch.backends.vulkan.node import INPUT, OUTPUT, STORAGES
 from selbuild.executorch.backends.vulkan.templates import RUNTIME, TEMPLATES
 from selbuild.formats.cpp_outline import STRING, outline
@@ -48,8 +49,6 @@ _COMPUTED = re.compile(
     r"|_cast<[\w:]*(?:Scalar|Storage)Type>"
 )
 
-T = TypeVar("T", bound=Hashable)
-
 
 class Unknown(Exception):
     """The sources are not laid out as these rules expect. The argument says how."""
@@ -71,10 +70,7 @@ class Sources:
         self._in_sight = cache(lambda file: closure([file], includes.__getitem__))
         everything = [code for found in self._in_file.values() for code in found]
         inside = [code for code in everything if _is_under(code.file, _OPERATORS)]
-        self._named: defaultdict[str, list[Code]] = defaultdict(list)
-        for code in inside:
-            for name in code.names:
-                self._named[name].append(code)
+        self._named = grouped((name, code) for code in inside for name in code.names)
         self.used_by, self.words_in = cache(self._used_by), cache(self._words_in)
         self._suffixes = {
             _enumerator(label): word
@@ -163,16 +159,6 @@ def source_files(checkout: Path) -> list[Path]:
     found = (checkout / RUNTIME).rglob("*")
     code = (file for file in found if file.suffix in (".cpp", ".h"))
     return sorted(file for file in code if not file.is_relative_to(checkout / TEMPLATES))
-
-
-def closure(first: Iterable[T], step: Callable[[T], Iterable[T]]) -> set[T]:
-    found = set(first)
-    pending = list(found)
-    while pending:
-        new = set(step(pending.pop())) - found
-        found |= new
-        pending += new
-    return found
 
 
 def _definitions(file: Path) -> Iterable[Code]:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
+from selbuild.collect import closure
 from selbuild.executorch.backends.xnnpack.link_files import stubs_source
 from selbuild.executorch.cmake.contents import Contents
 from selbuild.executorch.cmake.description import CMakeTarget
@@ -110,7 +111,6 @@ def _cut_nodes(edits: Edits, backend: CMakeTarget, dropped: frozenset[str]) -> s
 def _reached(texts: Iterable[str]) -> set[str]:
     """The names in `texts`, but for those in static functions that nothing leads to."""
     private: dict[str, str] = {}
-    pending = []
 
     def set_aside(function: re.Match[str]) -> str:
         if not function["head"].startswith("static "):
@@ -118,14 +118,8 @@ def _reached(texts: Iterable[str]) -> set[str]:
         private[function["name"]] = private.get(function["name"], "") + function[0]
         return ""
 
-    for text in texts:
-        pending.append(_FUNCTION.sub(set_aside, _ONCE.sub(r"init_\1_config", text)))
-    names: set[str] = set()
-    while pending:
-        found = set(_NAME.findall(pending.pop()))
-        names |= found
-        pending += (private.pop(name) for name in found & private.keys())
-    return names
+    public = " ".join(_FUNCTION.sub(set_aside, _ONCE.sub(r"init_\1_config", t)) for t in texts)
+    return closure(_NAME.findall(public), lambda name: _NAME.findall(private.get(name, "")))
 
 
 def _leave_out(edits: Edits, targets: Mapping[str, CMakeTarget], named: set[str]) -> None:

@@ -1,10 +1,9 @@
 """The sources that the rules were read from. Any others may reach functions in other ways."""
 
-import hashlib
 import re
 from pathlib import Path
 
-from selbuild.formats.text import read_text
+from selbuild.formats.text import digest_of, read_text
 
 COVERED = "1.0 to 1.6"
 _RELEASE = re.compile(r"1\.[0-6]")
@@ -39,7 +38,7 @@ def kinds_in(checkout: Path) -> frozenset[str]:
 
 
 def uncovered(release: str | None, checkout: Path | None) -> str | None:
-    digests = {file.name: _digest(file) for file in release_files(checkout)}
+    digests = {f.name: digest_of(" ".join(read_text(f).split())) for f in release_files(checkout)}
     optimizer, compiler = (digests.get(Path(name).name) for name in (_OPTIMIZER, _COMPILER))
     if optimizer in _OPTIMIZERS and compiler in _COMPILERS:
         return None
@@ -50,7 +49,3 @@ def uncovered(release: str | None, checkout: Path | None) -> str | None:
     else:
         return None
     return f"the rules are for ExecuTorch {COVERED}, and not for {what}"
-
-
-def _digest(file: Path) -> str:
-    return hashlib.sha256(" ".join(read_text(file).split()).encode()).hexdigest()[:16]

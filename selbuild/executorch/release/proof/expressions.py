@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial, reduce
 from pathlib import Path
 
+from selbuild.collect import closure
 from selbuild.executorch.release.calls import CHANNELS_LAST, CONTIGUOUS, Term
 from selbuild.executorch.release.proof import syntax, terms
 from selbuild.executorch.release.proof.execution import Outcome, Scope, outcome_of
@@ -141,18 +142,12 @@ class Program:
         at = names.index("TYPE")
         dtype = self._value(path, given[at], scope, needs)
         extra = (word.rpartition("::")[2] for part in given[:at] for word in syntax.flattened(part))
-        needs.append(among(dtype, {*extra, *self._words_of(name, set())}))
+        words = closure([name], lambda word: self._macros.get(word, Macro(None, [])).body)
+        needs.append(among(dtype, words.union(extra)))
         match given[at + 3 :]:
             case [[str(alias)], [Group("["), *_, Group("{", body)]]:
                 inner = ChainMap({alias: dtype}, dict(scope))
                 needs.append(outcome_of(body, inner, partial(self._value, path)).survives)
-
-    def _words_of(self, macro: str, seen: set[str]) -> set[str]:
-        for word in self._macros[macro].body if macro in self._macros else ():
-            if word not in seen:
-                seen.add(word)
-                self._words_of(word, seen)
-        return seen
 
     def _call(
         self, path: Path, name: str, types: list[Term], given: list[Term], needs: list[Term]
