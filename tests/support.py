@@ -44,3 +44,8 @@ def operator(root=True, training=False, all_overloads=False):
         "is_used_for_training": training,
         "include_all_overloads": all_overloads,
     }
+
+
+def field_numbers(fields):
+    """Of one table of a flatbuffer's schema."""
+    return {name: number for name, (number, _, _) in fields.items()}

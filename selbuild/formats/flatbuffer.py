@@ -6,20 +6,23 @@ The `flatbuffers` package checks no bounds, and importing it imports NumPy where
 
 from __future__ import annotations
 
+import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from selbuild.diagnostics import failure
+from selbuild.diagnostics import failure, quoted
 from selbuild.formats import limits
 from selbuild.formats.text import Buffer
+from selbuild.model.names import is_operator_name
 
 _OFFSET = 4
 _LONGEST_STRING = 2**16
 _unsigned_at = struct.Struct("<I").unpack_from
 _short_at = struct.Struct("<H").unpack_from
 _signed_at = struct.Struct("<i").unpack_from
+_FIELD = re.compile(r"(\d+) (\w+) ([^\s,=]+)(?:=(\d+))?")
 
 
 class Damaged(Exception):
@@ -41,6 +44,23 @@ def reporting_damage(path: str, what: str) -> Iterator[None]:
         raise failure("damaged-model", message, path, "copy or export it again") from None
 
 
+# By table and by field: its number, its type and its default.
+Schema = dict[str, dict[str, tuple[int, str, int]]]
+
+
+def parse_schema(text: str) -> Schema:
+    """Of entries such as `Tensor: 0 dtype B=127, 2 sizes [i], 9 extra Extra?;`.
+
+    A type is a `struct` character, `string`, `bytes`, `union` or a table, which `?` makes optional.
+    Brackets make a vector. A union's number is that of its value; its type comes just before.
+    """
+    tables = (entry.split(":") for entry in text.split(";")[:-1])
+    return {
+        table.strip(): {n: (int(at), t, int(d or 0)) for at, n, t, d in _FIELD.findall(fields)}
+        for table, fields in tables
+    }
+
+
 class Flatbuffer:
     """The flatbuffer in `data[start:end]`. Use it inside `reporting_damage`."""
 
@@ -49,13 +69,8 @@ class Flatbuffer:
         self.end = len(data) if end is None else end
         self._reads = 0
 
-    @property
-    def root(self) -> Table:
-        return self.table_at(self.start)
-
-    def table_at(self, pointer: int) -> Table:
-        self.spend(1)
-        return Table(self, self.follow(pointer))
+    def root(self, schema: Schema, kind: str) -> Table:
+        return Table(self, self.start, schema, kind)
 
     def follow(self, pointer: int) -> int:
         target: int = pointer + _unsigned_at(self.data, pointer)[0]
@@ -74,18 +89,40 @@ class Flatbuffer:
 
 
 class Table:
-    """Fields are named by their number in the schema; a union takes two, its type first.
+    """`table[name]` reads a field. That of `bytes` is their positions, which are not read."""
 
-    `form` is a `struct` format character, such as `i` for int and `B` for ubyte.
-    """
+    __slots__ = ("_buffer", "_position", "_schema", "_vtable", "kind")
 
-    __slots__ = ("_buffer", "_position", "_vtable")
-
-    def __init__(self, buffer: Flatbuffer, position: int) -> None:
-        self._buffer, self._position = buffer, position
+    def __init__(self, buffer: Flatbuffer, pointer: int, schema: Schema, kind: str) -> None:
+        buffer.spend(1)
+        self._buffer, self._schema, self.kind = buffer, schema, kind
+        self._position = position = buffer.follow(pointer)
         self._vtable = position - _signed_at(buffer.data, position)[0]
         if self._vtable < buffer.start:
             raise Damaged("it points outside itself")
+
+    def __getitem__(self, name: str) -> Any:
+        field, type, default = self._schema[self.kind][name]
+        if len(type) == 1:
+            return self.number(field, type, default)
+        pointer = self._field(field)
+        if type in ("bytes", "string"):
+            return self._span(pointer, 1) if type == "bytes" else self._text(pointer)
+        if type[0] != "[":
+            return None if type[-1] == "?" and not pointer else self.member(name, type.rstrip("?"))
+        if len(item := type[1:-1]) == 1:
+            span = self._span(pointer, struct.calcsize(item))
+            self._buffer.spend(len(span))
+            return struct.unpack_from(f"<{len(span)}{item}", self._buffer.data, span.start)
+        if item == "string":
+            return list(map(self._text, self._span(pointer, _OFFSET)))
+        return [Table(self._buffer, at, self._schema, item) for at in self._span(pointer, _OFFSET)]
+
+    def member(self, name: str, kind: str) -> Table:
+        """The value of a union, as a table of this kind."""
+        if (pointer := self._field(self._schema[self.kind][name][0])) is None:
+            raise Damaged("a required table is missing")
+        return Table(self._buffer, pointer, self._schema, kind)
 
     def _field(self, number: int) -> int | None:
         # A vtable holds its own size, the table's size, and then each field's offset.
@@ -101,40 +138,23 @@ class Table:
         self._buffer.require(position + struct.calcsize(form))
         return struct.unpack_from("<" + form, self._buffer.data, position)[0]
 
-    def table(self, field: int) -> Table:
-        position = self._field(field)
-        if position is None:
-            raise Damaged("a required table is missing")
-        return self._buffer.table_at(position)
-
-    def span(self, field: int, item_size: int = 1) -> range:
-        """The positions of a vector's items. They are checked to exist, but not read."""
-        position = self._field(field)
-        return range(0) if position is None else self._span_at(position, item_size)
-
-    def _span_at(self, pointer: int, item_size: int) -> range:
+    def _span(self, pointer: int | None, item_size: int) -> range:
+        if pointer is None:
+            return range(0)
         start = self._buffer.follow(pointer) + _OFFSET
         end = start + item_size * _unsigned_at(self._buffer.data, start - _OFFSET)[0]
         self._buffer.require(end)
         return range(start, end, item_size)
 
-    def string(self, field: int) -> str:
-        return self._text(self.span(field))
-
-    def strings(self, field: int) -> Iterator[str]:
-        self._buffer.spend(len(pointers := self.span(field, _OFFSET)))
-        return (self._text(self._span_at(pointer, 1)) for pointer in pointers)
-
-    def _text(self, span: range) -> str:
-        if len(span) > _LONGEST_STRING:
+    def _text(self, pointer: int | None) -> str:
+        if len(span := self._span(pointer, 1)) > _LONGEST_STRING:
             raise Damaged(f"it has a name of {len(span):,} bytes")
-        self._buffer.spend(len(span) // 64)
+        self._buffer.spend(1 + len(span) // 64)
         return self._buffer.data[span.start : span.stop].decode()
 
-    def numbers(self, field: int, form: str) -> tuple[Any, ...]:
-        span = self.span(field, struct.calcsize(form))
-        self._buffer.spend(len(span))
-        return struct.unpack_from(f"<{len(span)}{form}", self._buffer.data, span.start)
 
-    def tables(self, field: int) -> Iterator[Table]:
-        return map(self._buffer.table_at, self.span(field, _OFFSET))
+def stored_name(name: str, overload: str) -> str:
+    """Of an operator, which both runtimes' models store in two parts."""
+    if not is_operator_name(name := f"{name}.{overload}" if overload else name):
+        raise Damaged(f"{quoted(name)} is not an operator name")
+    return name

@@ -15,7 +15,7 @@ OPERATORS = 100_000
 # Tensors in the kernel keys of one selector, and again in its calls.
 TENSORS = 250_000
 # Tables and vector elements visited in one flatbuffer.
-FLATBUFFER_READS = 1_000_000
+FLATBUFFER_READS = 2_000_000
 LISTED_FILES = 100_000
 PROBLEMS_PER_FILE = 200
 

@@ -58,10 +58,9 @@ def read_contents(data: Buffer, path: str) -> list[Content | DependencyGraph]:
 def read_model(data: Buffer, path: str) -> Content:
     kind = kind_by_signature(data)
     if kind is PTE or kind is PTD:
-        from selbuild.executorch.program.memory import read_with_memory
         from selbuild.executorch.program.pte import read_pte
 
-        return Content("pte", (read_with_memory if kind is PTE else read_pte)(data, path))
+        return Content("pte", read_pte(data, path))
     if kind is PTL:
         from selbuild.pytorch.program import read_lite_flatbuffer
 

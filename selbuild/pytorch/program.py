@@ -3,14 +3,19 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from selbuild.diagnostics import failure, quoted
+from selbuild.diagnostics import failure
 from selbuild.formats import limits
 from selbuild.formats.archive import Archive
 from selbuild.formats.file_kinds import kind_of_archive
-from selbuild.formats.flatbuffer import Damaged, Flatbuffer, Table, reporting_damage
+from selbuild.formats.flatbuffer import (
+    Damaged,
+    Flatbuffer,
+    parse_schema,
+    reporting_damage,
+    stored_name,
+)
 from selbuild.formats.pickles import Pickles, Span
 from selbuild.formats.text import Buffer
-from selbuild.model.names import is_operator_name
 from selbuild.model.operator import entries_of
 from selbuild.model.selector import Selector
 
@@ -33,23 +38,18 @@ UPGRADERS = {
     "aten::logspace": (8, (_CAST,)),
     "aten::logspace.out": (8, (_CAST,)),
 }
-# Field numbers and a union member of mobile_bytecode.fbs.
-FIELDS = {
-    "Module": {
-        "bytecode_version": 0,
-        "ivalues": 4,
-        "storage_data": 6,
-        "object_types": 7,
-        "operator_version": 10,
-    },
-    "StorageData": {"data": 0},
-    "ObjectType": {"type_name": 0},
-    "IValue": {"val_type": 0, "val": 1},
-    "Function": {"operators": 2, "type_annotations": 4, "schema": 6},
-    "Operator": {"name": 0, "overload_name": 1},
-    "Schema": {"arguments": 0, "returns": 1},
-    "Arg": {"type": 1},
-}
+# What is read of mobile_bytecode.fbs.
+SCHEMA = parse_schema("""
+    Module: 0 bytecode_version I, 4 ivalues [IValue], 6 storage_data [StorageData],
+        7 object_types [ObjectType], 10 operator_version I;
+    StorageData: 0 data bytes;
+    ObjectType: 0 type_name string;
+    IValue: 0 val_type B, 1 val union;
+    Function: 2 operators [Operator], 4 type_annotations [string], 6 schema Schema?;
+    Operator: 0 name string, 1 overload_name string;
+    Schema: 0 arguments [Arg], 1 returns [Arg];
+    Arg: 1 type string;
+""")
 FUNCTION = 16
 _BYTECODE = "bytecode.pkl"
 # The last version of bytecode that did not begin with its number.
@@ -70,10 +70,7 @@ def _lite_selector(
     operators: Iterable[tuple[str, str]], types: Iterable[str], operator_version: int
 ) -> Selector:
     """`operators` are names with their overloads; `types` are such as `List[__torch__.A]`."""
-    names = {f"{name}.{overload}" if overload else name for name, overload in operators}
-    for name in sorted(names):
-        if not is_operator_name(name):
-            raise Damaged(f"{quoted(name)} is not an operator name")
+    names = {stored_name(*operator) for operator in sorted(operators)}
     for name, (last_version, calls) in UPGRADERS.items():
         if name in names and operator_version <= last_version:
             names.update(calls)
@@ -86,38 +83,21 @@ def _lite_selector(
 
 
 def read_lite_flatbuffer(data: Buffer, path: str) -> Selector:
-    fields = FIELDS["Module"]
     with reporting_damage(path, _MODEL):
-        module = Flatbuffer(data, path).root
-        _check_version(module.number(fields["bytecode_version"], "I"), path)
-        for storage in module.tables(fields["storage_data"]):
-            storage.span(FIELDS["StorageData"]["data"])
-        types = {
-            entry.string(FIELDS["ObjectType"]["type_name"])
-            for entry in module.tables(fields["object_types"])
-        }
+        module = (buffer := Flatbuffer(data, path)).root(SCHEMA, "Module")
+        _check_version(module["bytecode_version"], path)
+        for storage in module["storage_data"]:
+            buffer.require(storage["data"].stop)
+        types = {entry["type_name"] for entry in module["object_types"]}
         operators: set[tuple[str, str]] = set()
         # The module's list of methods leaves out the functions of its submodules.
-        for value in module.tables(fields["ivalues"]):
-            if value.number(FIELDS["IValue"]["val_type"], "B") == FUNCTION:
-                function = value.table(FIELDS["IValue"]["val"])
-                operators.update(_operators(function))
-                types.update(_types(function))
-        return _lite_selector(operators, types, module.number(fields["operator_version"], "I"))
-
-
-def _operators(function: Table) -> Iterator[tuple[str, str]]:
-    fields = FIELDS["Operator"]
-    for operator in function.tables(FIELDS["Function"]["operators"]):
-        yield operator.string(fields["name"]), operator.string(fields["overload_name"])
-
-
-def _types(function: Table) -> Iterator[str]:
-    yield from function.strings(FIELDS["Function"]["type_annotations"])
-    if function.number(FIELDS["Function"]["schema"], "I"):  # A function need not have one.
-        schema = function.table(FIELDS["Function"]["schema"])
-        for field in FIELDS["Schema"].values():
-            yield from (argument.string(FIELDS["Arg"]["type"]) for argument in schema.tables(field))
+        for value in (value for value in module["ivalues"] if value["val_type"] == FUNCTION):
+            function = value.member("val", "Function")
+            operators.update((op["name"], op["overload_name"]) for op in function["operators"])
+            types.update(function["type_annotations"])
+            if schema := function["schema"]:
+                types.update(a["type"] for a in (*schema["arguments"], *schema["returns"]))
+        return _lite_selector(operators, types, module["operator_version"])
 
 
 def read_lite_zip(data: Buffer, path: str) -> Selector:

@@ -22,7 +22,7 @@ class Graph(Flatbuffer):
         self._program.spend(reads)  # Payloads may overlap, so they share one budget.
 
 
-def weights(constants: Iterable[Table], key_field: int) -> set[str]:
+def weights(constants: Iterable[Table]) -> set[str]:
     """The features that stand for those of `constants` which lie outside the payload."""
-    keys = filter(None, (constant.string(key_field) for constant in constants))
+    keys = filter(None, (constant["named_key"] for constant in constants))
     return {features.MARK + feature for feature in features.keyed(features.WEIGHTS, keys)}

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from selbuild.binary.image import Image, Section
 from selbuild.binary.names import readable
 from selbuild.diagnostics import SelbuildError
-from selbuild.executorch.program.memory import read_with_memory
-from selbuild.executorch.program.pte import FIELDS
-from selbuild.formats.flatbuffer import DAMAGE, Flatbuffer
+from selbuild.executorch.program.pte import SCHEMA, read_pte
+from selbuild.formats.flatbuffer import DAMAGE, Flatbuffer, parse_schema
 from selbuild.model.selection import Source
 
 # The runtime holds the identifier too, but not after the offset of a root table.
 _START = re.compile(rb"ET12(?<=\0\0ET12)")
+_PLACES = SCHEMA | parse_schema("ExecutionPlan: 0 name bytes;")
 
 
 class Embedded(NamedTuple):
@@ -39,7 +39,7 @@ def embedded_programs(image: Image, path: str) -> Iterator[Embedded]:
 
 def _read(data: bytes, name: str, path: str) -> Source | SelbuildError:
     try:
-        selector = read_with_memory(data, path)
+        selector = read_pte(data, path)
     except SelbuildError as problem:
         return problem
     return Source(name, path, "pte", selector)
@@ -47,19 +47,16 @@ def _read(data: bytes, name: str, path: str) -> Source | SelbuildError:
 
 def _end(section: Section, start: int) -> int:
     """0 if no program starts there."""
-    data, fields = section.data, FIELDS["Program"]
+    data = section.data
     try:
-        root = Flatbuffer(data, section.name, start).root
+        root = Flatbuffer(data, section.name, start).root(_PLACES, "Program")
         # Writers put the name of the first method last.
-        plan = next(root.tables(fields["execution_plan"]), None)
-        if plan is None or not (name := plan.span(FIELDS["ExecutionPlan"]["name"])):
+        if not (plans := root["execution_plan"]) or not (name := plans[0]["name"]):
             return 0
         if data[start + 8 : start + 10] != b"eh":
-            return name.stop + 4 - (name.stop - start) % 4
+            return int(name.stop + 4 - (name.stop - start) % 4)
         size, base = struct.unpack_from("<QQ", data, start + 16)
-        for segment in root.tables(fields["segments"]):
-            offset, length = (segment.number(n, "Q") for n in FIELDS["DataSegment"].values())
-            size = max(size, base + offset + length if length else 0)
+        size = max([size, *(base + s["offset"] + s["size"] for s in root["segments"] if s["size"])])
     except DAMAGE:
         return 0
     return min(start + int(size), len(data))

@@ -1,72 +1,63 @@
 """ExecuTorch programs, plain or bundled. Only the instruction tables are read, never weights."""
 
 import struct
-from collections import defaultdict
-from functools import lru_cache
+from collections.abc import Iterator
+from functools import cache
 
+from selbuild.collect import grouped
 from selbuild.diagnostics import SelbuildError, failure, quoted
 from selbuild.executorch.backends import selectable
 from selbuild.executorch.cmsis_nn.shapes import shape_class
-from selbuild.formats.flatbuffer import Damaged, Flatbuffer, Table, reporting_damage
+from selbuild.executorch.program.memory import method_memory
+from selbuild.formats.flatbuffer import (
+    Damaged,
+    Flatbuffer,
+    Table,
+    parse_schema,
+    reporting_damage,
+    stored_name,
+)
 from selbuild.formats.text import Buffer
 from selbuild.model import features
 from selbuild.model.call import Argument, Call
 from selbuild.model.dtype import EXECUTORCH_DTYPES
 from selbuild.model.kernel_key import MOST_DIMENSIONS, TensorType
-from selbuild.model.names import is_operator_name
-from selbuild.model.operator import shared_operator
+from selbuild.model.operator import entries_of
 from selbuild.model.selector import Selector
 
-# Field numbers and union members of program.fbs and bundled_program_schema.fbs.
-FIELDS = {
-    "BundledProgram": {"program": 2},
-    "Program": {
-        "version": 0,
-        "execution_plan": 1,
-        "constant_buffer": 2,
-        "backend_delegate_data": 3,
-        "segments": 4,
-        "constant_segment": 5,
-        "named_data": 7,
-    },
-    "SubsegmentOffsets": {"offsets": 1},
-    "NamedData": {"key": 0},
-    "ExtraTensorInfo": {"fully_qualified_name": 1, "location": 2},
-    "Buffer": {"storage": 0},
-    "BackendDelegateInlineData": {"data": 0},
-    "DataSegment": {"offset": 0, "size": 1},
-    "ExecutionPlan": {
-        "name": 0,
-        "values": 2,
-        "chains": 5,
-        "operators": 6,
-        "delegates": 7,
-        "inputs": 3,
-        "non_const_buffer_sizes": 8,
-    },
-    "Operator": {"name": 0, "overload": 1},
-    "BackendDelegate": {"id": 0, "processed": 1, "compile_specs": 2},
-    "BackendDelegateDataReference": {"location": 0, "index": 1},
-    "Chain": {"instructions": 2},
-    "Instruction": {"instr_args_type": 0, "instr_args": 1},
-    "KernelCall": {"op_index": 0, "args": 1},
-    "EValue": {"val_type": 0, "val": 1},
-    "DelegateCall": {"args": 1},
-    "Tensor": {
-        "scalar_type": 0,
-        "sizes": 2,
-        "dim_order": 3,
-        "shape_dynamism": 8,
-        "extra_tensor_info": 9,
-    },
-    "Bool": {"bool_val": 0},
-    "Int": {"int_val": 0},
-    "IntList": {"items": 0},
-    "TensorList": {"items": 0},
-    "OptionalTensorList": {"items": 0},
-}
+# What is read of program.fbs, bundled_program_schema.fbs and flat_tensor.fbs.
+SCHEMA = parse_schema("""
+    BundledProgram: 2 program bytes;
+    FlatTensor: 2 named_data [NamedData];
+    Program: 0 version I, 1 execution_plan [ExecutionPlan], 2 constant_buffer [Buffer],
+        3 backend_delegate_data [BackendDelegateInlineData], 4 segments [DataSegment],
+        5 constant_segment SubsegmentOffsets?, 7 named_data [NamedData];
+    SubsegmentOffsets: 1 offsets [Q];
+    NamedData: 0 key string;
+    Buffer: 0 storage bytes;
+    BackendDelegateInlineData: 0 data bytes;
+    DataSegment: 0 offset Q, 1 size Q;
+    ExecutionPlan: 0 name string, 2 values [EValue], 3 inputs [i], 5 chains [Chain],
+        6 operators [Operator], 7 delegates [BackendDelegate], 8 non_const_buffer_sizes [q];
+    Operator: 0 name string, 1 overload string;
+    BackendDelegate: 0 id string, 1 processed BackendDelegateDataReference,
+        2 compile_specs [CompileSpec];
+    BackendDelegateDataReference: 0 location B, 1 index I;
+    Chain: 2 instructions [Instruction];
+    Instruction: 0 instr_args_type B, 1 instr_args union;
+    KernelCall: 0 op_index i, 1 args [i];
+    DelegateCall: 1 args [i];
+    EValue: 0 val_type B, 1 val union;
+    Tensor: 0 scalar_type B, 2 sizes [i], 3 dim_order [B], 8 shape_dynamism B,
+        9 extra_tensor_info ExtraTensorInfo?;
+    ExtraTensorInfo: 1 fully_qualified_name string, 2 location B;
+    Bool: 0 bool_val ?;
+    Int: 0 int_val q;
+    IntList: 0 items [q];
+    TensorList: 0 items [i];
+    OptionalTensorList: 0 items [i];
+""")
 INSTRUCTIONS = ("NONE", "KernelCall", "DelegateCall", "MoveCall", "JumpFalseCall", "FreeCall")
-LOCATIONS = ("INLINE", "SEGMENT")
 VALUES = (
     *("NONE", "Null", "Int", "Bool", "Double", "Tensor", "String"),
     *("IntList", "DoubleList", "BoolList", "TensorList", "OptionalTensorList"),
@@ -78,103 +69,85 @@ _DAMAGED_RANK = 255
 
 
 def read_pte(data: Buffer, path: str) -> Selector:
+    """A program, or the `.ptd` file of its weights."""
     if data[4:8] == _WEIGHTS:
         return _read_weights(data, path)
     with reporting_damage(path, "ExecuTorch program"):
-        program = open_program(data, path)
-        blobs = _blobs(program)
-        calls: defaultdict[str, set[Call]] = defaultdict(set)
-        delegates: defaultdict[str, list[Table]] = defaultdict(list)
-        plans = list(program.root.tables(FIELDS["Program"]["execution_plan"]))
-        if not plans:
+        program = _open_program(data, path)
+        root = program.root(SCHEMA, "Program")
+        if version := root["version"]:
+            raise _unsupported(path, f"schema version {version}")
+        blobs, constants = _blobs(program, root), root["constant_segment"]
+        asked = set() if constants and constants["offsets"] else {features.OLD_CONSTANTS}
+        if not (methods := [_Method(program, plan, asked) for plan in root["execution_plan"]]):
             raise Damaged("it has no methods")
-        asked = set() if _has_constant_segment(program.root) else {features.OLD_CONSTANTS}
-        for plan in plans:
-            _Method(program, plan, asked).collect(calls)
-            for delegate in plan.tables(FIELDS["ExecutionPlan"]["delegates"]):
-                delegates[delegate.string(FIELDS["BackendDelegate"]["id"])].append(delegate)
+        calls = grouped(call for method in methods for call in method.calls())
+        delegates = grouped((d["id"], d) for method in methods for d in method.plan["delegates"])
         nodes: dict[str, dict[str, tuple[str, ...]]] = {}
         for backend in selectable(delegates):
-            payloads = {_payload(delegate, blobs) for delegate in delegates[backend.name]}
+            places = (delegate["processed"] for delegate in delegates[backend.name])
+            # One that lies where selbuild does not look is empty, and so unreadable.
+            payloads = {
+                blobs.get((place["location"], place["index"]), range(0)) for place in places
+            }
             found = {n for span in payloads for n in backend.read_payload(program, span)}
             asked |= {n.removeprefix(features.MARK) for n in found if n.startswith(features.MARK)}
             if listed := sorted(n for n in found if not n.startswith(features.MARK)):
                 nodes[backend.name] = dict.fromkeys(listed, ())
-        inside = program.root.tables(FIELDS["Program"]["named_data"])
-        keys = (entry.string(FIELDS["NamedData"]["key"]) for entry in inside)
-        asked.difference_update(features.keyed(features.WEIGHTS, keys))
-    names = sorted(calls)
-    return Selector(
-        # Exact roots. A program that trains holds its backward pass as ordinary operators.
-        operators={name: shared_operator(name, True, False, False) for name in names},
-        et_kernel_metadata={name: sorted({c.key_text for c in calls[name]}) for name in names},
-        et_calls={name: tuple(sorted(calls[name], key=str)) for name in names},
-        delegates=frozenset(delegates),
-        delegate_nodes=nodes,
-        file_features=dict.fromkeys(sorted(asked), ()),
-    )
+        inside = [entry["key"] for entry in root["named_data"]]
+        asked.difference_update(features.keyed(features.WEIGHTS, inside))
+        memory = (method_memory(m.plan, m.values, m.instructions, bool(inside)) for m in methods)
+        return Selector(
+            # A program that trains holds its backward pass as ordinary operators.
+            operators=entries_of(calls),
+            et_kernel_metadata={n: sorted({c.key_text for c in calls[n]}) for n in sorted(calls)},
+            et_calls={name: tuple(sorted(set(calls[name]), key=str)) for name in sorted(calls)},
+            delegates=frozenset(delegates),
+            delegate_nodes=nodes,
+            file_features=dict.fromkeys(sorted(asked), ()),
+            memory=tuple(sorted(memory)),
+        )
 
 
 def _read_weights(data: Buffer, path: str) -> Selector:
-    """A `.ptd` file, by the field numbers of flat_tensor.fbs."""
     with reporting_damage(path, "weights file"):
         buffer = Flatbuffer(data, path)
         buffer.require(sum(struct.unpack_from("<QQ", data, 32)))  # The end of its last segment.
-        keys = [entry.string(0) for entry in buffer.root.tables(2)]
+        keys = [entry["key"] for entry in buffer.root(SCHEMA, "FlatTensor")["named_data"]]
     held = [features.WEIGHTS_FILE, *features.keyed(features.FOUND, keys)]
     return Selector(file_features=dict.fromkeys(held, ()))
 
 
-def _has_constant_segment(root: Table) -> bool:
-    field, offsets = FIELDS["Program"]["constant_segment"], FIELDS["SubsegmentOffsets"]["offsets"]
-    return bool(root.number(field, "I") and root.table(field).span(offsets, 8))
-
-
-def open_program(data: Buffer, path: str) -> Flatbuffer:
+def _open_program(data: Buffer, path: str) -> Flatbuffer:
     buffer = Flatbuffer(data, path)
     if data[4:8] == _BUNDLE:
-        span = buffer.root.span(FIELDS["BundledProgram"]["program"])
+        span = buffer.root(SCHEMA, "BundledProgram")["program"]
         buffer = Flatbuffer(data, path, span.start, span.stop)
         buffer.require(span.start + 8)
     identifier = data[buffer.start + 4 : buffer.start + 8]
     if identifier != _PROGRAM:
         raise _unsupported(path, f"the format identifier {quoted(identifier.decode('latin-1'))}")
-    if version := buffer.root.number(FIELDS["Program"]["version"], "I"):
-        raise _unsupported(path, f"schema version {version}")
     return buffer
 
 
-def _blobs(buffer: Flatbuffer) -> dict[str, list[range]]:
-    """Where the payloads and weights lie, by each of `LOCATIONS`.
+def _blobs(buffer: Flatbuffer, root: Table) -> dict[tuple[int, int], range]:
+    """Where the payloads and weights lie: 0 inline and 1 in a segment, then by their index.
 
     A file that ends early must not pass just because its tables came first.
     """
-    root, fields = buffer.root, FIELDS["Program"]
-    for constant in root.tables(fields["constant_buffer"]):
-        constant.span(FIELDS["Buffer"]["storage"])
-    inline = root.tables(fields["backend_delegate_data"])
-    data = FIELDS["BackendDelegateInlineData"]["data"]
-    blobs = {"INLINE": [blob.span(data) for blob in inline], "SEGMENT": []}
+    for constant in root["constant_buffer"]:
+        buffer.require(constant["storage"].stop)
+    blobs = {(0, index): blob["data"] for index, blob in enumerate(root["backend_delegate_data"])}
     if buffer.data[buffer.start + 8 : buffer.start + 10] != b"eh":
         return blobs
     program_size, segment_base = struct.unpack_from("<QQ", buffer.data, buffer.start + 16)
     buffer.require(buffer.start + program_size)
-    for segment in root.tables(fields["segments"]):
-        start = buffer.start + segment_base + segment.number(FIELDS["DataSegment"]["offset"], "Q")
-        if size := segment.number(FIELDS["DataSegment"]["size"], "Q"):
+    for index, segment in enumerate(root["segments"]):
+        if size := segment["size"]:
+            start = buffer.start + segment_base + segment["offset"]
             buffer.require(start + size)
-        blobs["SEGMENT"].append(range(start, start + size) if size else range(0))
+            blobs[1, index] = range(start, start + size)
     return blobs
-
-
-def _payload(delegate: Table, blobs: dict[str, list[range]]) -> range:
-    """Empty, and so unreadable, if it lies where selbuild does not look."""
-    reference = delegate.table(FIELDS["BackendDelegate"]["processed"])
-    fields = FIELDS["BackendDelegateDataReference"]
-    location = reference.number(fields["location"], "B")
-    index = reference.number(fields["index"], "I")
-    spans = blobs[LOCATIONS[location]] if location < len(LOCATIONS) else []
-    return spans[index] if index < len(spans) else range(0)
 
 
 def _unsupported(path: str, what: str) -> SelbuildError:
@@ -193,118 +166,72 @@ class _Method:
         self.buffer, self.plan, self.asked = buffer, plan, asked
         # The values that are, or that list, a tensor with no elements.
         self.empty: set[int] = set()
-        self.flags: dict[int, bool] = {}
-        self.values = plan.span(FIELDS["ExecutionPlan"]["values"], 4)
-        self.arguments: dict[int, Argument] = {}
+        self.values = [self._member(value, "val", VALUES, "value") for value in plan["values"]]
+        self.instructions = [
+            self._member(instruction, "instr_args", INSTRUCTIONS, "instruction")
+            for chain in plan["chains"]
+            for instruction in chain["instructions"]
+        ]
+        self._argument = cache(self._read_argument)
 
-    def collect(self, calls: defaultdict[str, set[Call]]) -> None:
-        fields = FIELDS["ExecutionPlan"]
-        method = self.plan.string(fields["name"])
-        names = [_operator_name(operator) for operator in self.plan.tables(fields["operators"])]
-        seen: set[tuple[str, tuple[Argument, ...], tuple[bool, ...], bool, str]] = set()
-        for chain in self.plan.tables(fields["chains"]):
-            for instruction in chain.tables(FIELDS["Chain"]["instructions"]):
-                code = instruction.number(FIELDS["Instruction"]["instr_args_type"], "B")
-                kind = self._member(INSTRUCTIONS, code, "instruction kind")
-                if kind in ("KernelCall", "DelegateCall"):
-                    call = instruction.table(FIELDS["Instruction"]["instr_args"])
-                    values = call.numbers(FIELDS[kind]["args"], "i")
-                    types = tuple(map(self._argument, values))
-                    if kind == "KernelCall":
-                        index = call.number(FIELDS[kind]["op_index"], "i")
-                        if not 0 <= index < len(names):
-                            raise Damaged(f"it calls operator {index} of {len(names)}")
-                        flags = tuple(self.flags[value] for value in values if value in self.flags)
-                        shape = shape_class(names[index], map(self._numbers, values))
-                        is_empty = not self.empty.isdisjoint(values)
-                        seen.add((names[index], types, flags, is_empty, shape))
-        for name, types, flags, empty, shape in seen:
-            calls[name].add(
-                Call(
-                    arguments=types, flags=flags, has_empty_tensor=empty, method=method, shape=shape
-                )
-            )
-        for name in names:
-            # Listed and never called: still registered, as ExecuTorch's own reader has it.
-            calls[name] = calls[name] or {Call(arguments=())}
+    def calls(self) -> Iterator[tuple[str, Call]]:
+        names = [stored_name(op["name"], op["overload"]) for op in self.plan["operators"]]
+        method, seen = self.plan["name"], set()
+        for call in (i for i in self.instructions if i.kind in ("KernelCall", "DelegateCall")):
+            types = tuple(map(self._argument, values := call["args"]))
+            self.buffer.spend(sum(len(type) for type in types if isinstance(type, tuple)))
+            if call.kind == "KernelCall":
+                if not 0 <= (index := call["op_index"]) < len(names):
+                    raise Damaged(f"it calls operator {index} of {len(names)}")
+                bools = (value for value, type in zip(values, types, strict=True) if type == "bool")
+                flags = tuple(bool(self.values[value]["bool_val"]) for value in bools)
+                shape = shape_class(names[index], map(self._numbers, values))
+                seen.add((names[index], types, flags, not self.empty.isdisjoint(values), shape))
+        for name, types, flags, is_empty, shape in seen:
+            yield name, Call(types, flags, is_empty, method, shape)
+        # Listed and never called: still registered, as ExecuTorch's own reader has it.
+        yield from ((name, Call(())) for name in set(names).difference(call[0] for call in seen))
 
-    def _member(self, members: tuple[str, ...], code: int, what: str) -> str:
-        if not 0 < code < len(members):
-            raise _unsupported(self.buffer.path, f"{what} {code}")
-        return members[code]
+    def _member(self, owner: Table, union: str, members: tuple[str, ...], what: str) -> Table:
+        if not 0 < (code := owner[f"{union}_type"]) < len(members):
+            raise _unsupported(self.buffer.path, f"{what} kind {code}")
+        if members[code] == "Null":  # It need not have a table of its own.
+            owner.kind = "Null"
+            return owner
+        return owner.member(union, members[code])
 
-    def _argument(self, index: int) -> Argument:
-        if index not in self.arguments:
-            kind, value = self._value(index)
-            if kind == "Tensor":
-                self.arguments[index] = self._tensor(value, index)
-            elif kind in ("TensorList", "OptionalTensorList"):
-                items = value.table(FIELDS["EValue"]["val"]).numbers(FIELDS[kind]["items"], "i")
-                members = (self._value(item) for item in items if item != -1)
-                tensors = (self._tensor(item, index) for kind, item in members if kind == "Tensor")
-                self.arguments[index] = tuple(dict.fromkeys(tensors))
-            else:
-                self.arguments[index] = _SCALARS.get(kind, "other")
-            if kind == "Bool":
-                flag = value.table(FIELDS["EValue"]["val"]).number(FIELDS[kind]["bool_val"], "?")
-                self.flags[index] = bool(flag)
-        argument = self.arguments[index]
-        self.buffer.spend(len(argument) if isinstance(argument, tuple) else 0)
-        return argument
+    def _read_argument(self, index: int) -> Argument:
+        value = self._value(index)
+        if value.kind in ("TensorList", "OptionalTensorList"):
+            members = (self._value(item) for item in value["items"] if item != -1)
+            return tuple({self._tensor(m, index): None for m in members if m.kind == "Tensor"})
+        is_tensor = value.kind == "Tensor"
+        return self._tensor(value, index) if is_tensor else _SCALARS.get(value.kind, "other")
 
     def _numbers(self, index: int) -> tuple[int, ...]:
         """An integer, a list of them, or the sizes of a tensor that cannot be resized."""
-        kind, value = self._value(index)
-        if kind not in ("Int", "IntList", "Tensor"):
-            return ()
-        body = value.table(FIELDS["EValue"]["val"])
-        if kind == "Int":
-            return (body.number(FIELDS[kind]["int_val"], "q"),)
-        if kind == "IntList":
-            items = (self._value(item) for item in body.numbers(FIELDS[kind]["items"], "q"))
-            bodies = (item.table(FIELDS["EValue"]["val"]) for of, item in items if of == "Int")
-            return tuple(item.number(FIELDS["Int"]["int_val"], "q") for item in bodies)
-        is_fixed = not body.number(FIELDS[kind]["shape_dynamism"], "B")
-        return body.numbers(FIELDS[kind]["sizes"], "i") if is_fixed else ()
+        value = self._value(index)
+        if value.kind == "Tensor" and not value["shape_dynamism"]:
+            return tuple(value["sizes"])
+        items = map(self._value, value["items"]) if value.kind == "IntList" else [value]
+        return tuple(item["int_val"] for item in items if item.kind == "Int")
 
-    def _value(self, index: int) -> tuple[str, Table]:
+    def _value(self, index: int) -> Table:
         if not 0 <= index < len(self.values):
             raise Damaged(f"it refers to value {index} of {len(self.values)}")
-        value = self.buffer.table_at(self.values[index])
-        return self._member(
-            VALUES, value.number(FIELDS["EValue"]["val_type"], "B"), "value kind"
-        ), value
+        return self.values[index]
 
-    def _tensor(self, value: Table, index: int) -> TensorType:
-        tensor, fields = value.table(FIELDS["EValue"]["val"]), FIELDS["Tensor"]
-        code = tensor.number(fields["scalar_type"], "B")
-        if code >= len(EXECUTORCH_DTYPES):
+    def _tensor(self, tensor: Table, index: int) -> TensorType:
+        if (code := tensor["scalar_type"]) >= len(EXECUTORCH_DTYPES):
             raise _unsupported(self.buffer.path, f"dtype code {code}")
-        dim_order = tensor.numbers(fields["dim_order"], "B")
-        if len(dim_order) > _DAMAGED_RANK:
+        if len(dim_order := tensor["dim_order"]) > _DAMAGED_RANK:
             raise Damaged(f"it has a tensor of {len(dim_order):,} dimensions")
         if len(dim_order) > MOST_DIMENSIONS:
             self.asked.add(f"a tensor of {len(dim_order)} dimensions")
-        if 0 in tensor.numbers(fields["sizes"], "i"):
+        if 0 in tensor["sizes"]:
             self.empty.add(index)
-        if tensor.number(fields["shape_dynamism"], "B") == _UNBOUND:
+        if tensor["shape_dynamism"] == _UNBOUND:
             self.asked.add(features.UNBOUNDED)
-        if tensor.number(fields["extra_tensor_info"], "I"):
-            extra, fields = tensor.table(fields["extra_tensor_info"]), FIELDS["ExtraTensorInfo"]
-            if extra.number(fields["location"], "B"):
-                key = extra.string(fields["fully_qualified_name"])
-                self.asked.update(features.keyed(features.WEIGHTS, [key]))
-        return _tensor_type(code, dim_order)
-
-
-@lru_cache(maxsize=1024)
-def _tensor_type(code: int, dim_order: tuple[int, ...]) -> TensorType:
-    return TensorType(dtype=EXECUTORCH_DTYPES[code], dim_order=dim_order)
-
-
-def _operator_name(operator: Table) -> str:
-    name, overload = (operator.string(field) for field in FIELDS["Operator"].values())
-    name = f"{name}.{overload}" if overload else name
-    if not is_operator_name(name):
-        raise Damaged(f"{quoted(name)} is not an operator name")
-    return name
+        if (extra := tensor["extra_tensor_info"]) and extra["location"]:
+            self.asked.update(features.keyed(features.WEIGHTS, [extra["fully_qualified_name"]]))
+        return TensorType(EXECUTORCH_DTYPES[code], dim_order)

@@ -21,7 +21,7 @@ from executorch.exir import (
 from executorch.exir._serialize._program import deserialize_pte_binary, serialize_pte_binary
 from executorch.exir.schema import Tensor
 from modules import Function
-from support import FIXTURES, package_dir, run_ok, write
+from support import FIXTURES, field_numbers, package_dir, run_ok, write
 
 import selbuild
 from selbuild import SelbuildError
@@ -133,7 +133,8 @@ def test_weights_are_never_read(tmp_path):
 
 def test_field_numbers_are_the_schemas():
     root = package_dir("executorch")
-    files = ["devtools/bundled_program/schema/bundled_program_schema.fbs", "schema/program.fbs"]
+    files = ["extension/flat_tensor/serialize/flat_tensor.fbs"]
+    files += ["devtools/bundled_program/schema/bundled_program_schema.fbs", "schema/program.fbs"]
     schema = re.sub(r"//.*", "", "".join((root / name).read_text() for name in files))
     unions = {
         n: re.findall(r"\w+", body)
@@ -142,8 +143,8 @@ def test_field_numbers_are_the_schemas():
     tables = dict(re.findall(r"table (\w+) \{(.*?)\}", schema, re.S))
     assert ("NONE", *unions["InstructionArguments"]) == pte.INSTRUCTIONS
     assert ("NONE", *unions["KernelTypes"]) == pte.VALUES
-    for table, fields in pte.FIELDS.items():
+    for table, fields in pte.SCHEMA.items():
         slots = []
         for name, kind in re.findall(r"(\w+)\s*:\s*([^;]+);", tables[table]):
             slots += [f"{name}_type", name] if kind in unions else [name]
-        assert {name: slots.index(name) for name in fields} == fields
+        assert {name: slots.index(name) for name in fields} == field_numbers(fields)

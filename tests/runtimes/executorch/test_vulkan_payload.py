@@ -8,7 +8,7 @@ from executorch.backends.vulkan.serialization.vulkan_graph_serialize import (
     extract_vk_flatbuffer,
     flatbuffer_to_vk_graph,
 )
-from support import FIXTURES, package_dir
+from support import FIXTURES, field_numbers, package_dir
 from test_xnnpack_payload import field_names, members
 
 from selbuild.executorch.backends.vulkan import node, payload
@@ -32,8 +32,10 @@ def word(name):
 def test_numbers_are_the_schemas():
     file = package_dir("executorch") / "backends/vulkan/serialization/schema.fbs"
     text = re.sub(r"//.*", "", file.read_text())
-    for table, fields in payload.FIELDS.items():
-        assert {name: field_names(text, table).index(name) for name in fields} == fields
+    for table, fields in payload.SCHEMA.items():
+        assert {name: field_names(text, table).index(name) for name in fields} == field_numbers(
+            fields
+        )
     assert ("NONE", *members(text, "union", "GraphTypes")) == payload.VALUES
     enums = {"VkDataType": {**node.DTYPES, 127: "unset"}, "VkStorageType": node.STORAGES}
     for name, words in {**enums, "VkMemoryLayout": node.LAYOUTS}.items():

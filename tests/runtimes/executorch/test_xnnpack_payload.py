@@ -8,7 +8,7 @@ import pytest
 from executorch.backends.xnnpack.serialization.xnnpack_graph_serialize import XNNHeader
 from executorch.exir._serialize._flatbuffer import _flatc_decompile
 from executorch.exir._serialize._program import deserialize_pte_binary
-from support import FIXTURES, package_dir, write
+from support import FIXTURES, field_numbers, package_dir, write
 from xnnpack_graphs import NO_VALUE, Graph, program, random_graph
 from xnnpack_rules import BACKEND, dropped_functions
 
@@ -38,11 +38,11 @@ def field_names(schema, table):
 @pytest.mark.parametrize("file", ["runtime_schema.fbs", "schema.fbs"])
 def test_numbers_are_the_schemas(file):
     schema = re.sub(r"//.*", "", (SCHEMAS / file).read_text())
-    for table, fields in payload.FIELDS.items():
+    for table, fields in payload.SCHEMA.items():
         names = field_names(schema, table)
         # The exporter's schema no longer has the last field of a tensor.
         names += ["dq_datatype"] * (file == "schema.fbs")
-        assert {name: names.index(name) for name in fields} == fields
+        assert {name: names.index(name) for name in fields} == field_numbers(fields)
     assert members(schema, "enum", "XNNDatatype") == [
         f"xnn_datatype_{name} = {code}" for code, name in enumerate(payload.DATATYPES)
     ]

@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 import torch
-from support import FIXTURES, package_dir, write
+from support import FIXTURES, field_numbers, package_dir, write
 from torch.jit.generate_bytecode import generate_upgraders_bytecode
 from torch.jit.mobile import _backport_for_mobile, _export_operator_list, _load_for_lite_interpreter
 from torchgen.operator_versions.gen_mobile_upgraders import EXCLUDED_OP_SET
@@ -18,7 +18,7 @@ from selbuild.formats import archive, pickles
 from selbuild.formats.file_kinds import kind_by_signature
 from selbuild.inputs.classify import classify
 from selbuild.inputs.contents import read_model
-from selbuild.pytorch.program import FIELDS, FUNCTION, UPGRADERS
+from selbuild.pytorch.program import FUNCTION, SCHEMA, UPGRADERS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*deprecated")
 
@@ -157,9 +157,9 @@ def test_a_class_that_only_a_method_names_is_found(tmp_path, flatbuffer):
 def test_field_numbers_are_those_of_the_wheels_header():
     include = package_dir("torch") / "include/torch/csrc/jit/serialization"
     header = (include / "mobile_bytecode_generated.h").read_text()
-    for table, fields in FIELDS.items():
+    for table, fields in SCHEMA.items():
         offsets = re.search(rf"struct {table} FLATBUFFERS_FINAL_CLASS.*?}};", header, re.S)[0]
-        for field, number in fields.items():
+        for field, number in field_numbers(fields).items():
             assert re.search(rf"VT_{field.upper()} = {4 + 2 * number}\b", offsets), (table, field)
     assert f"  Function = {FUNCTION}," in header
 

@@ -5,26 +5,20 @@ from typing import NamedTuple
 
 from selbuild.executorch.backends.payload import Graph, weights
 from selbuild.executorch.backends.xnnpack.node import CONSTANT, Node
-from selbuild.formats.flatbuffer import DAMAGE, Damaged, Flatbuffer, Table
+from selbuild.formats.flatbuffer import DAMAGE, Damaged, Flatbuffer, Table, parse_schema
 from selbuild.model import features
 
 UNREADABLE = "a payload that selbuild cannot read"
 
-# Field numbers, union members and datatypes of the backend's runtime_schema.fbs.
-FIELDS = {
-    "XNNGraph": {"xnodes": 1, "xvalues": 2, "constant_data": 8},
-    "ConstantDataOffset": {"named_key": 2},
-    "XNode": {"xnode_union_type": 0, "xnode_union": 1},
-    "XValue": {"xvalue_union_type": 0, "xvalue_union": 1},
-    "XNNQuantizedTensorValue": {"tensor_value": 0, "quant_params_type": 1},
-    "XNNTensorValue": {
-        "datatype": 0,
-        "dims": 2,
-        "constant_buffer_idx": 3,
-        "id_out": 6,
-        "dq_datatype": 7,
-    },
-}
+# What is read of the backend's runtime_schema.fbs.
+SCHEMA = parse_schema("""
+    XNNGraph: 1 xnodes [XNode], 2 xvalues [XValue], 8 constant_data [ConstantDataOffset];
+    ConstantDataOffset: 2 named_key string;
+    XNode: 0 xnode_union_type B, 1 xnode_union union;
+    XValue: 0 xvalue_union_type B, 1 xvalue_union union;
+    XNNQuantizedTensorValue: 0 tensor_value XNNTensorValue, 1 quant_params_type B;
+    XNNTensorValue: 0 datatype H, 2 dims [I], 3 constant_buffer_idx I, 6 id_out I, 7 dq_datatype h;
+""")
 DATATYPES = (
     *("invalid", "fp32", "fp16", "qint8", "quint8", "qint32", "qcint8", "qcint32", "qcint4"),
     *("qdint8", "qbint4", "qpint8", "int32", "pfp32", "bf16"),
@@ -117,34 +111,27 @@ def read_payload(program: Flatbuffer, span: range) -> set[str]:
         start = span.start + offset
         # Without this header, the payload is the graph itself.
         place = range(start, start + size) if magic == b"XH00" else span
-        graph, fields = Graph(program, span, place, b"XN00", b"XN01").root, FIELDS["XNNGraph"]
-        found = weights(
-            graph.tables(fields["constant_data"]), FIELDS["ConstantDataOffset"]["named_key"]
-        )
-        values = dict(_value(value, found) for value in graph.tables(fields["xvalues"]))
-        return found | {_node(node, values) for node in graph.tables(fields["xnodes"])}
+        graph = Graph(program, span, place, b"XN00", b"XN01").root(SCHEMA, "XNNGraph")
+        found = weights(graph["constant_data"])
+        values = dict(_value(value, found) for value in graph["xvalues"])
+        return found | {_node(node, values) for node in graph["xnodes"]}
     except DAMAGE:
         return {UNREADABLE}
 
 
 def _value(value: Table, asked: set[str]) -> tuple[int, str]:
     """A value's id, and how a node spells it."""
-    member = value.number(FIELDS["XValue"]["xvalue_union_type"], "B")
-    tensor, quantization = value.table(FIELDS["XValue"]["xvalue_union"]), 0
-    if member == VALUES.index("XNNQuantizedTensorValue"):
-        fields = FIELDS["XNNQuantizedTensorValue"]
-        quantization = tensor.number(fields["quant_params_type"], "B")
-        tensor = tensor.table(fields["tensor_value"])
-    elif member != VALUES.index("XNNTensorValue"):
+    if not 0 < (member := value["xvalue_union_type"]) < len(VALUES):
         raise Damaged("it has a value that is no tensor")
-    fields = FIELDS["XNNTensorValue"]
-    if tensor.number(fields["dq_datatype"], "h"):
+    tensor, quantization = value.member("xvalue_union", VALUES[member]), 0
+    if tensor.kind == "XNNQuantizedTensorValue":
+        tensor, quantization = tensor["tensor_value"], tensor["quant_params_type"]
+    if tensor["dq_datatype"]:
         raise Damaged("it has the early form of dynamic quantization, which adds nodes")
-    if (rank := len(tensor.span(fields["dims"], 4))) > _MOST_DIMENSIONS:
+    if (rank := len(tensor["dims"])) > _MOST_DIMENSIONS:
         asked.add(f"{features.MARK}a tensor of {rank} dimensions inside XNNPACK")
-    datatype = _datatype(tensor.number(fields["datatype"], "H"), quantization)
-    is_constant = tensor.number(fields["constant_buffer_idx"], "I")
-    return tensor.number(fields["id_out"], "I"), CONSTANT + datatype if is_constant else datatype
+    datatype = _datatype(tensor["datatype"], quantization)
+    return tensor["id_out"], CONSTANT + datatype if tensor["constant_buffer_idx"] else datatype
 
 
 def _datatype(code: int, quantization: int) -> str:
@@ -156,10 +143,9 @@ def _datatype(code: int, quantization: int) -> str:
 
 
 def _node(node: Table, values: dict[int, str]) -> str:
-    code = node.number(FIELDS["XNode"]["xnode_union_type"], "B")
-    if code not in _KINDS:
+    if (code := node["xnode_union_type"]) not in _KINDS:
         return f"a node of kind {code}"
-    body = node.table(FIELDS["XNode"]["xnode_union"])
+    body = node.member("xnode_union", _KINDS[code])
 
     def spell(fields: tuple[int, ...]) -> tuple[str, ...]:
         ids = [id_ for field in fields if (id_ := body.number(field, "I")) != _NO_VALUE]
