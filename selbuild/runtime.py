@@ -14,12 +14,13 @@ from typing_extensions import TypeVar
 from selbuild.catalog.operators import Catalog
 from selbuild.catalog.overloads import Naming, expand_overloads
 from selbuild.diagnostics import Diagnostic, failure
+from selbuild.formats.text import Buffer, StrPath
 from selbuild.model.build import Build, Held, Kind, Target
 from selbuild.model.dtype import DType
 from selbuild.model.finding import Answer, Finding
-from selbuild.model.need import Need, Opening
+from selbuild.model.need import Need, Unrestricted
 from selbuild.model.operator import Operator
-from selbuild.model.selection import Selection, Source
+from selbuild.model.selection import DependencyGraph, Selection, Shape, Source
 from selbuild.model.selector import Selector
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from selbuild.model.failure import Case, Failure
 
 TARGETS: tuple[Target, ...] = get_args(Target)
+# The one runtime whose registrations are read.
+OF_BINARIES: Target = "executorch"
 
 
 class Evidence(IntEnum):
@@ -46,6 +49,18 @@ class Plan:
     read: tuple[Path, ...] = ()
 
 
+class Logs(Protocol):
+    """The module that knows a runtime's messages."""
+
+    def failures(self, log: Log) -> Iterator[Failure]: ...
+
+    def is_logging(self, log: Log) -> bool:
+        """Whether `log` shows that it was built to say why it fails, where that is a choice."""
+
+    def explain(self, failure: Failure, case: Case, context: Context) -> Iterable[Finding]:
+        """The cause of one of its `failures`, or each that is possible."""
+
+
 B = TypeVar("B", bound=Build, default=Any)
 
 
@@ -55,7 +70,7 @@ class Runtime(Protocol[B]):
     name: Target
     title: str
     # The shape of its models among the inputs.
-    model_shape: str
+    model_shape: Shape
     # The headers that its build reads, by their paths in an emitted directory.
     headers: tuple[str, ...]
     build_type: type[B]
@@ -68,6 +83,24 @@ class Runtime(Protocol[B]):
     stock_links: Mapping[Kind, frozenset[str]]
 
     def evidence(self, sources: Sequence[Source], catalog: Catalog) -> Evidence: ...
+
+    def read_model(self, data: Buffer, path: str) -> Selector:
+        """Raises SelbuildError if it is damaged, or no model."""
+
+    def extended(
+        self, sources: list[Source], graph: DependencyGraph | None, derivatives: StrPath | None
+    ) -> tuple[list[Source], Sequence[Path]]:
+        """Its own with what their operators and gradients call; and the files that were read."""
+        return sources, ()
+
+    def read_binaries(self, value: str, files: Sequence[Path]) -> list[tuple[str, Held]]:
+        """The builds of `PATH` or `PATH#ABI`, with their names. `files` are those of a folder."""
+        message = f"only binaries of {OF_BINARIES} can be read, and not those of {self.name}"
+        raise failure("other-runtime", message, value, "pass the directory that emit wrote")
+
+    def embedded_models(self, data: Buffer, path: str) -> list[tuple[str, Selector]]:
+        """Those that are compiled into a binary, each with its variable's name."""
+        return []
 
     def settled(self, context: Context, sources: Sequence[Source]) -> Context:
         """`context` with its release spelled one way. Raises SelbuildError for a wrong option."""
@@ -99,7 +132,7 @@ class Runtime(Protocol[B]):
         """As `judge`, for the given kernel libraries; None if they only give names."""
         return None
 
-    def published(self, release: str) -> Held:
+    def published(self, spelling: str) -> Held:
         """A release as its makers ship it. Raises SelbuildError if it is not known."""
         message = f"selbuild knows no published releases of {self.title}"
         raise failure("unknown-release", message, help="pass the build instead")
@@ -123,7 +156,7 @@ class Runtime(Protocol[B]):
         """Each backend and node of `source` that `name`, such as an operator's, stands for."""
         return ()
 
-    def whole_backends(self, build: B, source: Source, context: Context) -> Iterable[Opening]:
+    def whole_backends(self, build: B, source: Source, context: Context) -> Iterable[Unrestricted]:
         """Why `source` leaves nothing to drop from a backend of `build`."""
         return ()
 
@@ -131,15 +164,8 @@ class Runtime(Protocol[B]):
         """The kernel libraries that hold `operators`, if an app links those one by one."""
         return set()
 
-    def failures(self, log: Log) -> Iterator[Failure]:
-        """Those of its messages that `log` holds."""
-
-    def is_logging(self, log: Log) -> bool:
-        """Whether `log` shows that it was built to say why it fails, where that is a choice."""
-        return False
-
-    def explain(self, failure: Failure, case: Case, context: Context) -> Iterator[Finding]:
-        """The cause of one of its `failures`, or each that is possible."""
+    @property
+    def logs(self) -> Logs: ...
 
 
 def runtime_named(target: str) -> Runtime:

@@ -21,8 +21,8 @@ from fuzz_binaries import binary_targets
 from support import FIXTURES
 
 import selbuild
-from selbuild.executorch.dtypes.trace import TRACE_MARK
 from selbuild.executorch.kernels.library import read_kernel_library
+from selbuild.formats.trace import TRACE_MARK
 
 PROGRAM = FIXTURES / "models" / "feed_ranker.pte"
 TOKENS = [

@@ -1,9 +1,9 @@
 """XNNPACK's rules, asked about bare nodes."""
 
 from selbuild import Selector
+from selbuild.api.context import make_context
 from selbuild.executorch.backends.selection import unreached
 from selbuild.executorch.backends.xnnpack import backend
-from selbuild.inputs.context import make_context
 from selbuild.model.selection import as_source
 
 BACKEND = backend.BACKEND.name

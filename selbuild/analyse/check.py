@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
-from selbuild.analyse.findings import Findings
-from selbuild.analyse.policy import Budget, PolicyFile, check_policy
+from selbuild.analyse.findings import Budget, Findings, Result
+from selbuild.analyse.policy import PolicyFile, check_policy
 from selbuild.catalog.overloads import unknown_names, written_names
-from selbuild.diagnostics import Diagnostic, Location, Severity, failure, warning
+from selbuild.diagnostics import Diagnostic, Location, failure, warning
 from selbuild.model.build import Build, Held, Target
 from selbuild.model.finding import Finding, Unjudged
 from selbuild.model.operator import namespace_of
 from selbuild.model.selection import Selection, Source, model_names
 from selbuild.model.union import merge_sources
 from selbuild.runtime import TARGETS, Context, Evidence, runtime_named
-
-if TYPE_CHECKING:
-    from selbuild.analyse.size import Sizes
 
 
 @dataclass(frozen=True)
@@ -60,11 +56,11 @@ def check(
     policies: Sequence[PolicyFile],
     context: Context,
     embedded: Mapping[str, tuple[Sequence[Source], Sequence[str]]],
-    measured: Iterable[Sizes] | None,
+    on_binaries: Callable[[PolicyFile], Iterable[Result]] | None,
 ) -> CheckReport:
     """`embedded` has the models that each build holds in itself, and those that cannot be read.
 
-    `measured` are the binaries among the builds, and is only gone through if a policy needs it.
+    `on_binaries` holds the binaries among the builds to a policy, if there are any.
     """
     sources = selection.sources
     findings = Findings()
@@ -76,14 +72,12 @@ def check(
         context.runtime.judge_libraries(sources, linked) if context.catalog.libraries else None
     )
     names_only = not (builds or policies) and in_libraries is None
-    diagnostics = list(_check_names(selection, context, findings, names_only))
-    if not names_only:
-        diagnostics += _check_overloads(selection, context, findings)
+    findings.extend(_check_names(selection, context, names_only))
     own = [source for source in sources if not _foreign_model(source, context)]
     selections = [held for held in builds.values() if isinstance(held, Build)]
     everything, judged = list(sources), {}
     for name, held in builds.items():
-        diagnostics += _doubts(name, own, context)
+        findings.extend(_doubts(name, own, context))
         findings.extend(filter(None, (_foreign_model(s, context) for s in sources)), name)
         found, unread = embedded.get(name, ((), ()))
         inside = [model for model in found if all(model.selector != s.selector for s in own)]
@@ -95,26 +89,25 @@ def check(
         hint = "name your models, or list them under 'inputs' in the project file"
         raise failure("usage", "no INPUT was given, and no build embeds one", help=hint)
     findings.extend(in_libraries or ())
-    budgets: list[Budget] = []
     if policies:
         build = context.plan(Selection(merge_sources(everything), tuple(everything))).build
-        for rules in policies:
-            budgets += check_policy(rules, build, everything, context, findings, diagnostics)
-    if measured and (looking := [rules for rules in policies if rules.policy.looks_at_binaries]):
-        from selbuild.analyse.size_report import check_measured
-
-        budgets += check_measured(measured, looking, findings, diagnostics)
-    elif any(rules.policy.needs_a_binary for rules in policies):
-        findings.extend([Unjudged("byte budgets and denied symbols, since no binary was given")])
+    for rules in policies:
+        findings.extend(check_policy(rules, build, everything, context))
+        if on_binaries and rules.policy.looks_at_binaries:
+            findings.extend(on_binaries(rules))
+        elif rules.policy.needs_a_binary:
+            findings.extend(
+                [Unjudged("byte budgets and denied symbols, since no binary was given")]
+            )
     models = model_names(everything)
     return CheckReport(
         models=models,
         target=context.runtime.name,
         libraries=() if in_libraries is None else context.catalog.libraries,
         policies=tuple(rules.document.path for rules in policies),
-        budgets=tuple(budgets),
+        budgets=tuple(findings.budgets.values()),
         findings=findings.result(),
-        diagnostics=tuple(dict.fromkeys(diagnostics)),
+        diagnostics=tuple(findings.diagnostics),
         builds=tuple(
             BuildVerdict(
                 name,
@@ -135,44 +128,31 @@ def _links(build: Held, context: Context) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*own, *declared]))
 
 
-def _check_names(
-    selection: Selection, context: Context, findings: Findings, names_only: bool
-) -> Iterator[Diagnostic]:
-    # Beside a build or a library, which do know, the catalog may simply be of another release.
-    severity: Severity = "error" if names_only else "warning"
-    catalog = context.catalog
+def _check_names(selection: Selection, context: Context, names_only: bool) -> Iterator[Result]:
+    catalog, selector, naming = context.catalog, selection.selector, context.runtime.naming
     unknown, others = unknown_names(selection, catalog)
-    findings.extend(replace(found, severity=severity) for found in unknown)
+    # Beside a build or a library, which do know, the catalog may simply be of another release.
+    yield from (replace(found, severity="error" if names_only else "warning") for found in unknown)
     yield from others
     if not names_only:
+        for name, entry in selector.operators.items():
+            if not naming.stands_for(entry, bool(selector.calls(name)), catalog).is_complete:
+                yield Unjudged(f"the {naming.variants} of", name)
+        yield from context.exact(selector)[1]
         return
-    findings.extend([Unjudged("whether the models run on a build, since none was given")])
+    yield Unjudged("whether the models run on a build, since none was given")
     typed = {name for source in selection.sources for name in written_names(source)}
     spaces = {namespace_of(name) for name in typed if not catalog.is_authoritative(name)}
-    findings.extend(Unjudged("the names in", f"{space}::") for space in spaces)
+    yield from (Unjudged("the names in", f"{space}::") for space in spaces)
     if "aten" in spaces:
         message = "there is no catalog of ATen, so names in aten:: were not checked"
         yield warning("no-catalog", message, help="pass native_functions.yaml with --aten")
 
 
-def _check_overloads(
-    selection: Selection, context: Context, findings: Findings
-) -> list[Diagnostic]:
-    selector, naming = selection.selector, context.runtime.naming
-    findings.extend(
-        Unjudged(f"the {naming.variants} of", name)
-        for name, entry in selector.operators.items()
-        if not naming.stands_for(entry, bool(selector.calls(name)), context.catalog).is_complete
-    )
-    return context.exact(selector)[1]
-
-
 def _foreign_model(source: Source, context: Context) -> Finding | None:
     """A model in the other runtime's format never loads, whatever its operators are."""
-    if source.may_be_typed or source.shape == context.runtime.model_shape:
-        return None
     for other in map(runtime_named, TARGETS):
-        if source.shape == other.model_shape:
+        if other is not context.runtime and source.shape == other.model_shape:
             message = (
                 f"this is a model for {other.title}, and the build is for {context.runtime.title}"
             )

@@ -62,7 +62,7 @@ def diagnose(
     """`logged` is what `failures_in` found in `log`."""
     failures = list(_clearest(logged, log, context.runtime))
     places = log.places({failure.offset for _, failure in failures})
-    is_logging = any(runtime.is_logging(log) for runtime in logged)
+    is_logging = any(runtime.logs.is_logging(log) for runtime in logged)
     ours = [failure for runtime, failure in failures if runtime is context.runtime]
     found = [
         _placed(_other_runtime(failure, runtime), failure, places[failure.offset])
@@ -98,7 +98,7 @@ def failures_in(log: Log) -> Logged:
 
 
 def _failures(runtime: Runtime, log: Log) -> list[Failure]:
-    found = dict.fromkeys(sorted(runtime.failures(log), key=lambda failure: failure.offset))
+    found = dict.fromkeys(sorted(runtime.logs.failures(log), key=lambda failure: failure.offset))
     limits.require(
         sum(failure.clarity == Clarity.CAUSE for failure in found),
         _MOST_FAILURES,
@@ -183,7 +183,7 @@ class _Inquiry:
     def _explain(self, failure: Failure) -> Iterable[Finding]:
         if failure.clarity < Clarity.ALARM:
             case = Case(self.build, self.models, self.is_logging)
-            return self.context.runtime.explain(failure, case, self.context)
+            return self.context.runtime.logs.explain(failure, case, self.context)
         fix = "these models show no gap that would cause it" if self.models else _READ_LINE
         symptom = "a possible cause of this line" if failure.clarity == Clarity.ALARM else ""
         return [Finding("unknown-failure", "", failure.detail, fix, symptom=symptom)]

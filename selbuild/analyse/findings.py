@@ -1,10 +1,10 @@
 """Findings, each with the models that cause it and their places."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
-from selbuild.diagnostics import Location, listed
+from selbuild.diagnostics import Diagnostic, Location, listed
 from selbuild.formats.mentions import Mentions
 from selbuild.model.codes import CODES
 from selbuild.model.finding import Answer, Finding, Unjudged
@@ -14,10 +14,25 @@ from selbuild.model.selection import Source, model_names
 _SEARCHED_FILES = 3
 
 
+@dataclass(frozen=True)
+class Budget:
+    # Its key in the policy.
+    name: str
+    limit: int
+    # None where an input leaves the number open.
+    used: int | None
+
+
+Result = Answer | Budget | Diagnostic
+
+
 class Findings:
-    """Collects findings, and joins those that several models share."""
+    """Collects what a check finds, and joins what several models or builds share."""
 
     def __init__(self) -> None:
+        self.diagnostics: dict[Diagnostic, None] = {}
+        # Each with the most that any build uses of it.
+        self.budgets: dict[tuple[str, int], Budget] = {}
         self._models: defaultdict[Finding, set[str]] = defaultdict(set)
         self._sources: defaultdict[Finding, dict[str, tuple[Source, str]]] = defaultdict(dict)
         self._builds: defaultdict[Finding, dict[str, None]] = defaultdict(dict)
@@ -27,18 +42,21 @@ class Findings:
         self._doubted: defaultdict[str | None, set[str | None]] = defaultdict(set)
         self._mentions = Mentions()
 
-    def extend(self, answers: Iterable[Answer], build: str | None = None) -> None:
-        for answer in answers:
-            self.add(answer, build)
+    def extend(self, found: Iterable[Result], build: str | None = None) -> None:
+        """`build` names the build that they are about, if any."""
+        for one in found:
+            if isinstance(one, Diagnostic):
+                self.diagnostics[one] = None
+            elif isinstance(one, Budget):
+                most = self.budgets.setdefault((one.name, one.limit), one)
+                self.budgets[one.name, one.limit] = max(most, one, key=lambda b: b.used or 0)
+            elif isinstance(one, Unjudged):
+                self._unjudged[one.what].add(one.name)
+                self._doubted[build].update(_users(one.source, one.name) if one.source else [None])
+            else:
+                self._add(one, build)
 
-    def add(self, answer: Answer, build: str | None = None) -> None:
-        """`build` names the build that it is about, if any."""
-        if isinstance(answer, Unjudged):
-            self._unjudged[answer.what].add(answer.name)
-            self._doubted[build].update(
-                _users(answer.source, answer.name) if answer.source else [None]
-            )
-            return
+    def _add(self, answer: Finding, build: str | None) -> None:
         source, name = answer.source, answer.asked_as
         self._models[answer].update(source.models_of(name) if source else answer.models)
         if source:
@@ -71,19 +89,15 @@ class Findings:
                 finding,
                 source=None,
                 models=tuple(sorted(self._models[finding])),
-                locations=finding.locations or self._locations(finding),
+                locations=finding.locations or tuple(self._locations(finding)),
                 builds=tuple(self._builds[finding]),
             )
             for finding in found
         )
 
-    def _locations(self, finding: Finding) -> tuple[Location, ...]:
-        return tuple(
-            self._mentions.locate(source, mention)
-            if index < _SEARCHED_FILES
-            else Location(source.path)
-            for index, (source, mention) in enumerate(self._sources[finding].values())
-        )
+    def _locations(self, finding: Finding) -> Iterator[Location]:
+        for index, (source, mention) in enumerate(self._sources[finding].values()):
+            yield self._mentions.locate(source, mention if index < _SEARCHED_FILES else "")
 
 
 def _users(source: Source, name: str) -> tuple[str, ...]:

@@ -1,31 +1,30 @@
 """Holds a binary to a policy: its budgets of bytes, and the symbols that it denies."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from selbuild.analyse.findings import Findings
-from selbuild.analyse.policy import Budget, PolicyFile
+from selbuild.analyse.findings import Budget, Result
+from selbuild.analyse.policy import PolicyFile
 from selbuild.analyse.size import Sizes
 from selbuild.binary.footprint import Facility
-from selbuild.diagnostics import Diagnostic, counted, did_you_mean, listed, quoted, warning
+from selbuild.diagnostics import counted, did_you_mean, listed, quoted, warning
 from selbuild.model.finding import Answer, Finding, Unjudged
 
 
-def check_binary(
-    rules: PolicyFile, sizes: Sizes, findings: Findings, diagnostics: list[Diagnostic]
-) -> Iterator[Budget]:
-    """Adds to `findings` each rule that the binary breaks, and yields all the budgets."""
-    findings.extend(_denied(rules, sizes))
+def check_binary(rules: PolicyFile, sizes: Sizes) -> Iterator[Result]:
+    """Each rule that the binary breaks, and all the budgets."""
+    yield from _denied(rules, sizes)
     budgets, document, binary = rules.policy.budgets, rules.document, sizes.binary.name
 
-    def over(at: tuple[str, ...], what: str, used: int, limit: int, fix: str, *models: str) -> None:
+    def over(at: tuple[str, ...], what: str, used: int, limit: int, fix: str) -> Finding:
         message = f"{what} {counted(used, 'byte')}, {used - limit:,} over the budget of {limit:,}"
-        place = document.locate(("budgets", *at), key=True)
-        findings.add(Finding("over-budget", at[0], message, fix, models=models, locations=(place,)))
+        place, models = document.locate(("budgets", *at), key=True), tuple(sizes.models)
+        return Finding("over-budget", at[0], message, fix, models=models, locations=(place,))
 
     if budgets.bytes is not None:
         if sizes.total > budgets.bytes:
             fix = "raise the budget, or see what 'selbuild size' advises"
-            over(("bytes",), f"{binary} takes", sizes.total, budgets.bytes, fix, *sizes.models)
+            yield over(("bytes",), f"{binary} takes", sizes.total, budgets.bytes, fix)
         yield Budget("bytes", budgets.bytes, sizes.total)
     if budgets.ram is not None:
         ram = sizes.ram
@@ -35,33 +34,35 @@ def check_binary(
         what = max(needs, key=needs.__getitem__)
         if needs[what] > budgets.ram:
             fix = "raise the budget, or size the pools by selbuild_memory.h"
-            over(("ram",), f"in RAM, {what}", needs[what], budgets.ram, fix, *sizes.models)
-        findings.extend([Unjudged("RAM that is taken as it runs, in", binary)])
+            yield over(("ram",), f"in RAM, {what}", needs[what], budgets.ram, fix)
+        yield Unjudged("RAM that is taken as it runs, in", binary)
         yield Budget("ram", budgets.ram, needs[what])
     if budgets.bytes_per_model is not None:
         others = [
             cost.own for name, cost in sizes.models.items() if name not in budgets.model_bytes
         ]
         if not sizes.models:
-            findings.extend([Unjudged("the budget for each model, since no input was given")])
+            yield Unjudged("the budget for each model, since no input was given")
         yield Budget("bytes_per_model", budgets.bytes_per_model, max(others, default=0))
     for name, limit in budgets.model_bytes.items():
         if name in sizes.models:
             yield Budget(f"model_bytes.{name}", limit, sizes.models[name].own)
             continue
-        findings.extend([Unjudged("the budget for", name)])
+        yield Unjudged("the budget for", name)
         place = document.locate(("budgets", "model_bytes", name), key=True)
         hint = did_you_mean(name, sizes.models) or "pass that model, or take the line out"
-        diagnostics.append(warning("idle-rule", f"no input is named {quoted(name)}", place, hint))
+        yield warning("idle-rule", f"no input is named {quoted(name)}", place, hint)
     for name, cost in sizes.models.items():
         allowed = budgets.model_bytes.get(name, budgets.bytes_per_model)
         if allowed is not None and cost.own > allowed:
             at = ("model_bytes", name) if name in budgets.model_bytes else ("bytes_per_model",)
             fix = "raise the budget, or slim the model"
             fix += f"; only it uses {listed(cost.alone)}" if cost.alone else ""
-            over(at, f"in {binary}, {name} costs", cost.own, allowed, fix, name)
+            yield replace(
+                over(at, f"in {binary}, {name} costs", cost.own, allowed, fix), models=(name,)
+            )
         elif allowed is not None and (cost.lower_bound or cost.missing):
-            findings.extend([Unjudged("the bytes beyond a lower bound for", name)])
+            yield Unjudged("the bytes beyond a lower bound for", name)
 
 
 def _denied(rules: PolicyFile, sizes: Sizes) -> Iterator[Answer]:

@@ -10,6 +10,7 @@ from selbuild.diagnostics import did_you_mean, failure, quoted
 from selbuild.model.build import Build, Target
 from selbuild.model.dtype import DType, in_code_order
 from selbuild.model.memory import WIDTHS, Pools, by_model, together, uncounted_in
+from selbuild.model.need import Unrestricted
 from selbuild.model.operator import Operator
 from selbuild.model.selection import Selection, Source, as_source
 from selbuild.model.selector import UNLISTED_NODES, Selector
@@ -70,13 +71,6 @@ class KernelUse:
     dtypes: tuple[DType, ...]
     # Kept too, because the kernel may ask for them although no tensor has them.
     implied_dtypes: tuple[DType, ...] = ()
-
-
-@dataclass(frozen=True)
-class Unrestricted:
-    what: str
-    why: str
-    inputs: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -218,17 +212,17 @@ def _unrestricted(
     sources: Iterable[Source], build: Build, context: Context
 ) -> Iterator[Unrestricted]:
     # What concerns one kernel comes last.
-    culprits: defaultdict[tuple[bool, str, str], set[str]] = defaultdict(set)
+    culprits: defaultdict[tuple[bool, Unrestricted], set[str]] = defaultdict(set)
     for source in sources:
         for opening in context.runtime.whole_backends(build, source, context):
-            culprits[False, opening.what, opening.why].add(source.name)
+            culprits[False, opening].add(source.name)
         for need in context.needs(build, source):
             if need.opening:
-                culprits[bool(need.kernel), need.opening.what, need.opening.why].add(source.name)
+                culprits[bool(need.kernel), need.opening].add(source.name)
             if need.kernel is None:  # That one says it all.
                 break
-    for (_, what, why), names in sorted(culprits.items()):
-        yield Unrestricted(what, why, tuple(sorted(names)))
+    for (_, opening), names in sorted(culprits.items()):
+        yield replace(opening, inputs=tuple(sorted(names)))
 
 
 def _fits(name: str, patterns: Iterable[str]) -> bool:

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from selbuild.api.context import Options, make_context
 from selbuild.diagnostics import Diagnostic, all_problems
 from selbuild.formats.text import StrPath, as_paths
 from selbuild.inputs.builds import BuildInput, BuildLike, read_build, read_builds
-from selbuild.inputs.context import Options, make_context
 from selbuild.inputs.folders import Exclude
 from selbuild.inputs.selection import as_selection
 from selbuild.model.build import Held
@@ -55,11 +55,11 @@ def check(
     builds, warnings = _held(given, context)
     embedded, measured = {}, None
     if binaries := [entry.binary for entry in given if entry.binary]:
-        from selbuild.api.size import measure_all
-        from selbuild.inputs.binaries import models_in
+        from selbuild.api.size import policy_check
+        from selbuild.executorch.binary.contents import ExecuTorchBinary
 
-        embedded = {name: models_in(held) for name, held in builds.items()}
-        measured = measure_all(binaries, selection, context)
+        embedded = {n: b.models() for n, b in builds.items() if isinstance(b, ExecuTorchBinary)}
+        measured = policy_check(binaries, exclude, selection, context)
     report = check.check(selection, builds, policies, context, embedded, measured)
     return replace(report, diagnostics=(*report.diagnostics, *warnings))
 

@@ -8,11 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from selbuild.api.context import Options, SharedOptions, make_context
 from selbuild.catalog.overloads import unknown_operators
 from selbuild.diagnostics import Diagnostic, Location, warning
 from selbuild.formats.text import StrPath
 from selbuild.formats.writer import under, write_files
-from selbuild.inputs.context import Options, SharedOptions, make_context
 from selbuild.inputs.overwrite import protect_emitted
 from selbuild.inputs.selection import as_selection
 from selbuild.lock import lock_text

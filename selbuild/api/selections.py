@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from selbuild.analyse import summary, supported
 from selbuild.analyse.why import WhyReport, who_needs
+from selbuild.api.context import Options, make_context
 from selbuild.catalog.overloads import unknown_operators
 from selbuild.formats.text import StrPath
-from selbuild.inputs.context import Options, make_context
 from selbuild.inputs.selection import as_selection
 from selbuild.model.frozen import as_list
 from selbuild.model.selection import Selection

@@ -2,10 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path, PurePath
-
-from selbuild.formats import limits
 
 ELF, ARCHIVE, THIN_ARCHIVE, ZIP = b"\x7fELF", b"!<arch>\n", b"!<thin>\n", b"PK\x03\x04"
 MACHO = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe")
@@ -38,25 +35,8 @@ def may_be_native(path: PurePath) -> bool:
     return _NATIVE_NAME.search(path.name) is not None or path.name == path.parent.stem
 
 
-def files_under(folder: Path) -> Iterator[Path]:
-    """The binaries and packages in a folder, each once, in a fixed order."""
-    seen: set[Path] = set()
-    count = 0
-    for directory, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        count += len(names)
-        limits.require(count, limits.LISTED_FILES, "files", str(folder))
-        for path in (Path(directory, name) for name in sorted(names)):
-            is_native = may_be_native(path.relative_to(folder)) and head(path).startswith(NATIVE)
-            if (is_native or is_package(path)) and path.resolve() not in seen:
-                seen.add(path.resolve())
-                yield path
-
-
 def is_binary(path: Path) -> bool:
-    """An executable, a library, a package, or a folder that holds one."""
-    if path.is_dir():
-        return any(files_under(path))
+    """An executable, a library or a package."""
     return head(path).startswith(NATIVE) or is_package(path)
 
 

@@ -14,7 +14,7 @@ from pathlib import Path, PurePath, PurePosixPath
 from selbuild.binary import detect
 from selbuild.binary.image import Image, Unsupported
 from selbuild.collect import grouped
-from selbuild.diagnostics import failure, quoted
+from selbuild.diagnostics import failure, listed, quoted
 from selbuild.formats import limits
 from selbuild.formats.archive import Archive
 from selbuild.formats.flatbuffer import Damaged
@@ -64,15 +64,27 @@ class Binary:
 _Found = list[tuple[PurePath, Image]]
 
 
+def named_binaries(
+    value: str, words: tuple[bytes, ...] = (), files: Sequence[Path] = ()
+) -> list[Binary]:
+    """As `read_binaries`, for `PATH` or `PATH#ABI`."""
+    path, abi = detect.split_abi(value)
+    found = read_binaries(path, words, files)
+    if not (chosen := [binary for binary in found if abi in (None, binary.abi)]):
+        hint = f"it holds {listed(dict.fromkeys(binary.abi for binary in found), 8)}"
+        raise failure("usage", f"it has no ABI {quoted(abi or '')}", str(path), hint)
+    return chosen
+
+
 def read_binaries(
-    path: Path, words: tuple[bytes, ...] = (), files: Sequence[Path] | None = None
+    path: Path, words: tuple[bytes, ...] = (), files: Sequence[Path] = ()
 ) -> list[Binary]:
     """With `words`, a static archive's members that hold none of them may be left out.
 
-    `files` are the binaries and packages to read in a folder; by default, all.
+    `files` are the binaries and packages to read in a folder.
     """
     if path.is_dir():
-        found = list(_folder(path, words, detect.files_under(path) if files is None else files))
+        found = list(_folder(path, words, files))
     elif detect.is_package(path):
         found = _package(path, words)
     else:

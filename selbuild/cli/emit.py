@@ -111,8 +111,8 @@ def cmake_link_command(output: Output, needs: str, slots: int, link: tuple[str, 
         raise click.UsageError(f"cannot run {link[0]}: {problem.strerror}") from None
     if status:
         click.get_current_context().exit(status)
+    from selbuild.api.context import make_context
     from selbuild.executorch.cmake.linked_app import judge_app
-    from selbuild.inputs.context import make_context
     from selbuild.inputs.selection import read_selection
 
     for path in [path for option, path in pairwise(link) if option == "-o"][-1:]:

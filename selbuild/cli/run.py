@@ -14,7 +14,7 @@ from selbuild.cli.project import PROJECT_FILE
 from selbuild.diagnostics import Diagnostic, counted, failure
 
 if TYPE_CHECKING:
-    from selbuild.inputs.context import Options
+    from selbuild.api.context import Options
     from selbuild.inputs.folders import Exclusions
     from selbuild.model.finding import Finding
     from selbuild.model.selection import Selection

@@ -14,7 +14,7 @@ from selbuild.executorch.kernels.libraries import kernels_of
 from selbuild.executorch.kernels.prim_ops import is_prim
 from selbuild.model.dtype import DType, in_code_order
 from selbuild.model.finding import REBUILD, Answer, Finding, Unjudged
-from selbuild.model.need import Need, Opening, Reason
+from selbuild.model.need import Need, Reason, Unrestricted
 from selbuild.model.operator import namespace_of
 from selbuild.model.selection import Source
 from selbuild.runtime import Context
@@ -56,15 +56,17 @@ def operator_needs(
 def dtype_needs(build: ExecuTorchBuild, source: Source, context: Context) -> Iterator[Need]:
     if source.selector.include_all_operators:
         fix = "list the operators that this model calls"
-        opening = Opening("every operator and dtype", "include_all_operators is set", fix)
+        opening = Unrestricted("every operator and dtype", "include_all_operators is set", fix)
         yield Need("include_all_operators", None, opening=opening)
     traced = build.selector.traced_labels
     for written, name, need in operator_needs(build, source, context):
         dtypes, what = need.dtypes, f"every dtype of {written}"
         if need.is_unrestricted:
-            yield Need(written, name, dtypes, Opening(what, "no kernel key narrows it", RESTRICT))
+            yield Need(
+                written, name, dtypes, Unrestricted(what, "no kernel key narrows it", RESTRICT)
+            )
         elif not need.has_rule and not traced.issuperset(need.labels | need.other_labels):
-            opening = Opening(what, "no dtype rule is known for its kernel", TRACE)
+            opening = Unrestricted(what, "no dtype rule is known for its kernel", TRACE)
             yield Need(written, name, UNRESTRICTED | dtypes, opening)
         else:
             yield Need(written, name, dtypes, is_selective=bool(need.labels))

@@ -14,7 +14,12 @@ from selbuild.executorch.dtypes.operator_needs import EVERY_DTYPE
 from selbuild.executorch.dtypes.plan import resolve_dtypes
 from selbuild.executorch.kernels.libraries import is_backend, kernels_of
 from selbuild.executorch.kernels.prim_header import needed_prims
-from selbuild.executorch.kernels.registry import Registrants, declared_registrants, registry_size
+from selbuild.executorch.kernels.registry import (
+    Registrants,
+    declared_registrants,
+    registry_size,
+    slots_or_default,
+)
 from selbuild.executorch.kernels.stock import PORTABLE
 from selbuild.executorch.release.possible import own_facts
 from selbuild.executorch.release.version import VERSION_FILE, numbers
@@ -47,7 +52,7 @@ def plan(selection: Selection, context: Context, found: Found | None = None) -> 
     merged = selection.selector
     exact, diagnostics = context.exact(merged)
     selector, kernels = registered_selector(exact), kernels_of(context)
-    dtypes = resolve_dtypes(selector, kernels.sources, kernels.replaced)
+    dtypes = resolve_dtypes(selector, kernels.known)
     exists = {name: kernels.exists(name) for name in selector.operators}
     links = context.links | seen.links
     backends = selector.delegates.union(filter(is_backend, links))
@@ -56,12 +61,18 @@ def plan(selection: Selection, context: Context, found: Found | None = None) -> 
     cuts = {backend.name: planned(backend, as_source(merged), context) for backend in inside}
     prims = needed_prims(selector) if seen.selects_prims else None
     registrants = seen.registrants or declared_registrants(selector, libraries, context)
+    first, last = map(numbers, COVERED_RELEASES)
+    table, release = DtypeTable(), context.release
+    if release and not (context.checkout or first <= numbers(release) <= last):
+        message = f"kept every dtype, because there are no rules for ExecuTorch {release}"
+        diagnostics.append(note("unknown-release", message, help="pass it with --runtime-src"))
+    elif not context.trace:
+        diagnostics += dtypes.notes
+        if seen.open_labels is not None:
+            opened = dict.fromkeys(seen.open_labels & dtypes.table.labels.keys(), EVERY_DTYPE)
+            table = dtypes.table.model_copy(update={"labels": dtypes.table.labels | opened})
     # Elsewhere, the header of prim operators may go unused.
-    registry = registry_size(selector, prims if found else None, registrants, context)
-    table = DtypeTable()
-    if _has_rules(context) and not context.trace and seen.open_labels is not None:
-        opened = dict.fromkeys(seen.open_labels & dtypes.table.labels.keys(), EVERY_DTYPE)
-        table = dtypes.table.model_copy(update={"labels": dtypes.table.labels | opened})
+    slots = registry_size(selector, prims if found else None, registrants, context)
     build = ExecuTorchBuild(
         target="executorch",
         release=context.release,
@@ -74,7 +85,7 @@ def plan(selection: Selection, context: Context, found: Found | None = None) -> 
         is_fitted=kernels.sources is not None,
         is_tracing=context.trace,
         prim_operators=prims,
-        registry_size=registry.count,
+        registry_size=slots_or_default(slots, diagnostics),
         libraries=frozenset(
             libraries | {PORTABLE} if selector.include_all_operators else libraries
         ),
@@ -84,12 +95,6 @@ def plan(selection: Selection, context: Context, found: Found | None = None) -> 
         dropped={name: parts for name, (parts, _) in cuts.items() if parts} | dict(seen.dropped),
         read_from="inputs",
     )
-    if not _has_rules(context):
-        message = f"kept every dtype, because there are no rules for ExecuTorch {context.release}"
-        diagnostics.append(note("unknown-release", message, help="pass it with --runtime-src"))
-    elif not context.trace:
-        diagnostics += dtypes.notes
-    diagnostics += registry.diagnostics
     if not found:
         diagnostics += _remarks(build, merged, context)
     diagnostics += (said for _, notes in cuts.values() for said in notes)
@@ -97,13 +102,6 @@ def plan(selection: Selection, context: Context, found: Found | None = None) -> 
     read += (file for backend in inside for file in backend.files_read(context))
     read += filter(Path.is_file, [context.checkout / VERSION_FILE] if context.checkout else ())
     return Plan(sealed(build), tuple(diagnostics), tuple(read))
-
-
-def _has_rules(context: Context) -> bool:
-    first, last = map(numbers, COVERED_RELEASES)
-    return bool(
-        context.checkout or not context.release or first <= numbers(context.release) <= last
-    )
 
 
 def registered_selector(selector: Selector) -> Selector:

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from urllib.parse import unquote
 
 from selbuild.diagnostics import counted, listed
 from selbuild.executorch.backends import selectable
 from selbuild.executorch.kernels.libraries import kernels_of
 from selbuild.executorch.kernels.stock import OPTIMIZED, PORTABLE, is_stock_operator
-from selbuild.executorch.release.calls import Kernel, Refusal, as_kernel, refusal
+from selbuild.executorch.release.calls import Kernel, as_kernel, refusal
 from selbuild.executorch.release.facts import FILES, Release, known_releases
 from selbuild.executorch.release.possible import Releases, in_context
 from selbuild.model import features
@@ -21,7 +21,7 @@ from selbuild.model.selector import Selector
 from selbuild.runtime import Context
 
 # What one release does: with each of the kernels that it may link, a refusal or None.
-Trial = Callable[[Release], Sequence[Refusal | None]]
+Trial = Callable[[Release], Sequence[Finding | None]]
 
 _INDEXING = frozenset(
     f"aten::{name}"
@@ -38,10 +38,6 @@ _FILE_FIXES = {
 }
 
 
-class _Unsure(Unjudged):
-    """Some of the runtimes that it may be refuse it."""
-
-
 class Refusals:
     """Fails what every one of `releases` refuses, and names what only some do.
 
@@ -50,8 +46,6 @@ class Refusals:
 
     def __init__(self, releases: Releases, is_optimized: bool | None) -> None:
         self.releases, self.is_optimized = releases, is_optimized
-        # By the identity of their facts, which `releases` keeps alive.
-        self._kernels: dict[int, Kernel] = {}
         # Models share most of their calls, and builds their releases.
         self._without_kernel, self._of_call = cache(self._lacking), cache(self._refused_call)
 
@@ -87,7 +81,7 @@ class Refusals:
             for node in selector.nodes(backend.name):
                 if kind := backend.kind(node):
                     why, fix = f"{backend.title} has no {kind}", "do not delegate that operator"
-                    refused = Refusal("unsupported-node", why, fix)
+                    refused = Finding("unsupported-node", "", why, fix)
                     yield self._offered(backend.name, kind, node, refused)
                 elif "(" not in node:
                     yield Unjudged(f"in {backend.title}:", node)
@@ -97,35 +91,32 @@ class Refusals:
             if not feature.startswith((features.WEIGHTS, features.FOUND, features.WEIGHTS_FILE)):
                 why = f"the file has {feature}, and cannot be loaded"
                 fix = _FILE_FIXES.get(feature, "do not delegate the operators that use it")
-                yield self._offered(FILES, feature, feature, Refusal("unsupported-file", why, fix))
+                yield self._offered(
+                    FILES, feature, feature, Finding("unsupported-file", "", why, fix)
+                )
 
     def _lacking(self, name: str) -> Answer | None:
         if not is_stock_operator(name) and namespace_of(name) != "aten":
             return None
         fix = "export the model without it, or pass a library that has it with --kernels"
         fix = fix if is_stock_operator(name) else f"no release has this kernel; {fix}"
-        refused = Refusal("no-kernel", f"{name} has no kernel", fix)
+        refused = Finding("no-kernel", "", f"{name} has no kernel", fix)
         return self._verdict(name, lambda r: [None if r.libraries_with(name) else refused])
 
-    def _offered(self, section: str, name: str, subject: str, refused: Refusal) -> Answer | None:
+    def _offered(self, section: str, name: str, subject: str, refused: Finding) -> Answer | None:
         outcomes = {True: (None,), False: (refused,), None: (None, refused)}
         return self._verdict(subject, lambda release: outcomes[release.offers(section, name)])
 
     def _refused_call(self, name: str, call: Call) -> Answer | None:
-        # Releases share the facts that did not change.
-        tried: dict[int, Refusal | None] = {}
-
-        def trial(release: Release) -> Iterator[Refusal | None]:
+        def trial(release: Release) -> list[Finding | None]:
             libraries = release.libraries_with(name)
             if {OPTIMIZED, PORTABLE}.issubset(libraries) and self.is_optimized is not None:
                 libraries = [OPTIMIZED if self.is_optimized else PORTABLE]
-            for fact in (release.section(library)[name] for library in libraries):
-                if id(fact) not in tried:
-                    kernel = self._kernels.get(id(fact)) or as_kernel(fact)
-                    tried[id(fact)] = refusal(self._kernels.setdefault(id(fact), kernel), call)
-                yield tried[id(fact)]
+            return [tried(_kernel(release, library, name)) for library in libraries]
 
-        answer = self._verdict(name, lambda release: list(trial(release)))
+        # Releases share the kernels that did not change.
+        tried = cache(partial(refusal, call=call))
+        answer = self._verdict(name, trial)
         if not isinstance(answer, Finding):
             return answer
         place = f"{name} in {call.method}" if call.method else name
@@ -140,16 +131,19 @@ class Refusals:
         taking = [number for number, results in trials.items() if results and not any(results)]
         if not all(outcomes):
             needed = f"needs {_span(taking)}" if taking else "some of its builds refuse"
-            return _Unsure(f"whether this ExecuTorch runs what {needed}:", subject)
+            return Unjudged(f"whether this ExecuTorch runs what {needed}:", subject, may_fail=True)
         span = " to ".join(dict.fromkeys([self.releases[0].name, self.releases[-1].name]))
         where = f" in ExecuTorch {span}" if span else " in this checkout"
         fix = f"it needs {_span(taking)}; or {refused.fix}" if taking else refused.fix
-        return Finding(refused.code, subject, refused.why + where, fix)
+        return Finding(refused.code, subject, refused.message + where, fix)
 
 
-@lru_cache(maxsize=32)
-def refusals_of(releases: Releases, is_optimized: bool | None) -> Refusals:
-    return Refusals(releases, is_optimized)
+@lru_cache(maxsize=4096)
+def _kernel(release: Release, library: str, name: str) -> Kernel:
+    return as_kernel(release.section(library)[name])
+
+
+refusals_of = lru_cache(maxsize=32)(Refusals)
 
 
 def refused(sources: Sequence[Source], context: Context) -> Iterator[Finding]:
@@ -167,7 +161,7 @@ def oldest_releases(source: Source, context: Context) -> dict[str, str]:
         for answer in refusals_of((release,), True).of_model(source, context):
             if isinstance(answer, Finding) and answer.code != "missing-weights":
                 failing.update(source.models_of(answer.asked_as))
-            elif isinstance(answer, _Unsure):
+            elif isinstance(answer, Unjudged) and answer.may_fail:
                 failing.update(source.models_of(answer.name))
         oldest = {model: number for model in models if model not in failing} | oldest
         if len(oldest) == len(models):

@@ -1,11 +1,9 @@
-"""ExecuTorch, as the rest of selbuild sees it. Each part is imported when it is first needed."""
-
-from __future__ import annotations
+"""ExecuTorch, as the rest of selbuild sees it. What `emit` does not use is imported late."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from selbuild.catalog.operators import Catalog
 from selbuild.catalog.overloads import Naming
@@ -13,25 +11,27 @@ from selbuild.diagnostics import failure, quoted
 from selbuild.executorch.backends import BACKENDS, selectable
 from selbuild.executorch.backends.selection import nodes_named, openings
 from selbuild.executorch.build import ExecuTorchBuild
+from selbuild.executorch.held.selection import Selected
+from selbuild.executorch.held.whole import GivenLibraries, Published, PublishedRelease
+from selbuild.executorch.judge import judge
 from selbuild.executorch.kernels.libraries import kernels_of
 from selbuild.executorch.kernels.naming import OutVariants
 from selbuild.executorch.kernels.prim_ops import PRIM_OPERATORS
 from selbuild.executorch.kernels.stock import LIBRARIES
 from selbuild.executorch.needs import dtype_needs, kept_dtypes
 from selbuild.executorch.plan import plan
+from selbuild.executorch.program.pte import read_pte
+from selbuild.executorch.refusals import oldest_releases, refused
 from selbuild.executorch.release.version import settled_release
 from selbuild.executorch.render import HEADERS, advice, render
+from selbuild.formats.text import Buffer
 from selbuild.model.build import Held, Kind, Target
-from selbuild.model.finding import Answer, Finding
-from selbuild.model.need import Opening
+from selbuild.model.finding import Answer
+from selbuild.model.need import Unrestricted
 from selbuild.model.operator import namespace_of
-from selbuild.model.selection import Source
+from selbuild.model.selection import Shape, Source
 from selbuild.model.selector import Selector
-from selbuild.runtime import Context, Evidence, Runtime
-
-if TYPE_CHECKING:
-    from selbuild.formats.log import Log
-    from selbuild.model.failure import Case, Failure
+from selbuild.runtime import Context, Evidence, Logs, Runtime
 
 _STOCK_LINKS: Mapping[Kind, frozenset[str]] = {
     "library": frozenset(LIBRARIES),
@@ -42,13 +42,17 @@ _STOCK_LINKS: Mapping[Kind, frozenset[str]] = {
 class _ExecuTorch(Runtime[ExecuTorchBuild]):
     name: Target = "executorch"
     title = "ExecuTorch"
-    model_shape = "pte"
+    model_shape: Shape = "pte"
     headers: tuple[str, ...] = HEADERS
     build_type = ExecuTorchBuild
     naming: Naming = OutVariants()
     has_operator_flags = False
     keeps_dtypes_by_operator = True
     stock_links = _STOCK_LINKS
+    read_model = staticmethod(read_pte)
+    published = staticmethod(PublishedRelease)
+    refused = staticmethod(refused)
+    oldest_releases = staticmethod(oldest_releases)
     plan = staticmethod(plan)
     render = staticmethod(render)
     advice = staticmethod(advice)
@@ -72,47 +76,29 @@ class _ExecuTorch(Runtime[ExecuTorchBuild]):
 
         return read_headers(selector, headers)
 
-    def judge(
-        self,
-        held: Held,
-        sources: Iterable[Source],
-        context: Context,
-        beside: Sequence[ExecuTorchBuild] = (),
-    ) -> Iterator[Answer]:
-        from selbuild.executorch.held.selection import Selected
-        from selbuild.executorch.held.whole import Published, PublishedRelease
-        from selbuild.executorch.judge import judge
+    def read_binaries(self, value: str, files: Sequence[Path]) -> list[tuple[str, Held]]:
+        from selbuild.executorch.binary.contents import binary_builds
 
+        return binary_builds(value, files)
+
+    def embedded_models(self, data: Buffer, path: str) -> list[tuple[str, Selector]]:
+        from selbuild.executorch.binary.contents import embedded_models
+
+        return embedded_models(data, path)
+
+    def judge(
+        self, held: Held, sources: Iterable[Source], context: Context, beside: Sequence[Any] = ()
+    ) -> Iterator[Answer]:
         if isinstance(held, ExecuTorchBuild):
             return judge(Selected(held, context), sources, context)
         if isinstance(held, PublishedRelease):
             return judge(Published(held, context), sources, context)
-        from selbuild.executorch.binary.contents import ExecuTorchBinary
-        from selbuild.executorch.held.binary import Linked
+        from selbuild.executorch.binary.held import Linked
 
-        assert isinstance(held, ExecuTorchBinary)
         return judge(Linked(held, beside, context), sources, context)
 
     def judge_libraries(self, sources: Sequence[Source], context: Context) -> Iterator[Answer]:
-        from selbuild.executorch.held.whole import GivenLibraries
-        from selbuild.executorch.judge import judge
-
         return judge(GivenLibraries(sources, context), sources, context)
-
-    def published(self, release: str) -> Held:
-        from selbuild.executorch.held.whole import PublishedRelease
-
-        return PublishedRelease(release)
-
-    def refused(self, sources: Sequence[Source], context: Context) -> Iterator[Finding]:
-        from selbuild.executorch.refusals import refused
-
-        return refused(sources, context)
-
-    def oldest_releases(self, source: Source, context: Context) -> Mapping[str, str]:
-        from selbuild.executorch.refusals import oldest_releases
-
-        return oldest_releases(source, context)
 
     def nodes_named(self, name: str, source: Source, context: Context) -> Iterator[tuple[str, str]]:
         for backend in selectable(source.selector.delegates):
@@ -121,27 +107,18 @@ class _ExecuTorch(Runtime[ExecuTorchBuild]):
 
     def whole_backends(
         self, build: ExecuTorchBuild, source: Source, context: Context
-    ) -> Iterator[Opening]:
+    ) -> Iterator[Unrestricted]:
         for backend in selectable(build.selector.delegates):
             yield from openings(backend, source, context)
 
     def libraries(self, operators: Iterable[str], context: Context) -> set[str]:
         return kernels_of(context).libraries(operators)
 
-    def failures(self, log: Log) -> Iterator[Failure]:
-        from selbuild.executorch.logs.messages import failures
+    @property
+    def logs(self) -> Logs:
+        from selbuild.executorch.logs import causes
 
-        return failures(log)
-
-    def is_logging(self, log: Log) -> bool:
-        from selbuild.executorch.logs.messages import is_logging
-
-        return is_logging(log)
-
-    def explain(self, failure: Failure, case: Case, context: Context) -> Iterator[Finding]:
-        from selbuild.executorch.logs.causes import explain
-
-        return explain(failure, case, context)
+        return causes
 
 
 def _refuse_misspelled(links: frozenset[str], sources: Sequence[Source]) -> None:

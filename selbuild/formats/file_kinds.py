@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from selbuild.diagnostics import SelbuildError, failure
 from selbuild.formats.text import Buffer
+from selbuild.model.build import Target
 
 MODEL_SUFFIXES = (".pte", ".bpte", ".ptl")
 TEXT_SUFFIXES = (".yaml", ".yml", ".json", ".txt", ".list", ".trace", ".log")
@@ -36,6 +37,8 @@ class FileKind(NamedTuple):
     remedy: str = ""
     # The name of a model that it embeds or stands for. If that is an input too, nothing is lost.
     stands_for: str = ""
+    # The runtime that reads it.
+    target: Target | None = None
 
     def refusal(self, path: str) -> SelbuildError:
         return failure("not-a-model", f"this is {self.description}", path, self.remedy)
@@ -49,10 +52,10 @@ _EXPORT = (
 _LOAD = f"load it, then {_EXPORT}"
 _WEIGHTS = "which holds weights and no operators"
 
-PTE = FileKind("model", "an ExecuTorch program")
-PTL = FileKind("model", "a PyTorch Mobile model")
-PTD = FileKind("model", "the weights of an ExecuTorch program")
-ZIP = FileKind("opaque", "a zip archive, but not a model", UNPACK)
+PTE = FileKind("model", "an ExecuTorch program", target="executorch")
+PTL = FileKind("model", "a PyTorch Mobile model", target="pytorch")
+PTD = FileKind("model", "the weights of an ExecuTorch program", target="executorch")
+ZIP = FileKind("opaque", "a zip archive, but not a model", UNPACK, target="pytorch")
 _TORCHSCRIPT = FileKind(
     "unread",
     "a TorchScript archive, which has no bytecode for the lite interpreter",

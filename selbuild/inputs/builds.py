@@ -17,7 +17,7 @@ from selbuild.lock import read_lock
 from selbuild.model.build import LOCK_PATH, SELECTOR_PATH, Held, Target
 from selbuild.model.selection import Selection, Shape, Source, model_names
 from selbuild.model.selector import Selector
-from selbuild.runtime import TARGETS, Context, runtime_named
+from selbuild.runtime import OF_BINARIES, TARGETS, Context, runtime_named
 
 BuildLike = StrPath | Selection | Selector
 
@@ -120,15 +120,11 @@ def _in_natural_order(name: str) -> list[tuple[str, int]]:
     return [(text, int(number or -1)) for text, number in re.findall(r"(\D*)([0-9]{0,20})", name)]
 
 
-def _binaries(
-    value: str, target: Target | None, files: Sequence[Path] | None = None
-) -> list[BuildInput]:
+def _binaries(value: str, target: Target | None, files: Sequence[Path] = ()) -> list[BuildInput]:
     """One build for each program and ABI."""
-    from selbuild.inputs.binaries import binary_builds
-
     return [
         BuildInput(name, _holding(held.selector, name, value, "pte"), held, binary=value)
-        for name, held in binary_builds(value, target, files)
+        for name, held in runtime_named(target or OF_BINARIES).read_binaries(value, files)
     ]
 
 

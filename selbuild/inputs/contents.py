@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from selbuild.binary.detect import NATIVE
 from selbuild.diagnostics import failure
-from selbuild.formats.file_kinds import C_SUFFIXES, PTD, PTE, PTL, ZIP, FileKind, kind_by_signature
+from selbuild.formats.file_kinds import C_SUFFIXES, ZIP, FileKind, kind_by_signature
 from selbuild.formats.resemblance import opens_with_selector_key, starts_as_selection
 from selbuild.formats.text import Buffer, decode, log_text, reject_broken_text
+from selbuild.formats.trace import read_trace
 from selbuild.inputs.classify import KERNEL_LIBRARY, NO_INPUT, POLICY, is_trace_log, model_arrays
 from selbuild.model.selection import DependencyGraph, Shape
 from selbuild.model.selector import Selector
+from selbuild.runtime import OF_BINARIES, runtime_named
 
 if TYPE_CHECKING:
     from selbuild.formats.document import Document
@@ -37,16 +39,12 @@ def read_contents(data: Buffer, path: str) -> list[Content | DependencyGraph]:
     if kind_by_signature(data):
         return [read_model(data, path)]
     if data[:8].startswith(NATIVE):
-        from selbuild.inputs.binaries import embedded_models
-
-        if models := embedded_models(data, path):
+        if models := runtime_named(OF_BINARIES).embedded_models(data, path):
             return [Content("pte", selector, array=name) for name, selector in models]
         raise failure("build-as-input", "this is a binary that embeds no model", path, NO_INPUT)
     if opens_with_selector_key(data):
         return [_read_text(decode(data, path), path)]
     if is_trace_log(data):
-        from selbuild.executorch.dtypes.trace import read_trace
-
         text = log_text(data)
         reject_broken_text(text, path)
         return [Content("trace", read_trace(text, path))]
@@ -56,20 +54,11 @@ def read_contents(data: Buffer, path: str) -> list[Content | DependencyGraph]:
 
 
 def read_model(data: Buffer, path: str) -> Content:
-    kind = kind_by_signature(data)
-    if kind is PTE or kind is PTD:
-        from selbuild.executorch.program.pte import read_pte
-
-        return Content("pte", read_pte(data, path))
-    if kind is PTL:
-        from selbuild.pytorch.program import read_lite_flatbuffer
-
-        return Content("ptl", read_lite_flatbuffer(data, path))
-    if kind and kind is not ZIP:
+    kind = kind_by_signature(data) or ZIP
+    if kind.target is None:
         raise kind.refusal(path)
-    from selbuild.pytorch.program import read_lite_zip
-
-    return Content("ptl", read_lite_zip(data, path))
+    runtime = runtime_named(kind.target)
+    return Content(runtime.model_shape, runtime.read_model(data, path))
 
 
 def _read_text(text: str, path: str) -> Content | DependencyGraph:

@@ -1,6 +1,6 @@
 """From INPUT arguments and `--keep` to the selection that every command works on."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from selbuild.collect import united
@@ -14,7 +14,6 @@ from selbuild.diagnostics import (
     quoted,
     warning,
 )
-from selbuild.executorch.backends import BACKENDS
 from selbuild.formats.mentions import Mentions
 from selbuild.formats.text import STDIN, StrPath, as_paths
 from selbuild.inputs.folders import Exclude, as_exclusions
@@ -26,6 +25,7 @@ from selbuild.model.operator import entries_of
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
 from selbuild.model.union import merge_sources, merge_warnings
+from selbuild.runtime import TARGETS, runtime_named
 
 DATATYPES = ("fp32", "fp16", "bf16", "int8", "int4")
 
@@ -54,26 +54,16 @@ def read_selection(
     files = sorted(
         [*(Path(path) for path in paths.files if path != STDIN), *paths.containers.values()]
     )
-    extensions: list[Callable[[Source], Source]] = []
+    given = [*read, *map(_kept, dict.fromkeys(as_list(keep)))]
+    graph = united(pair for one in graphs for pair in one.items()) if graphs else None
+    for runtime in map(runtime_named, TARGETS if graphs or derivatives is not None else ()):
+        given, more = runtime.extended(given, graph, derivatives)
+        files += more
     if derivatives is not None:
-        from selbuild.pytorch.derivatives import read_derivatives
-        from selbuild.pytorch.training import add_derivative_operators
-
-        formulas = read_derivatives(derivatives)
-        files += formulas.files
-        extensions.append(lambda source: add_derivative_operators(source, formulas))
         message = "gradient formulas also call C++ helpers, whose operators are not added"
         hint = "'selbuild training' names them; record a training step for the whole set"
         diagnostics.append(note("incomplete-derivatives", message, help=hint))
-    if graphs:
-        from selbuild.pytorch.dependencies import add_dependencies
-
-        graph = united(pair for graph in graphs for pair in graph.items())
-        extensions.append(lambda source: add_dependencies(source, graph))
-    given = [*read, *map(_kept, dict.fromkeys(as_list(keep)))]
-    sources = tuple(
-        sorted((_extended(s, extensions) for s in given), key=lambda s: (s.name, s.path))
-    )
+    sources = tuple(sorted(given, key=lambda source: (source.name, source.path)))
     # In ExecuTorch a kept operator has every dtype on purpose, and widens no other.
     is_keyed = any(source.selector.et_kernel_metadata for source in sources)
     diagnostics += merge_warnings([s for s in sources if not is_keyed or s.path != "--keep"])
@@ -89,16 +79,6 @@ def _idle_keys(sources: Iterable[Source], merged: Selector) -> Iterator[Diagnost
             message = f"no input selects {listed(idle)}, so et_kernel_metadata has no effect there"
             place = Mentions().locate(source, idle[0])
             yield warning("not-selected", message, place, "list it under 'operators' too")
-
-
-def _extended(source: Source, extensions: list[Callable[[Source], Source]]) -> Source:
-    """A dependency may have a gradient, and a gradient dependencies, so this repeats."""
-    before = None
-    while not source.is_for_executorch and source != before:
-        before = source
-        for extend in extensions:
-            source = extend(source)
-    return source
 
 
 def load(path: StrPath) -> Selector:
@@ -128,13 +108,14 @@ def as_selection(value: Selection | Selector) -> Selection:
 def _kept(entry: str) -> Source:
     """Of an operator, a backend, or `BACKEND:DATATYPE`. Raises SelbuildError."""
     backend, mark, datatype = (entry := entry.strip()).partition(":")
+    backends = [name for t in TARGETS for name in runtime_named(t).stock_links.get("backend", ())]
     if name := operator_name(entry):
         operators = entries_of([name], all_overloads="." not in name)
         selector = Selector(operators=operators, hides_delegates=False)
     elif "::" in entry:
         raise _refusal(*malformed_name(entry))
-    elif backend not in BACKENDS:
-        hint = did_you_mean(backend, BACKENDS) or "write aten::gelu.out or XnnpackBackend:int8"
+    elif backend not in backends:
+        hint = did_you_mean(backend, backends) or "write aten::gelu.out or XnnpackBackend:int8"
         raise _refusal(f"{quoted(backend)} is neither an operator nor a backend", hint)
     elif mark and datatype not in DATATYPES:
         raise _refusal(f"{quoted(datatype)} is no datatype", f"write one of {', '.join(DATATYPES)}")

@@ -70,6 +70,8 @@ class Unjudged:
     name: str = ""
     # The input that it concerns, if only one.
     source: Source | None = field(default=None, compare=False, repr=False)
+    # Some of the runtimes that it may be are known to refuse it.
+    may_fail: bool = False
 
 
 Answer = Finding | Unjudged

@@ -35,14 +35,16 @@ _REMARKS = {
 }
 
 
-@dataclass(frozen=True)
-class Opening:
+@dataclass(frozen=True, order=True)
+class Unrestricted:
     """Dtypes, or a backend, that must be kept whole."""
 
     what: str
     why: str
     # How to narrow them.
     fix: str
+    # Those that cause it, once a report has joined them.
+    inputs: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,6 @@ class Need:
     # None where the need is for the kernels of the whole runtime, which cannot be listed.
     kernel: str | None
     dtypes: Mapping[DType, Reason] = field(default_factory=dict)
-    opening: Opening | None = None
+    opening: Unrestricted | None = None
     # False for a kernel that has one copy of its code for all dtypes.
     is_selective: bool = True

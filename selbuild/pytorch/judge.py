@@ -14,7 +14,7 @@ from selbuild.model.finding import (
     lacking_every_operator,
     lacking_names,
 )
-from selbuild.model.need import Need, Opening, Reason
+from selbuild.model.need import Need, Reason, Unrestricted
 from selbuild.model.operator import Operator
 from selbuild.model.selection import Source
 from selbuild.pytorch.plan import PyTorchBuild, classes_of, is_untraced
@@ -97,11 +97,13 @@ def dtype_needs(build: PyTorchBuild, source: Source, context: Context) -> Iterat
     selector = source.selector
     if selector.include_all_operators:
         what, why = "every operator, dtype, class and feature", "include_all_operators is set"
-        yield Need(_OPEN, None, opening=Opening(what, why, _RESTRICT))
+        yield Need(_OPEN, None, opening=Unrestricted(what, why, _RESTRICT))
     elif is_untraced(selector):
         why = "the selector has no kernel_metadata"
         if selector.include_all_non_op_selectives:
             why = _WHY_OPEN.get(source.shape, f"{_OPEN} is set")
-        yield Need(_OPEN, None, opening=Opening("every dtype, class and feature", why, _RESTRICT))
+        yield Need(
+            _OPEN, None, opening=Unrestricted("every dtype, class and feature", why, _RESTRICT)
+        )
     for tag, names in selector.kernel_metadata.items():
         yield Need(tag, tag, {DType[name]: Reason.TENSOR for name in names})

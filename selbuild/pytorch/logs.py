@@ -123,59 +123,63 @@ def _names(text: str, *, is_closed: bool) -> Iterator[str]:
             yield name
 
 
-def explain(failure: Failure, case: Case, context: Context) -> Finding:
+def is_logging(log: Log) -> bool:
+    return False
+
+
+def explain(failure: Failure, case: Case, context: Context) -> Iterator[Finding]:
     build = case.build if isinstance(case.build, PyTorchBuild) else None
     name = failure.subject
     match failure.kind:
         case "dtype":
-            return words.refused_dtype(failure, build, Selector())
+            yield words.refused_dtype(failure, build, Selector())
         case "unhandled-dtype":
-            return words.unhandled_dtype(failure)
+            yield words.unhandled_dtype(failure)
+        case "class" if build and build.has_class(name):
+            message = f"{name} is selected, yet not registered"
+            yield Finding("not-linked", name, message, words.LINK)
         case "class":
-            if build and build.has_class(name):
-                message = f"{name} is selected, yet not registered"
-                return Finding("not-linked", name, message, words.LINK)
             remedy = Selector(custom_classes=frozenset([name.rpartition(".")[2]]))
-            return _unselected("class-missing", name, remedy)
+            yield _unselected("class-missing", name, remedy)
+        case "feature" if build and build.has_feature(name):
+            message = f"{name} is selected, yet the binary refused it"
+            yield Finding("stale-binary", name, message, words.CLEAN_BUILD)
         case "feature":
-            if build and build.has_feature(name):
-                message = f"{name} is selected, yet the binary refused it"
-                return Finding("stale-binary", name, message, words.CLEAN_BUILD)
-            return _unselected("feature-missing", name, Selector(build_features=frozenset([name])))
+            yield _unselected("feature-missing", name, Selector(build_features=frozenset([name])))
         case "duplicate":
             message = f"{name} is registered twice"
-            return Finding("duplicate-kernel", name, message, words.LINK_ONCE)
+            yield Finding("duplicate-kernel", name, message, words.LINK_ONCE)
         case "device" if name == "cpu":
-            return _dropped_by_linker()
+            yield _dropped_by_linker()
         case "device":
-            return _other_device("", name.upper())
+            yield _other_device("", name.upper())
         case "family" if failure.detail:
-            return _dropped_by_linker()
+            yield _dropped_by_linker()
         case "kernel" | "other-kernels" if not _ON_CPU.fullmatch(failure.detail):
-            return _other_device(name, failure.detail)
+            yield _other_device(name, failure.detail)
         case "other-kernels":
             message = f"{name} is in the build, but has no kernel for {failure.detail} tensors"
             fix = "quantize or dequantize its inputs in the model, or make them dense"
-            return Finding("no-fitting-kernel", name, message, fix)
+            yield Finding("no-fitting-kernel", name, message, fix)
         case "engine":
             message = "the model is quantized, and the runtime has no engine for that"
             fix = "build PyTorch with USE_PYTORCH_QNNPACK, and set the engine to QNNPACK"
-            return Finding("not-linked", "", message, fix)
+            yield Finding("not-linked", "", message, fix)
         case "operators":
             message = "some operators are missing, and the log does not hold their names"
             causes, symptom = words.OPERATOR_GAPS, "hence this line"
             fix = _LINK_TORCH if case.models else words.PASS_MODEL
-            return Finding("unknown-failure", "", message, fix, causes=causes, symptom=symptom)
+            yield Finding("unknown-failure", "", message, fix, causes=causes, symptom=symptom)
         case "version" if name and int(failure.detail) > int(name):
             message = (
                 f"the model has bytecode version {failure.detail}; the runtime reads up to {name}"
             )
             fix = f"convert it with torch.jit.mobile._backport_for_mobile(model, new, {name})"
-            return Finding("release-skew", "", message, fix)
+            yield Finding("release-skew", "", message, fix)
         case kind if kind in _BAD_MODELS:
-            return Finding("bad-model", "", *_BAD_MODELS[kind])
+            yield Finding("bad-model", "", *_BAD_MODELS[kind])
         case _:
-            return replace(_operator(failure, build, context), causes=words.OPERATOR_GAPS)
+            yield replace(_operator(failure, build, context), causes=words.OPERATOR_GAPS)
 
 
 def _unselected(code: str, name: str, remedy: Selector) -> Finding:

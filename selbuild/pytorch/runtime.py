@@ -1,28 +1,21 @@
 """PyTorch Mobile, as the rest of selbuild sees it."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING
 
 from selbuild.catalog.operators import Catalog
 from selbuild.catalog.overloads import Meaning, Naming
+from selbuild.formats.text import Buffer, StrPath
 from selbuild.model.build import SELECTOR_PATH, Kind, Target
-from selbuild.model.finding import Finding
 from selbuild.model.operator import Operator
-from selbuild.model.selection import Source
+from selbuild.model.selection import DependencyGraph, Shape, Source
 from selbuild.model.selector import Selector
 from selbuild.pytorch import cmake_modes
 from selbuild.pytorch.header import MOBILE_OPS_PATH, mobile_ops_header
 from selbuild.pytorch.judge import dtype_needs, judge
 from selbuild.pytorch.plan import PyTorchBuild, plan
-from selbuild.runtime import Context, Evidence, Runtime
-
-if TYPE_CHECKING:
-    from selbuild.formats.log import Log
-    from selbuild.model.failure import Case, Failure
+from selbuild.runtime import Evidence, Logs, Runtime
 
 
 class _Overloads:
@@ -50,7 +43,7 @@ class _Overloads:
 class _PyTorch(Runtime[PyTorchBuild]):
     name: Target = "pytorch"
     title = "PyTorch"
-    model_shape = "ptl"
+    model_shape: Shape = "ptl"
     # PyTorch includes it as <ATen/selected_mobile_ops.h>.
     headers: tuple[str, ...] = (MOBILE_OPS_PATH,)
     build_type = PyTorchBuild
@@ -80,15 +73,23 @@ class _PyTorch(Runtime[PyTorchBuild]):
 
         return read_headers(selector, headers.get(MOBILE_OPS_PATH))
 
-    def failures(self, log: Log) -> Iterator[Failure]:
-        from selbuild.pytorch.logs import failures
+    def read_model(self, data: Buffer, path: str) -> Selector:
+        from selbuild.pytorch.program import read_lite_flatbuffer, read_lite_zip
 
-        return failures(log)
+        return (read_lite_flatbuffer if data[4:8] == b"PTMF" else read_lite_zip)(data, path)
 
-    def explain(self, failure: Failure, case: Case, context: Context) -> Iterator[Finding]:
-        from selbuild.pytorch.logs import explain
+    def extended(
+        self, sources: list[Source], graph: DependencyGraph | None, derivatives: StrPath | None
+    ) -> tuple[list[Source], Sequence[Path]]:
+        from selbuild.pytorch.training import extended
 
-        yield explain(failure, case, context)
+        return extended(sources, graph, derivatives)
+
+    @property
+    def logs(self) -> Logs:
+        from selbuild.pytorch import logs
+
+        return logs
 
 
 def _evidence(source: Source) -> Evidence:

@@ -1,17 +1,19 @@
 """What autograd does with the operators that are trained, and what their gradients call."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from pathlib import Path
 
 from selbuild.diagnostics import Diagnostic, counted, note, warning
 from selbuild.formats.dependency_graph import ROOT
+from selbuild.formats.text import StrPath
 from selbuild.model.operator import Operator
-from selbuild.model.selection import Implication, Source
+from selbuild.model.selection import DependencyGraph, Implication, Source
 from selbuild.model.selector import Selector
 from selbuild.model.training import AddedOperator, Gradient, TrainedOperator, TrainingReport
 from selbuild.model.union import merge
-from selbuild.pytorch.dependencies import reach, with_implied
-from selbuild.pytorch.derivatives import Derivatives
+from selbuild.pytorch.dependencies import add_dependencies, reach, with_implied
+from selbuild.pytorch.derivatives import Derivatives, read_derivatives
 
 # What the autograd engine calls itself, whatever the formulas are.
 ENGINE_OPERATORS = (
@@ -114,3 +116,18 @@ def _remarks(operators: tuple[TrainedOperator, ...]) -> Iterator[Diagnostic]:
         "kernels call, so a backward pass may need more",
         help="record a training step with selbuild.record(), and pass its selector too",
     )
+
+
+def extended(
+    sources: list[Source], graph: DependencyGraph | None, derivatives: StrPath | None
+) -> tuple[list[Source], Sequence[Path]]:
+    formulas = None if derivatives is None else read_derivatives(derivatives)
+
+    def extend(source: Source) -> Source:
+        """A dependency may have a gradient, and a gradient dependencies, so this repeats."""
+        more = add_derivative_operators(source, formulas) if formulas else source
+        more = more if graph is None else add_dependencies(more, graph)
+        return source if more == source else extend(more)
+
+    found = [source if source.is_for_executorch else extend(source) for source in sources]
+    return found, formulas.files if formulas else ()

@@ -13,9 +13,9 @@ from executorch.codegen.tools.gen_oplist import gen_oplist
 from support import FIXTURES, ROOT, operator, package_dir, write
 
 from selbuild import Selector, dumps
+from selbuild.api.context import load_catalog
 from selbuild.executorch.kernels.libraries import is_stock
 from selbuild.executorch.kernels.stock import library_of
-from selbuild.inputs.context import load_catalog
 from selbuild.model.call import Call
 
 RANKER, SPOTTER = FIXTURES / "models/feed_ranker.pte", FIXTURES / "models/keyword_spotter.pte"

@@ -9,10 +9,10 @@ import yaml
 from support import FIXTURES, ROOT, package_dir, run_ok, write
 
 from selbuild import SelbuildError
+from selbuild.api.context import load_catalog
 from selbuild.catalog.operators import BUILTINS_FILE
 from selbuild.catalog.schema import Schema, is_in_place, is_named_out
 from selbuild.executorch.kernels.prim_ops import PRIM_OPERATORS
-from selbuild.inputs.context import load_catalog
 
 NATIVE = package_dir("torchgen") / "packaged/ATen/native/native_functions.yaml"
 KERNELS = package_dir("executorch") / "kernels"
@@ -158,7 +158,7 @@ def test_aten_is_read_only_when_a_question_needs_it():
 def test_the_catalog_imports_no_runtime():
     script = (
         "import sys\n"
-        "from selbuild.inputs.context import load_catalog\n"
+        "from selbuild.api.context import load_catalog\n"
         "assert load_catalog(kernels=['fixtures/custom/my_ops.py']).exists('aten::relu')\n"
         "print(*sys.modules)"
     )

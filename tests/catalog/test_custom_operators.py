@@ -8,8 +8,8 @@ import yaml
 from support import FIXTURES, package_dir, write
 
 from selbuild import SelbuildError
+from selbuild.api.context import load_catalog
 from selbuild.catalog.custom_operators import infer_schemas
-from selbuild.inputs.context import load_catalog
 
 HEADER = """\
 import collections.abc, math, typing, torch

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from support import FIXTURES, operator, package_dir, write
 
 from selbuild import Selector, merge, read_selection
+from selbuild.api.context import load_catalog
 from selbuild.catalog.overloads import unknown_operators
-from selbuild.inputs.context import load_catalog
 from selbuild.runtime import Context, runtime_named
 
 PORTABLE = package_dir("executorch") / "kernels/portable/functions.yaml"

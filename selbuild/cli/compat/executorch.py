@@ -6,7 +6,7 @@ from pathlib import Path
 
 from selbuild.cli.compat.flags import (
     Flags,
-    Result,
+    Written,
     add_merge_flags,
     exactly,
     inexact_operators,
@@ -20,7 +20,7 @@ from selbuild.executorch.dtypes import header as dtype_header
 from selbuild.executorch.dtypes.plan import resolve_dtypes
 from selbuild.executorch.kernels import prim_header
 from selbuild.executorch.kernels.library import read_kernel_library
-from selbuild.executorch.kernels.registry import registry_size_from_keys
+from selbuild.executorch.kernels.registry import registry_size_from_keys, slots_or_default
 from selbuild.executorch.kernels.registry_header import max_kernel_num_header
 from selbuild.executorch.plan import registered_selector
 from selbuild.formats.document import Document, parse_document
@@ -37,7 +37,7 @@ from selbuild.model.union import merge
 _BARE_WORD = re.compile(r"(?<![^\s,])\w+(?![^\s,])")
 
 
-def gen_oplist(flags: Flags) -> Result:
+def gen_oplist(flags: Flags) -> Written:
     """Write selected_operators.yaml from a program, a kernel library and names."""
     flags.add_argument("--output-path", metavar="FILE|DIR", required=True)
     flags.add_argument("--model-file-path", metavar="FILE", help="a .pte program")
@@ -57,7 +57,7 @@ def gen_oplist(flags: Flags) -> Result:
     return {selector_path(given.output_path): dumps(selector)}, ()
 
 
-def gen_all_oplist(flags: Flags) -> Result:
+def gen_all_oplist(flags: Flags) -> Written:
     """Merge selectors into selected_operators.yaml."""
     add_merge_flags(flags)
     flags.add_argument(
@@ -83,7 +83,7 @@ def gen_all_oplist(flags: Flags) -> Result:
     return {given.output_dir / SELECTOR_PATH: dumps(selection.selector)}, diagnostics
 
 
-def gen_selected_op_variants(flags: Flags) -> Result:
+def gen_selected_op_variants(flags: Flags) -> Written:
     """Write selected_op_variants.h from a selector."""
     flags.add_argument("--yaml-file-path", metavar="FILE", type=Path, required=True)
     flags.add_argument("--output-dir", metavar="DIR", type=Path, required=True)
@@ -98,7 +98,7 @@ def gen_selected_op_variants(flags: Flags) -> Result:
     return files, (*selection.diagnostics, *plan.notes)
 
 
-def gen_selected_prim_ops(flags: Flags) -> Result:
+def gen_selected_prim_ops(flags: Flags) -> Written:
     """Write selected_prim_ops.h from names, a selector, or both."""
     flags.add_argument("--prim-op-names", metavar="NAMES", help="split by commas")
     flags.add_argument("--op-selection-yaml-path", metavar="FILE")
@@ -113,15 +113,17 @@ def gen_selected_prim_ops(flags: Flags) -> Result:
     return {given.output_dir / prim_header.PRIM_OPS_PATH: header}, ()
 
 
-def gen_max_kernel_num(flags: Flags) -> Result:
+def gen_max_kernel_num(flags: Flags) -> Written:
     """Write the header that sizes the kernel registry."""
     flags.add_argument("--oplist-yaml", metavar="FILE", action="append", required=True)
     flags.add_argument("--prim-ops-source", metavar="FILE", type=Path, required=True)
     flags.add_argument("--output-path", metavar="FILE", type=Path, required=True)
     given = flags.parse()
     selectors = _read_all(*((path, _load) for path in given.oplist_yaml))
-    size = registry_size_from_keys(selectors, given.prim_ops_source)
-    return {given.output_path: max_kernel_num_header(size.count)}, size.diagnostics
+    slots = registry_size_from_keys(selectors, given.prim_ops_source)
+    return {
+        given.output_path: max_kernel_num_header(slots_or_default(slots, flags.diagnostics))
+    }, ()
 
 
 def _read_all(*jobs: tuple[str | None, Callable[[str], Selector]]) -> list[Selector]:

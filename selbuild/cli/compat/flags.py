@@ -60,7 +60,7 @@ class Flags(argparse.ArgumentParser):
 
 
 # The files to write, and what to report. An error among the latter is a finding.
-Result = tuple[Mapping[Path, str], Sequence[Diagnostic]]
+Written = tuple[Mapping[Path, str], Sequence[Diagnostic]]
 
 
 def add_merge_flags(flags: Flags) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from selbuild.api.emit import generate
 from selbuild.cli.compat.flags import (
     Flags,
-    Result,
+    Written,
     add_merge_flags,
     exactly,
     inexact_operators,
@@ -22,7 +22,7 @@ from selbuild.pytorch import header
 from selbuild.pytorch.plan import exact_build
 
 
-def gen_oplist(flags: Flags) -> Result:
+def gen_oplist(flags: Flags) -> Written:
     """Merge selectors into selected_operators.yaml and selected_mobile_ops.h."""
     add_merge_flags(flags)
     given = flags.parse()
@@ -42,7 +42,7 @@ def gen_oplist(flags: Flags) -> Result:
     return under(given.output_dir, files), diagnostics
 
 
-def gen_selected_mobile_ops_header(flags: Flags) -> Result:
+def gen_selected_mobile_ops_header(flags: Flags) -> Written:
     """Write selected_mobile_ops.h for a list of operators, with every dtype."""
     flags.add_argument("-p", "--yaml-file-path", metavar="FILE", type=Path, required=True)
     flags.add_argument("-o", "--output-file-path", metavar="DIR", type=Path, required=True)

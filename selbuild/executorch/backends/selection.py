@@ -7,7 +7,7 @@ from typing import Protocol
 from selbuild.diagnostics import Diagnostic, listed, note
 from selbuild.executorch.backends.protocol import Backend
 from selbuild.model.finding import REBUILD, Answer, Finding, Unjudged
-from selbuild.model.need import Opening
+from selbuild.model.need import Unrestricted
 from selbuild.model.operator import base_name
 from selbuild.model.selection import Source, as_source
 from selbuild.model.selector import UNLISTED_NODES, Selector
@@ -34,7 +34,7 @@ def planned(
     if dropped and context.release is None:
         saving = f"{len(dropped):,} of its {len(backend.parts(context)):,} parts"
         fix = f"pass --release or --runtime-src, to drop {saving}"
-        reasons.append(Opening(backend.whole, "the release of ExecuTorch is not known", fix))
+        reasons.append(Unrestricted(backend.whole, "the release of ExecuTorch is not known", fix))
     notes = [
         note(backend.whole_code, f"kept {reason.what}, because {reason.why}", help=reason.fix)
         for reason in reasons
@@ -51,23 +51,23 @@ def unreached(backend: Backend, source: Source, context: Context) -> frozenset[s
     )
 
 
-def openings(backend: Backend, source: Source, context: Context) -> Iterator[Opening]:
+def openings(backend: Backend, source: Source, context: Context) -> Iterator[Unrestricted]:
     """Each reason not to drop anything, in a build that has the backend and serves `source`."""
     selector, whole = source.selector, backend.whole
     if selector.include_all_operators:
-        yield Opening(whole, "include_all_operators is set", "list the operators instead")
+        yield Unrestricted(whole, "include_all_operators is set", "list the operators instead")
     elif source.may_hide_delegates:
         why = "an input stands for a model, and cannot say what that delegates"
-        yield Opening(whole, why, "pass the model's .pte file instead")
+        yield Unrestricted(whole, why, "pass the model's .pte file instead")
     if why_not := backend.uncovered(context):
-        yield Opening(whole, why_not, "build a release that they cover, or upgrade selbuild")
+        yield Unrestricted(whole, why_not, "build a release that they cover, or upgrade selbuild")
         return
     reach = backend.reached(selector.nodes(backend.name), context)
     if UNLISTED_NODES in reach:
         why = "an input names the backend and none of its nodes"
-        yield Opening(whole, why, "pass its .pte files, or merge them again")
+        yield Unrestricted(whole, why, "pass its .pte files, or merge them again")
     if unknown := [n for n, parts in reach.items() if parts is None and n != UNLISTED_NODES]:
-        yield Opening(whole, f"there is no rule for {listed(unknown, 3)}", "upgrade selbuild")
+        yield Unrestricted(whole, f"there is no rule for {listed(unknown, 3)}", "upgrade selbuild")
 
 
 def gaps(

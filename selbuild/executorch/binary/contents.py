@@ -2,19 +2,23 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import ClassVar
 
-from selbuild.binary.packages import Binary
-from selbuild.diagnostics import counted
+from selbuild.binary.packages import Binary, named_binaries, read_images
+from selbuild.diagnostics import SelbuildError, counted
 from selbuild.executorch.backends import selectable
-from selbuild.executorch.binary.registrations import Registry, bearing
+from selbuild.executorch.binary.embedded import embedded_programs
+from selbuild.executorch.binary.registrations import WORDS, Registry, bearing
 from selbuild.executorch.cmsis_nn import variants
 from selbuild.executorch.digest import MARKS
 from selbuild.executorch.kernels.stock import library_of
-from selbuild.model.build import Inventory, Kind, Target
+from selbuild.formats.text import Buffer
+from selbuild.model.build import Held, Inventory, Kind, Target
 from selbuild.model.kernel_key import DEFAULT_KEY
-from selbuild.model.selector import in_no_dtype
+from selbuild.model.selection import Source
+from selbuild.model.selector import Selector, in_no_dtype
 
 _MAY_REGISTER = re.compile("executorch|kernels|_ops|backend")
 
@@ -61,6 +65,14 @@ class ExecuTorchBinary:
     def holds(self, text: bytes) -> bool:
         return any(image.holds(text) for image in self.images)
 
+    def models(self) -> tuple[list[Source], list[str]]:
+        """Those that are compiled into it, and the names of those that cannot be read."""
+        found = [
+            program for image in self.images for program in embedded_programs(image, self.path)
+        ]
+        unread = [f"{self.name}/{p.variable}" for p in found if not isinstance(p.model, Source)]
+        return [p.model for p in found if isinstance(p.model, Source)], unread
+
     def has_operator(self, name: str) -> bool:
         return name in self.keys
 
@@ -76,6 +88,24 @@ class ExecuTorchBinary:
             count = len(self.dropped[backend.name])
             things["backend", backend.name] = (f"{counted(count, 'part')} dropped",)
         return things
+
+
+def binary_builds(value: str, files: Sequence[Path]) -> list[tuple[str, Held]]:
+    builds = [(b, ExecuTorchBinary(b)) for b in named_binaries(value, WORDS, files)]
+    # An extension or a tool that holds no runtime runs no model.
+    return [(b.name, b) for binary, b in builds if b.keys or b.backends or not binary.is_helper]
+
+
+def embedded_models(data: Buffer, path: str) -> list[tuple[str, Selector]]:
+    found = []
+    for image in read_images(data, path, WORDS):
+        for variable, _, model in embedded_programs(image, path):
+            if isinstance(model, SelbuildError):
+                raise model
+            # A universal binary holds each once for each machine.
+            if (variable, model.selector) not in found:
+                found.append((variable, model.selector))
+    return found
 
 
 def _registrars(registries: list[Registry]) -> dict[str, list[tuple[str, str]]]:

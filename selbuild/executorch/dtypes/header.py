@@ -17,8 +17,8 @@ from string import Template
 
 from selbuild.collect import grouped
 from selbuild.executorch.dtypes.operator_needs import EVERY_DTYPE, OperatorNeeds
-from selbuild.executorch.dtypes.trace import TRACE_MARK
 from selbuild.formats.cpp import BANNER, string_literal
+from selbuild.formats.trace import TRACE_MARK
 from selbuild.model.build import DtypeTable
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType, in_code_order
 

@@ -11,7 +11,6 @@ A label is the string that a kernel gives to `ET_SWITCH_*`. There are three kind
 from collections import defaultdict
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from selbuild.catalog.operators import by_base_name
 from selbuild.catalog.schema import qualified
@@ -33,16 +32,6 @@ from selbuild.model.operator import base_name
 from selbuild.model.selector import Selector
 
 
-class RuntimeSources(Protocol):
-    """What was read from a checkout. See `kernels/checkout.py`."""
-
-    @property
-    def kernels(self) -> Mapping[str, KernelFacts]: ...
-
-    @property
-    def others(self) -> frozenset[str]: ...
-
-
 @dataclass(frozen=True)
 class DtypePlan:
     """What the header answers, and why."""
@@ -53,14 +42,9 @@ class DtypePlan:
     notes: tuple[Diagnostic, ...] = ()
 
 
-def resolve_dtypes(
-    selector: Selector, sources: RuntimeSources | None = None, replaced: Set[str] = frozenset()
-) -> DtypePlan:
-    """`sources`, from the user's checkout, replaces what selbuild knows of kernel labels.
-
-    `replaced` are ExecuTorch's own operators that get their kernels from elsewhere.
-    """
-    catalog = KnownKernels(sources, replaced)
+def resolve_dtypes(selector: Selector, known: "KnownKernels | None" = None) -> DtypePlan:
+    """By default it goes by the built-in labels."""
+    catalog = known or KnownKernels()
     selected = selected_calls(selector, catalog)
     symbolic = computes_scalars(selected)
     needs = {n: catalog.kernel(n).called(calls, symbolic) for n, calls in sorted(selected.items())}
@@ -73,7 +57,7 @@ def resolve_dtypes(
     for need in needs.values():
         for label, asked in need.by_label(traced).items():
             kept[label] |= frozenset(asked)
-    if sources is None:
+    if not catalog.facts:
         # Any kernel of another release may pass `__func__`.
         kept[LAMBDA_LABEL] |= used
     widened = widened_labels(selector, catalog.every_label, needs)
@@ -95,10 +79,14 @@ def resolve_dtypes(
 class KnownKernels:
     """The operators whose labels are known: from the user's sources first, then built in."""
 
-    def __init__(self, sources: RuntimeSources | None, replaced: Set[str] = frozenset()) -> None:
-        self.facts = sources.kernels if sources else {}
-        self.replaced = replaced
-        self._unseen = replaced - (sources.others if sources else frozenset())
+    def __init__(
+        self,
+        facts: Mapping[str, KernelFacts] | None = None,
+        replaced: Set[str] = frozenset(),
+        others: Set[str] = frozenset(),
+    ) -> None:
+        """`replaced` are ExecuTorch's operators with another's kernel; `others` were read."""
+        self.facts, self.replaced, self._unseen = facts or {}, replaced, replaced - others
         self.labels = LABELS | {name: facts.labels for name, facts in self.facts.items()}
         self.every_label = frozenset().union(*self.labels.values())
         self.overloads = by_base_name(self.labels)

@@ -64,7 +64,8 @@ class Kernels:
 
     @cached_property
     def known(self) -> KnownKernels:
-        return KnownKernels(self.sources, self.replaced)
+        facts, others = (self.sources.kernels, self.sources.others) if self.sources else ({}, set())
+        return KnownKernels(facts, self.replaced, others)
 
     def exists(self, name: str) -> bool | None:
         """Whether some library has a kernel for `name`; None if it may be one that was not seen."""

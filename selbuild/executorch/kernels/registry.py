@@ -28,6 +28,9 @@ _REGISTRATION = re.compile(r"\bregister_kernels?\s*\(")
 
 _UNREADABLE_PRIMS = "the prim operators in register_prim_ops.cpp cannot be counted"
 
+# A number, or why the registry keeps its default size.
+Slots = int | str
+
 
 @dataclass(frozen=True)
 class Registrants:
@@ -44,32 +47,23 @@ class Registrants:
     read: tuple[Path, ...] = ()
 
 
-@dataclass(frozen=True)
-class RegistrySize:
-    # None leaves the runtime's default.
-    count: int | None
-    diagnostics: tuple[Diagnostic, ...] = ()
-
-
 def registry_size(
     selector: Selector, prims: Collection[str] | None, app: Registrants, context: Context
-) -> RegistrySize:
+) -> Slots:
     """The slots for the `selector` that the generator will read, and `prims`; None is all."""
-    if app.fixed:
-        return RegistrySize(app.fixed)
-    if app.doubt:
-        return _default(app.doubt)
+    if known := app.fixed or app.doubt:
+        return known
     source = context.checkout and context.checkout / PRIM_SOURCE
     entries = prim_entries(source) if source and source.is_file() else []
     if not entries:
-        return _default(_UNREADABLE_PRIMS)
+        return _UNREADABLE_PRIMS
     count = sum(prims is None or name in prims or not name for name in entries)
     # The runtime refuses a second kernel with the same name and key, so those share a slot.
     count += len(
         {(k.operator, k.key) for k in app.selective if selector.is_operator_selected(k.operator)}
     )
     # ExecuTorch takes zero for no size at all.
-    return RegistrySize(max(count + app.others + (context.extra_kernels or 0), 1))
+    return max(count + app.others + (context.extra_kernels or 0), 1)
 
 
 def declared_registrants(
@@ -96,18 +90,18 @@ def declared_registrants(
     return Registrants(selective, others, read=tuple(read))
 
 
-def registry_size_from_keys(selectors: Iterable[Selector], prim_source: Path) -> RegistrySize:
+def registry_size_from_keys(selectors: Iterable[Selector], prim_source: Path) -> Slots:
     """The slots for one generated library per selector, where the libraries are not at hand."""
     prims = prim_entries(prim_source)
     if not prims:
-        return _default(_UNREADABLE_PRIMS)
+        return _UNREADABLE_PRIMS
     count = len(prims)
     for selector in selectors:
         inexact = (entry.include_all_overloads for entry in selector.operators.values())
         if selector.include_all_operators or any(inexact):
-            return _default("a selector does not name each of its operators")
+            return "a selector does not name each of its operators"
         count += _slots_by_keys(selector, {*selector.operators, *selector.et_kernel_metadata})
-    return RegistrySize(count)
+    return count
 
 
 def prim_entries(source: Path) -> list[str]:
@@ -123,7 +117,11 @@ def _slots_by_keys(selector: Selector, names: Iterable[str]) -> int:
     return sum(len(selector.et_kernel_metadata.get(name, ())) or 1 for name in names)
 
 
-def _default(reason: str) -> RegistrySize:
-    message = f"the registry keeps its default size, because {reason}"
+def slots_or_default(slots: Slots, diagnostics: list[Diagnostic]) -> int | None:
+    """None for the default size, of which it adds a note."""
+    if isinstance(slots, int):
+        return slots
+    message = f"the registry keeps its default size, because {slots}"
     hint = "that costs RAM only on bare metal; there, -DMAX_KERNEL_NUM=N sets it"
-    return RegistrySize(None, (note("registry-default", message, help=hint),))
+    diagnostics.append(note("registry-default", message, help=hint))
+    return None

@@ -11,6 +11,8 @@ from selbuild.executorch.kernels.libraries import kernels_of
 from selbuild.executorch.kernels.prim_ops import is_prim
 from selbuild.executorch.kernels.stock import LIBRARIES, PORTABLE, library_of
 from selbuild.executorch.logs import error_codes as codes
+from selbuild.executorch.logs.messages import failures as failures
+from selbuild.executorch.logs.messages import is_logging as is_logging
 from selbuild.executorch.release.facts import known_releases
 from selbuild.model import failure as words
 from selbuild.model.failure import Case, Clarity, Failure

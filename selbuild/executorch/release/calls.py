@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from selbuild.diagnostics import listed
 from selbuild.model.call import Argument, Call
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
+from selbuild.model.finding import Finding
 from selbuild.model.kernel_key import MOST_DIMENSIONS, TensorType
 from selbuild.promotion import PROMOTABLE, promote_types
 
@@ -54,14 +55,8 @@ def as_kernel(fact: Mapping[str, Any]) -> Kernel:
     return Kernel(**{field: frozen(value) for field, value in fact.items()})
 
 
-class Refusal(NamedTuple):
-    code: str
-    # Follows the name of what is refused.
-    why: str
-    fix: str
-
-
-def refusal(kernel: Kernel, call: Call) -> Refusal | None:
+def refusal(kernel: Kernel, call: Call) -> Finding | None:
+    """It has no subject, and its message follows the name of what is refused."""
     # A program may list an operator and never call it.
     if kernel.arguments is None or not call.arguments:
         return None
@@ -70,12 +65,12 @@ def refusal(kernel: Kernel, call: Call) -> Refusal | None:
     given, taken = len(call.arguments), len(kernel.arguments) + 1
     if given < taken - 1 or (given != taken and kernel.is_counted):
         why = f"has {given} arguments, and its kernel takes {taken}"
-        return Refusal("wrong-arguments", why, skew)
+        return Finding("wrong-arguments", "", why, skew)
     for argument, parameter in zip(call.arguments, kernel.arguments, strict=False):
         name, _, kinds = parameter.partition(": ")
         if kinds and _kind(argument) not in kinds.split():
             why = f"passes {_kind(argument)} as {name}, and its kernel takes {_or(kinds.split())}"
-            return Refusal("wrong-arguments", why, skew)
+            return Finding("wrong-arguments", "", why, skew)
     return _Judging(kernel, call).cause(("and", *kernel.needs))
 
 
@@ -126,7 +121,7 @@ class _Judging:
             return unsure if values[0] is None else values[1 if values[0] else 2]
         return None if any(value is None for value in values) else _result(kind, values)
 
-    def cause(self, term: Term) -> Refusal | None:
+    def cause(self, term: Term) -> Finding | None:
         if self.value(term) is not False:
             return None
         match term:
@@ -144,11 +139,11 @@ class _Judging:
             case ("alike", *tensors):
                 names = listed(dict.fromkeys(self.names[tensor[1]] for tensor in tensors), 8)
                 why = f"needs {names} all contiguous or all channels-last"
-                return Refusal("refused-dim-order", why, "export these inputs as contiguous")
+                return Finding("refused-dim-order", "", why, "export these inputs as contiguous")
         why = "has a mix of dtypes that its kernel does not take"
-        return Refusal("refused-dtype", why, "convert its inputs to one dtype before the call")
+        return Finding("refused-dtype", "", why, "convert its inputs to one dtype before the call")
 
-    def _outside(self, variable: Term, taken: list[Any]) -> Refusal:
+    def _outside(self, variable: Term, taken: list[Any]) -> Finding:
         (kind, subject, *_), found = variable, self.value(variable)
         name = "its operands" if kind == "promoted" else self.names[subject[1]]
         if kind == "order":
@@ -156,8 +151,8 @@ class _Judging:
         is_short = 2 * len(taken) < len(DOMAINS[kind]) + 3
         rest = f"and its kernel takes {_or(taken)}" if is_short else "which its kernel refuses"
         code, fix = _FAULTS.get(kind, _DTYPE_FAULT)
-        return Refusal(
-            code, f"has {found}{' dimensions' * (kind == 'rank')} for {name}, {rest}", fix
+        return Finding(
+            code, "", f"has {found}{' dimensions' * (kind == 'rank')} for {name}, {rest}", fix
         )
 
     def _each(self, index: int) -> Iterator[None]:

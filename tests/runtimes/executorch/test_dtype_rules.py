@@ -13,7 +13,7 @@ from selbuild import Selector
 from selbuild.executorch.dtypes.labels import LABELS
 from selbuild.executorch.dtypes.plan import resolve_dtypes
 from selbuild.executorch.dtypes.rules import RULES
-from selbuild.executorch.dtypes.trace import read_trace
+from selbuild.formats.trace import read_trace
 from selbuild.model.call import Call
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
 from selbuild.model.need import Reason

@@ -17,8 +17,8 @@ from selbuild.executorch.dtypes.header import (
 )
 from selbuild.executorch.dtypes.plan import DtypePlan, resolve_dtypes
 from selbuild.executorch.dtypes.stored_table import read_op_variants
-from selbuild.executorch.dtypes.trace import read_trace
 from selbuild.formats.cpp import string_literal
+from selbuild.formats.trace import read_trace
 from selbuild.inputs.classify import is_trace_log
 from selbuild.model.build import DtypeTable
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType

@@ -11,6 +11,7 @@ from selbuild.executorch.kernels.prim_ops import is_prim
 from selbuild.executorch.kernels.stock import OPTIMIZED, PORTABLE, library_of
 from selbuild.executorch.release.facts import in_any_release
 from selbuild.executorch.release.possible import Releases, inferred
+from selbuild.model.build import Held
 from selbuild.model.finding import REBUILD, Answer, Finding, Unjudged, lacking_names
 from selbuild.model.selection import Source
 from selbuild.runtime import Context
@@ -19,9 +20,8 @@ _LINK_WHOLE = "link the library that registers it whole: -Wl,--whole-archive, or
 
 
 class Linked(Holdings):
-    def __init__(
-        self, binary: ExecuTorchBinary, beside: Sequence[ExecuTorchBuild], context: Context
-    ) -> None:
+    def __init__(self, binary: Held, beside: Sequence[ExecuTorchBuild], context: Context) -> None:
+        assert isinstance(binary, ExecuTorchBinary)
         self.binary, self.context = binary, context
         self.backends, self.dropped = binary.backends, binary.dropped
         self.always_registered, self.has_mve = binary.keys, binary.has_mve
