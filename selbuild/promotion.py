@@ -9,18 +9,7 @@ from enum import Enum, IntEnum, auto
 from functools import reduce
 from typing import NamedTuple
 
-from selbuild.model.dtype import DType
-
-__all__ = [
-    "DType",
-    "Operand",
-    "Promotion",
-    "PromotionKind",
-    "ZeroDim",
-    "can_cast",
-    "elementwise_dtypes",
-    "promote_types",
-]
+from selbuild.model.dtype import DType as DType
 
 
 class PromotionKind(Enum):

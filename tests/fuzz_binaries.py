@@ -12,8 +12,7 @@ from support import FIXTURES, write
 
 import selbuild
 from selbuild.api.size import size_report
-from selbuild.report.size_layout import size_document
-from selbuild.report.size_treemap import treemap
+from selbuild.report.size import size_document, treemap
 
 NOTHING = selbuild.Selection(selbuild.Selector())
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import yaml
 
+from selbuild.cli.main import cli as program
+
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "fixtures"
 COMPILERS = ("g++", "clang++")
@@ -49,3 +51,6 @@ def operator(root=True, training=False, all_overloads=False):
 def field_numbers(fields):
     """Of one table of a flatbuffer's schema."""
     return {name: number for name, (number, _, _) in fields.items()}
+
+
+COMMANDS = [name for name, command in program.commands.items() if not command.hidden]

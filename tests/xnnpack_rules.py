@@ -2,8 +2,8 @@
 
 from selbuild import Selector
 from selbuild.api.context import make_context
-from selbuild.executorch.backends.selection import unreached
 from selbuild.executorch.backends.xnnpack import backend
+from selbuild.executorch.delegates import unreached
 from selbuild.model.selection import as_source
 
 BACKEND = backend.BACKEND.name

@@ -50,7 +50,7 @@ class CheckReport:
         return not any(finding.severity == "error" for finding in self.findings)
 
 
-def check(
+def check_models(
     selection: Selection,
     builds: Mapping[str, Held],
     policies: Sequence[PolicyFile],

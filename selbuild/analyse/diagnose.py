@@ -9,9 +9,8 @@ from selbuild.formats import limits
 from selbuild.formats.log import Log
 from selbuild.formats.selector_file import dumps
 from selbuild.model.build import Build, Held, Kind, Target
-from selbuild.model.codes import CODES
 from selbuild.model.failure import LINK, SELECT, Case, Clarity, Failure
-from selbuild.model.finding import Finding
+from selbuild.model.finding import CODES, Finding
 from selbuild.model.operator import entries_of
 from selbuild.model.selection import Source
 from selbuild.model.selector import Selector
@@ -56,7 +55,7 @@ class Diagnosis:
         return any(finding.fault == "selection" for finding in self.findings)
 
 
-def diagnose(
+def explain_log(
     log: Log, logged: Logged, builds: Mapping[str, Held], models: Sequence[Source], context: Context
 ) -> Diagnosis:
     """`logged` is what `failures_in` found in `log`."""
@@ -94,18 +93,15 @@ def selector_lines(selector: Selector) -> str:
 
 
 def failures_in(log: Log) -> Logged:
-    return {runtime: _failures(runtime, log) for runtime in map(runtime_named, TARGETS)}
-
-
-def _failures(runtime: Runtime, log: Log) -> list[Failure]:
-    found = dict.fromkeys(sorted(runtime.logs.failures(log), key=lambda failure: failure.offset))
-    limits.require(
-        sum(failure.clarity == Clarity.CAUSE for failure in found),
-        _MOST_FAILURES,
-        "distinct failures",
-        log.name,
-    )
-    return list(found)
+    logged = {}
+    for runtime in map(runtime_named, TARGETS):
+        found = dict.fromkeys(
+            sorted(runtime.logs.failures(log), key=lambda failure: failure.offset)
+        )
+        causes = sum(failure.clarity == Clarity.CAUSE for failure in found)
+        limits.require(causes, _MOST_FAILURES, "distinct failures", log.name)
+        logged[runtime] = list(found)
+    return logged
 
 
 def for_logged_runtime(context: Context, inputs: Sequence[Source], logged: Logged) -> Context:
@@ -173,7 +169,10 @@ class _Inquiry:
                     for gap in causes:
                         yield _placed(_told(gap, found.symptom), failure, place)
                 else:
-                    said.update(gap for gap in causes if found.subject in _spellings(gap.subject))
+                    # Most kernels' labels are their operators' names without the namespace.
+                    said.update(
+                        g for g in causes if f"::{g.subject}".endswith(f"::{found.subject}")
+                    )
                     found = replace(found, models=self._users(found.subject, causes))
                     yield _placed(self._with_binaries(found), failure, place)
         for gap in gaps:
@@ -265,11 +264,6 @@ def _is_cause(gap: Finding, failure: Failure, found: Finding) -> bool:
         not found.symptom and (found.unregistered or gap.parts)
     )
     return not is_comparable or found.subject in (gap.subject, gap.mention, *gap.parts)
-
-
-def _spellings(name: str) -> tuple[str, str]:
-    """Most kernels' labels are their operators' names without the namespace."""
-    return name, name.rpartition("::")[2]
 
 
 def _placed(found: Finding, failure: Failure, place: Location) -> Finding:

@@ -43,7 +43,7 @@ class DiffReport:
         return any(finding.severity == "error" for finding in self.findings)
 
 
-def diff(
+def compare(
     old: Held, new: Held, names: tuple[str, str], models: Sequence[Source], context: Context
 ) -> DiffReport:
     """`models` are those that `old` was made for."""
@@ -86,7 +86,10 @@ def _things(gap: Finding) -> Iterable[tuple[str, str, str]]:
 def _changes(old: Held, new: Held) -> Iterator[Change]:
     before, after = old.inventory(), new.inventory()
     if (old.is_binary or new.is_binary) and type(old) is not type(new):
-        before, after = _as_in_a_binary(before), _as_in_a_binary(after)
+        # A binary shows neither dtypes nor libraries.
+        shown: Inventory = {k: () for k in (*before, *after) if k[0] in ("operator", "backend")}
+        shown["unrestricted", WHOLE_KINDS["operator"]] = ()
+        before, after = ({k: shown[k] for k in shown if k in side} for side in (before, after))
     # Where one build keeps a whole kind, that one change says it all.
     whole = {name for kind, name in (*before, *after) if kind == "unrestricted"}
     for key in sorted({*before, *after}, key=lambda k: (get_args(Kind).index(k[0]), k[1])):
@@ -103,12 +106,3 @@ def _changes(old: Held, new: Held) -> Iterator[Change]:
             lost=tuple(trait for trait in had or () if trait not in (has or ())),
             models=(old if has is None else new).selector.recorded_models(name),
         )
-
-
-def _as_in_a_binary(things: Inventory) -> Inventory:
-    """A binary shows neither dtypes nor libraries."""
-    return {
-        (kind, name): ()
-        for kind, name in things
-        if kind in ("operator", "backend") or name == WHOLE_KINDS["operator"]
-    }

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from selbuild.diagnostics import Diagnostic, Location, listed
-from selbuild.formats.mentions import Mentions
-from selbuild.model.codes import CODES
-from selbuild.model.finding import Answer, Finding, Unjudged
+from selbuild.formats.text import Mentions
+from selbuild.model.finding import CODES, Answer, Finding, Unjudged
 from selbuild.model.selection import Source, model_names
 
 # Finding a line means searching a file, so for one problem only so many files are searched.

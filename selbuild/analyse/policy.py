@@ -15,11 +15,10 @@ from selbuild.formats.text import StrPath
 from selbuild.model.build import Build
 from selbuild.model.dtype import DType, dtype_names
 from selbuild.model.finding import Finding, Unjudged
-from selbuild.model.names import is_operator_name
-from selbuild.model.operator import Operator, base_name, namespace_of
-from selbuild.model.policy import Policy
+from selbuild.model.operator import Operator, base_name, is_operator_name, namespace_of
 from selbuild.model.selection import Source
 from selbuild.model.selector import UNLISTED_NODES
+from selbuild.model.settings import Policy
 from selbuild.runtime import Context
 
 _RESTRICT = "pass each model's .pte file or traced selector instead"

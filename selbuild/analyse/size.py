@@ -1,19 +1,65 @@
-"""Where a binary's bytes are, and what each operator and each model costs."""
+"""Where a binary's flash and RAM go, and what each operator and each model costs."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from selbuild.analyse.size_ram import Ram, ram
 from selbuild.binary.footprint import UNATTRIBUTED, Advice, Bound, Footprint, User
+from selbuild.binary.image import readable
 from selbuild.binary.packages import Binary
 from selbuild.collect import grouped, united
 from selbuild.diagnostics import counted, listed
+from selbuild.model.memory import by_model, together, uncounted_in
 from selbuild.model.selection import Selection, Source, model_names
+from selbuild.model.selector import Selector
 from selbuild.runtime import Context
+
+_MOST_VARIABLES = 8
 
 # With more than this share of the bytes unattributed, many of a backend's may be among them.
 _LITTLE = 0.1
+
+
+@dataclass(frozen=True)
+class ModelRam:
+    planned: int
+    method: int
+    temporary: int
+    # The backends and kernels that may allocate more for themselves.
+    uncounted: tuple[str, ...]
+
+    @property
+    def total(self) -> int:
+        return self.planned + self.method + self.temporary
+
+
+@dataclass(frozen=True)
+class Ram:
+    # Of `sections`. A stack or a heap counts only if the link gives it one.
+    total: int
+    sections: Mapping[str, int]
+    # The largest.
+    variables: Mapping[str, int]
+    # The pools of each, which may be among the variables or come from the heap.
+    models: Mapping[str, ModelRam]
+
+
+def ram(binary: Binary, merged: Selector, release: str | None) -> Ram:
+    sections: Counter[str] = Counter()
+    variables: Counter[str] = Counter()
+    for image in binary.images:
+        # An object file has a section for each variable.
+        sections.update({"variables": image.ram.total()} if image.role == "object" else image.ram)
+        variables.update(image.variables)
+    largest: Counter[str] = Counter()
+    for name, size in variables.most_common(_MOST_VARIABLES):
+        largest[readable(name)] += size
+    models = {}
+    for name, methods in by_model(merged.memory).items():
+        pools = together(methods, 8 * binary.images[0].word, release)
+        models[name] = ModelRam(pools.planned, pools.method, pools.temporary, uncounted_in(methods))
+    ranked = dict(sorted(models.items(), key=lambda item: -item[1].total))
+    return Ram(sections.total(), dict(sections.most_common()), dict(largest), ranked)
 
 
 @dataclass(frozen=True)

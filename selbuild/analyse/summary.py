@@ -97,7 +97,7 @@ class Summary:
         return tuple(self.library_users)
 
 
-def summarize(
+def summary_of(
     selection: Selection, context: Context, match: tuple[str, ...], models: tuple[str, ...]
 ) -> Summary:
     selector, sources = selection.selector, selection.sources

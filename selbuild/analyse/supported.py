@@ -52,7 +52,7 @@ class SupportedOperators:
     diagnostics: tuple[Diagnostic, ...] = ()
 
 
-def supported_by(held: Held, context: Context) -> SupportedOperators:
+def all_supported(held: Held, context: Context) -> SupportedOperators:
     catalog, runtime, selector = context.catalog, context.runtime, held.selector
     build = held if isinstance(held, Build) else None
     names = set(selector.operators)
@@ -68,9 +68,8 @@ def supported_by(held: Held, context: Context) -> SupportedOperators:
     for name in sorted(names - internal):
         if _is_callable(name, selector, context):
             entry = selector.operators.get(name)
-            dtypes = (
-                runtime.kept_dtypes(build, name, context) if build else _limited(taken.get(name))
-            )
+            dtypes = runtime.kept_dtypes(build, name, context) if build else taken.get(name)
+            dtypes = None if not build and PROMOTABLE.issubset(dtypes or ()) else dtypes
             is_family = entry is not None and entry.is_family
             operator = SupportedOperator(name, catalog.schema(name), dtypes, is_family)
             sections[_section(operator, catalog)].append(operator)
@@ -91,10 +90,6 @@ def supported_by(held: Held, context: Context) -> SupportedOperators:
         },
         held.is_binary and not any(taken.values()),
     )
-
-
-def _limited(dtypes: tuple[DType, ...] | None) -> tuple[DType, ...] | None:
-    return None if dtypes and PROMOTABLE.issubset(dtypes) else dtypes
 
 
 def _is_callable(name: str, selector: Selector, context: Context) -> bool:

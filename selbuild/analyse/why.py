@@ -10,9 +10,8 @@ from selbuild.analyse.summary import NodeUse, node_uses
 from selbuild.diagnostics import failure
 from selbuild.model.build import Build, Target
 from selbuild.model.dtype import DType
-from selbuild.model.names import malformed_name, operator_name
 from selbuild.model.need import Reason
-from selbuild.model.operator import Operator, base_name, namespace_of
+from selbuild.model.operator import Operator, base_name, malformed_name, namespace_of, operator_name
 from selbuild.model.selection import Selection, Source, as_source
 from selbuild.model.selector import Selector
 from selbuild.runtime import Context
@@ -81,7 +80,8 @@ def who_needs(operator: str, selection: Selection, context: Context) -> WhyRepor
         elif kind == "library":
             found = _library_uses(query, source, context)
         else:
-            found = _backend_uses(query, source)
+            use = Use(query, (Step(query, "direct"),), models=source.users_of(query))
+            found = iter([use] if query in source.selector.delegates else [])
         for use in found:
             models[replace(use, models=())].update(use.models)
     uses = [replace(use, models=tuple(sorted(names))) for use, names in models.items()]
@@ -157,11 +157,6 @@ def _library_uses(library: str, source: Source, context: Context) -> Iterator[Us
             if library in context.runtime.libraries([name], context):
                 models = source.models_of(entry.name)
                 yield Use(name, _chain(source, entry), models=models, libraries=(library,))
-
-
-def _backend_uses(backend: str, source: Source) -> Iterator[Use]:
-    if backend in source.selector.delegates:
-        yield Use(backend, (Step(backend, "direct"),), models=source.users_of(backend))
 
 
 def _operator_uses(

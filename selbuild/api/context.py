@@ -8,8 +8,13 @@ from typing import TypedDict
 from selbuild.catalog.aten import Aten
 from selbuild.catalog.operators import Catalog
 from selbuild.diagnostics import all_problems
-from selbuild.executorch.kernels.named_libraries import PLACES, read_named_library, with_overrides
-from selbuild.executorch.kernels.prim_ops import PRIM_OPERATORS
+from selbuild.executorch.kernels.library import (
+    PLACES,
+    read_kernel_library,
+    read_named_library,
+    with_overrides,
+)
+from selbuild.executorch.release.stock import PRIM_OPERATORS
 from selbuild.formats.text import STDIN, StrPath, as_paths
 from selbuild.model.build import Target
 from selbuild.model.frozen import as_list
@@ -90,8 +95,6 @@ def load_catalog(
 
                     declared.append(read_custom_library(path))
                 else:
-                    from selbuild.executorch.kernels.library import read_kernel_library
-
                     libraries.append(read_kernel_library(path))
     others = [aten] if aten is not None and named_aten else []
     read += (Path(path) for path in (*files.values(), *others) if path != STDIN)

@@ -1,12 +1,11 @@
 """The files that `emit` writes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from typing_extensions import Unpack
 
 from selbuild.api.context import Options, SharedOptions, make_context
 from selbuild.catalog.overloads import unknown_operators
@@ -20,9 +19,6 @@ from selbuild.model.build import LOCK_PATH, Target
 from selbuild.model.selection import Selection
 from selbuild.model.selector import Selector
 from selbuild.runtime import Context, Plan
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 
 @dataclass(frozen=True)
@@ -69,7 +65,7 @@ def generate_for_cmake(
     **options: Unpack[Options],
 ) -> Generated:
     """As `generate`, for the build in `description`, and with the edits that CMake then makes."""
-    from selbuild.executorch.cmake.fit import fit, read_contents
+    from selbuild.executorch.fit import fit, read_contents
 
     contents = read_contents(description)
     kernels = [*options.get("kernels", ()), *contents.yamls(contents.shipped_libraries)]

@@ -1,33 +1,28 @@
 """The report behind `selbuild size`. Import it only where there is a binary."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from typing_extensions import Unpack
 
 from selbuild.analyse.findings import Findings, Result
 from selbuild.analyse.policy import PolicyFile, read_policy
 from selbuild.analyse.size import Sizes, sizes
-from selbuild.analyse.size_growth import Baseline, growth
-from selbuild.analyse.size_policy import check_binary
-from selbuild.analyse.size_report import SizeReport
+from selbuild.analyse.size_report import SizeReport, check_binary, growth, read_baseline
 from selbuild.api.context import Options, make_context
 from selbuild.binary.detect import is_binary, split_abi
 from selbuild.binary.link_map import LinkMap, read_link_map
 from selbuild.binary.packages import Binary, named_binaries
 from selbuild.diagnostics import Location, listed, note, warning
 from selbuild.executorch.binary.footprint import measure
+from selbuild.formats.text import StrPath
 from selbuild.inputs.build_folders import survey
-from selbuild.inputs.folders import Exclude, as_exclusions
+from selbuild.inputs.paths import Exclude, as_exclusions
 from selbuild.model.selection import Selection
 from selbuild.model.union import merge_sources
 from selbuild.runtime import OF_BINARIES, Context
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 
 def measured(
@@ -42,16 +37,16 @@ def policy_check(
     paths: Iterable[str], exclude: Exclude, selection: Selection, context: Context
 ) -> Callable[[PolicyFile], Iterator[Result]]:
     """The binaries are measured once, and only if a policy is given to it."""
-    binaries = (binary for path in dict.fromkeys(paths) for binary in _binaries(path, exclude))
+    binaries = (binary for path in dict.fromkeys(paths) for binary in binaries_at(path, exclude))
     every = cache(lambda: [measured(binary, selection, context) for binary in binaries])
     return lambda rules: (found for sizes in every() for found in check_binary(rules, sizes))
 
 
-def _binaries(value: str, exclude: Exclude = ()) -> list[Binary]:
-    path = split_abi(value)[0]
-    return named_binaries(
-        value, (), survey(path, as_exclusions(exclude)).binaries if os.path.isdir(path) else ()
-    )
+def binaries_at(value: StrPath, exclude: Exclude = ()) -> list[Binary]:
+    """Of a file, or of a folder as `--against` would see it."""
+    path = split_abi(value := os.fspath(value))[0]
+    files = survey(path, as_exclusions(exclude)).binaries if os.path.isdir(path) else ()
+    return named_binaries(value, (), files)
 
 
 def size_report(
@@ -64,7 +59,7 @@ def size_report(
     **options: Unpack[Options],
 ) -> SizeReport:
     """Raises SelbuildError if one of the files cannot be read."""
-    binary, *others = _binaries(path)
+    binary, *others = binaries_at(path)
     findings = Findings()
     if others:
         message = f"this is {binary.name}; there is also {listed(other.name for other in others)}"
@@ -81,13 +76,13 @@ def size_report(
             findings.extend([warning("model-not-covered", message, Location(path), hint)])
     grown, old_path = None, split_abi(baseline or "")[0]
     if baseline and (os.path.isdir(old_path) or is_binary(old_path)):
-        candidates = _binaries(baseline)
+        candidates = binaries_at(baseline)
         old = next((other for other in candidates if other.abi == binary.abi), candidates[0])
         # The old one has no map, and bytes would seem to move if only one were told apart by it.
         alike = measured(binary, selection, context) if link_map else result
-        grown = growth(old.name, Baseline.of(measured(old, selection, context)), Baseline.of(alike))
+        grown = growth(old.name, measured(old, selection, context), alike)
     elif baseline is not None:
-        grown = growth(baseline, Baseline.read(Path(baseline)), Baseline.of(result))
+        grown = growth(baseline, read_baseline(baseline), result)
     for rule in rules:
         findings.extend(check_binary(rule, result))
     budgets, remarks = tuple(findings.budgets.values()), tuple(findings.diagnostics)

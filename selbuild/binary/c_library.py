@@ -1,15 +1,35 @@
-"""What a static image pays for the C library's heavy parts, and which calls bring them in."""
+"""The C and C++ libraries: how they are known, what their heavy parts cost, and who calls those."""
 
 import re
 from collections.abc import Iterator, Mapping
 from fnmatch import translate
 from functools import cached_property
 
-from selbuild.binary import reach
 from selbuild.binary.footprint import TOOLCHAIN, UNATTRIBUTED, Call, Facility
-from selbuild.binary.names import readable
-from selbuild.binary.pieces import Piece, Pieces
+from selbuild.binary.image import readable
+from selbuild.binary.pieces import Piece, Pieces, reached
+from selbuild.collect import closure, grouped
 from selbuild.diagnostics import listed
+
+TOOLCHAIN_FILE = re.compile(
+    r"(?:lib(?:[cgm]|gcc|stdc\+\+|supc\+\+|c\+\+|c\+\+abi|unwind|atomic|nosys|rdimon|semihost|dl"
+    r"|pthread|rt|mvec|gomp|omp|picolibc|clang_rt\.\w+)(?:[-_][\w.-]+)?\.(?:a|so|dylib|\d)"
+    r"|(?:[Sr]|rdimon-|clang_rt\.)?crt\w*[\w-]*\.o$|linker stubs$)"
+)
+_MATH = (
+    "a?(?:sin|cos|tan)h?|atan2|exp(?:2|10|m1)?|log(?:2|10|1p|b)?|pow|sqrt|cbrt|hypot|erfc?|[lt]gamma"
+    "|fabs|floor|ceil|trunc|l{0,2}(?:round|rint)|nearbyint|fmod|remainder|fm(?:a|ax|in)|frexp|ldexp"
+    "|modf|scalbl?n|copysign|nan|finite|sincos|nextafter"
+)
+TOOLCHAIN_SYMBOL = re.compile(
+    # C++'s own namespaces and operators, and the names that C reserves for its implementation.
+    r"_Z(?:T[VIS]|GV|Z)*N?K?(?:S[tabsiod]|9__gnu_cxx|10__cxxabiv1|L?\d+__)|_Z(?:n[wa]|d[la])|_ZT[IS]P?K?[a-z]$"
+    r"|_(?!Z|GLOBAL__|_wrap_)"
+    rf"|(?:(?:{_MATH})[fl]?|w?mem(?:cpy|move|set|cmp|r?chr|align)|str(?:n?(?:len|cmp|cpy|cat|dup)"
+    r"|r?chr|str|c?spn|to\w{1,3}|error(?:_r)?)|v?(?:f|s|sn|as)?i?(?:printf|scanf)|(?:m|c|re)alloc|free"
+    r"|f(?:open|close|read|write|flush|seeko?|tello?|(?:put|get)w?[sc]|stat)|put(?:s|char)|abort|exit"
+    r"|atexit|raise|signal|qsort|pthread_\w+|frame_dummy|(?:de)?register_tm_clones)$"
+)
 
 SOFT_DOUBLES = "soft doubles"
 # By the functions that code calls, in newlib, picolibc, libgcc and compiler-rt.
@@ -60,12 +80,11 @@ class CallGraph:
             return Facility(name)
         start = pieces.at(image.entry or 0)
         callers = self._outside.union([start] if start else ()) - entries
-        lost = reach.reached(callers) - reach.reached(callers, entries)
+        lost = reached(callers) - reached(callers, entries)
         # The library's functions that lead there, and then the calls of those from outside it.
-        leading = set(entries)
-        others = {piece for piece in pieces.all if piece.is_code} - callers
-        while more := {piece for piece in others - leading if not leading.isdisjoint(piece.calls)}:
-            leading |= more
+        inner = (piece for piece in pieces.all if piece.is_code and piece not in callers)
+        called_by = grouped((callee, piece) for piece in inner for callee in piece.calls)
+        leading = closure(entries, lambda piece: called_by.get(piece, ()))
         pairs = ((caller, callee) for caller in callers for callee in caller.calls & leading)
         calls = sorted({(to not in entries, _name(by), _name(to)) for by, to in pairs})
         size = sum(piece.size for piece in lost)

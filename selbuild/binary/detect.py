@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path, PurePath
 
 ELF, ARCHIVE, THIN_ARCHIVE, ZIP = b"\x7fELF", b"!<arch>\n", b"!<thin>\n", b"PK\x03\x04"
@@ -15,13 +16,11 @@ _NATIVE_NAME = re.compile(r"^[^.]*$|\.(?:so|a|dylib|elf|axf|out|\d[^.]*)$", re.I
 
 
 def head(path: Path) -> bytes:
-    try:
-        if not path.is_file():
-            return b""
-        with path.open("rb") as file:
-            return file.read(8)
-    except (OSError, ValueError):
-        return b""
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(8)
+    return b""
 
 
 def is_package(path: Path) -> bool:

@@ -1,11 +1,11 @@
 """ELF, as LIEF parses it. LIEF passes over what it cannot read, so its counts are checked."""
 
+import re
 import struct
 from collections.abc import Container, Iterable, Iterator
 
 from lief import ELF
 
-from selbuild.binary import arm_attributes, unwind
 from selbuild.binary.image import (
     DEBUG_ONLY,
     OBJECT_BASE,
@@ -16,6 +16,7 @@ from selbuild.binary.image import (
     Section,
     Symbol,
     Unsupported,
+    Unwind,
     name_of,
 )
 from selbuild.formats.flatbuffer import Damaged
@@ -38,6 +39,19 @@ _FROM_NEXT_INSTRUCTION = ("64_PC32", "X86_64_PLT32", "64_GOTPCREL", "GOTPCRELX")
 # Where a record has no addend, these find theirs in the word that they patch.
 _WHOLE_WORDS = ("RELATIVE", "ARM_ABS32", "TARGET1", "X86_32", "X86_GOTOFF")
 
+# The part that describes the whole file, up to its first attribute.
+_ATTRIBUTES = re.compile(rb"A....aeabi\0\x01(....)", re.DOTALL)
+_NUMBER = rb"[\x80-\xff]{0,9}[\0-\x7f]"
+# A tag, and the text or number that its kind calls for. Tag 32 has both.
+_ATTRIBUTE = re.compile(
+    rb"(?:[\4\5\x41\x43]|\x20%b)[^\0]*\0|(%b)(%b)" % (_NUMBER, _NUMBER, _NUMBER), re.DOTALL
+)
+_MVE = bytes([48])
+
+# Version 1, with a sorted table of 32-bit offsets: what every linker writes.
+_INDEX_HEADER = b"\x01\x1b\x03\x3b"
+_FRAME = struct.Struct("<IIiI")
+
 
 def read_elf(data: bytes, name: str) -> Image:
     file = _parsed(data)
@@ -55,7 +69,7 @@ def read_elf(data: bytes, name: str) -> Image:
     for taking in in_ram.values():
         image.ram[name_of(taking)] += taking.size
     if machine == "arm" and (attributes := file.get_section(".ARM.attributes")):
-        image.has_mve = arm_attributes.has_mve(bytes(attributes.content))
+        image.has_mve = _has_mve(bytes(attributes.content))
     image.entry = image.code_address(header.entrypoint) or None
     entries = file.dynamic_entries
     image.needed = [name_of(e) for e in entries if isinstance(e, ELF.DynamicEntryLibrary)]
@@ -72,7 +86,7 @@ def read_elf(data: bytes, name: str) -> Image:
     else:
         for record in (*file.dynamic_relocations, *file.pltgot_relocations):
             _relocate(image, record, dynamic, None)
-        unwind.read_elf_tables(image)
+        _read_unwind_tables(image)
     pointers = list(image.initializer_words())
     image.is_a32 = machine == "arm" and sum(p & 1 for p in pointers) < len(pointers) / 2
     # A firmware's linker script may put the array inside another section.
@@ -192,3 +206,43 @@ def _relocate(
         image.code_relocations.append(Reference(place, target, kind.endswith(_CALLS)))
     else:
         image.pointers[place] = target
+
+
+def _has_mve(section: bytes) -> bool | None:
+    """Whether `.ARM.attributes` allows Helium's vector instructions. None if it does not say."""
+    if (start := _ATTRIBUTES.match(section)) is None:
+        return None
+    end = start.start(1) - 1 + int.from_bytes(start[1], "little")
+    numbers = dict(_ATTRIBUTE.findall(section, start.end(), min(end, 2**12)))
+    return any(numbers.get(_MVE, b""))
+
+
+def _read_unwind_tables(image: Image) -> None:
+    """Stripping leaves them. LIEF says where the functions start, but not where the records lie."""
+    for section in image.sections:
+        if section.name == ".eh_frame":
+            _frames(image, section)
+        elif section.name == ".eh_frame_hdr" and section.data.startswith(_INDEX_HEADER):
+            for offset in range(12, len(section.data) - 7, 8):
+                function = section.address + struct.unpack_from("<i", section.data, offset)[0]
+                image.unwind.append(Unwind(section.address + offset, 8, function))
+        elif section.name == ".ARM.exidx":
+            for offset in range(0, len(section.data) - 7, 8):
+                (word,) = struct.unpack_from("<I", section.data, offset)
+                place = section.address + offset
+                function = place + (word & 0x3FFFFFFF) - (word & 0x40000000)
+                image.unwind.append(Unwind(place, 8, image.code_address(function)))
+
+
+def _frames(image: Image, section: Section) -> None:
+    offset = 0
+    while offset + _FRAME.size <= len(section.data):
+        length, common_entry, relative_start, size = _FRAME.unpack_from(section.data, offset)
+        place = section.address + offset
+        start = place + 8 + relative_start
+        code = image.section_at(start)
+        # A record in a rarer encoding does not land in code, and is passed over.
+        if length and common_entry and code and code.kind == "code" and start + size <= code.end:
+            image.functions[start] = start + size
+            image.unwind.append(Unwind(place, length + 4, start))
+        offset += length + 4

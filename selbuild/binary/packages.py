@@ -122,7 +122,7 @@ def _reporting(path: str, member: str = "") -> Iterator[None]:
 def _folder(folder: Path, words: tuple[bytes, ...], files: Iterable[Path]) -> Iterator[Binary]:
     """Each executable and each package is a build, and so are the libraries that none loads."""
     found: _Found = []
-    for file in files:
+    for file in sorted(files):
         if detect.is_package(file):
             yield from _package(file, words)
         else:
@@ -188,9 +188,8 @@ def _programs(found: _Found) -> dict[PurePath, _Found]:
 
 def _is_loaded_as(name: str, loader: Image, file: PurePath, library: Image) -> bool:
     # A library's versioned names are links to one file, and only one of them is listed.
-    return library.machine == loader.machine and _UNVERSIONED.sub("", name) == _UNVERSIONED.sub(
-        "", file.name
-    )
+    wanted, found = _UNVERSIONED.sub("", name), _UNVERSIONED.sub("", file.name)
+    return library.machine == loader.machine and wanted == found
 
 
 def _bundles(file: PurePath) -> list[PurePath]:

@@ -1,17 +1,18 @@
-"""An image cut into pieces, each byte in exactly one, and which piece refers to which."""
+"""An image cut into pieces, each byte in exactly one, and which piece leads to which."""
 
 from __future__ import annotations
 
 import bisect
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from selbuild.binary.code import Code
 from selbuild.binary.image import Section, Symbol
 from selbuild.binary.link_map import Input, LinkMap
+from selbuild.collect import closure
 
 T = TypeVar("T", Input, Symbol)
 
@@ -21,6 +22,10 @@ _PADDING = 64
 _LARGEST_POINTER_TABLE = 2**14
 _REFERRING = ("code", "data", "initializers")
 _TEXT = re.compile(rb"[\t\n\r\x1b -~]+\0?")
+
+Name = TypeVar("Name")
+
+_NOBODY: frozenset[Any] = frozenset()
 
 
 @dataclass(slots=True, eq=False)
@@ -207,3 +212,27 @@ def _covering(ordered: list[T], address: int) -> T | None:
     index = bisect.bisect_left(ordered, (address + 1,)) - 1
     found = ordered[index] if index >= 0 else None
     return found if found and address < found.address + found.size else None
+
+
+def reached(roots: Iterable[Piece], avoiding: Set[Piece] = frozenset()) -> set[Piece]:
+    return closure(set(roots) - avoiding, lambda piece: piece.refers_to - avoiding)
+
+
+def users_of(
+    pieces: Iterable[Piece], roots: Mapping[Name, Collection[Piece]]
+) -> dict[Piece, frozenset[Name]]:
+    """For each piece that would go if all of `roots` did, the names of those that reach it.
+
+    Whatever they do not reach is taken to stay, and so is all that it refers to. A reference that
+    was missed, or bytes that only look like one, therefore err towards a smaller saving.
+    """
+    wanted = reached(piece for group in roots.values() for piece in group)
+    staying = reached(piece for piece in pieces if piece not in wanted)
+    # Pieces that have the same users share one set of them.
+    found: dict[Piece, frozenset[Name]] = {}
+    for name, group in roots.items():
+        widened: dict[frozenset[Name], frozenset[Name]] = {}
+        for piece in reached(group, staying):
+            before = found.get(piece, _NOBODY)
+            found[piece] = widened.get(before) or widened.setdefault(before, before | {name})
+    return found

@@ -15,7 +15,7 @@ from selbuild.diagnostics import failure, quoted
 from selbuild.formats.document import parse_document
 from selbuild.formats.text import StrPath, display_path, read_text, reject_broken_text
 from selbuild.model.frozen import Foreign, Listed, Mapped
-from selbuild.model.names import is_operator_name
+from selbuild.model.operator import is_operator_name
 
 _TEXT_FIELDS = ("func", "variants", "autogen", "tags")
 # An operator with one of these has kernels of its own.

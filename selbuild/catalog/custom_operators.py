@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from string import ascii_lowercase
 
-from selbuild.catalog.library import Kernel, Library
+from selbuild.catalog.operators import Kernel, Library
 from selbuild.catalog.python.registrations import CustomOperator, read_registrations
 from selbuild.catalog.schema import Argument, Schema, is_in_place, out_variant
 from selbuild.diagnostics import Diagnostic, SelbuildError, error, failure, gathered

@@ -1,13 +1,15 @@
-"""The catalog: which operators exist, with their schemas and kernels. See docs/catalog.md."""
+"""The catalog: which operators exist, with their schemas and kernels."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from selbuild.catalog.aten import Aten, installed_torchgen_file
-from selbuild.catalog.library import Kernel, Library
 from selbuild.catalog.schema import Schema, is_named_out, out_of_place
 from selbuild.collect import grouped, united
+from selbuild.diagnostics import Location
+from selbuild.model.call import DEFAULT_KEY, KernelKey
 from selbuild.model.operator import base_name, namespace_of
 
 BUILTINS_FILE = Path(__file__).with_name("torch_builtins.txt")
@@ -15,36 +17,62 @@ _MOST_NEAR = 3
 _LONGEST_COMPARED = 200
 
 
+@dataclass(frozen=True)
+class Kernel:
+    """One registration of an operator."""
+
+    operator: str
+    # What a specialised kernel takes; None for a kernel that takes anything.
+    key: KernelKey | None
+    # The operator's entry in its library.
+    location: Location
+    # The C++ function, where the library names one.
+    function: str | None = None
+
+    @property
+    def library(self) -> str:
+        return self.location.path
+
+    @property
+    def registered_key(self) -> str:
+        """The key as ExecuTorch's generator spells it, which the runtime compares as text."""
+        if self.key is None:
+            return DEFAULT_KEY
+        # The generator prints a dim order as a Python tuple, so one dimension gets a comma.
+        return "v1/" + "|".join(
+            f"{t.dtype.value};{','.join(map(str, t.dim_order))}{',' * (len(t.dim_order) == 1)}"
+            for t in self.key.tensors
+        )
+
+
+@dataclass(frozen=True)
+class Library:
+    path: str
+    kernels: tuple[Kernel, ...]
+    # Of the operators that it declares itself, as `func:` entries do.
+    schemas: tuple[Schema, ...]
+
+
+@dataclass(eq=False)
 class Catalog:
     """Names are exact, with namespace and overload, unless a method says otherwise."""
 
-    def __init__(
-        self,
-        aten: Aten | None,
-        may_find_aten: bool,
-        libraries: list[Library],
-        custom_operators: list[Library],
-        files: list[Path],
-        prims: frozenset[str],
-    ) -> None:
-        """`prims` are the operators that a runtime registers itself."""
-        self._prims = prims
-        # The kernel libraries, as the user named them.
-        self.libraries = tuple(library.path for library in libraries)
-        self._named_aten, self._may_find_aten, self._files = aten, may_find_aten, files
-        self._schemas = {
-            schema.name: schema
-            for library in (*custom_operators, *libraries)
-            for schema in library.schemas
-        }
-        # The libraries' kernels, by operator. Prim operators need none.
-        # A .py file stands in for the library that is generated from it, and is no second one.
-        self.implemented = _by_operator(custom_operators) | _by_operator(libraries)
+    # With none, and `may_find_aten`, an installed torchgen's is read when it is first needed.
+    named_aten: Aten | None
+    may_find_aten: bool
+    kernel_libraries: list[Library]
+    custom_operators: list[Library]
+    # Those that have been read so far, other than selbuild's own.
+    files: list[Path]
+    # The operators that a runtime registers itself.
+    prims: frozenset[str]
 
-    @property
-    def files(self) -> tuple[Path, ...]:
-        """The files that have been read so far, other than selbuild's own."""
-        return tuple(sorted(self._files))
+    def __post_init__(self) -> None:
+        libraries, custom = self.kernel_libraries, self.custom_operators
+        self.libraries = tuple(library.path for library in libraries)
+        self._schemas = {s.name: s for library in (*custom, *libraries) for s in library.schemas}
+        # A .py file stands in for the library that is generated from it, and is no second one.
+        self.implemented = _by_operator(custom) | _by_operator(libraries)
 
     @property
     def has_aten(self) -> bool:
@@ -52,7 +80,7 @@ class Catalog:
 
     @property
     def names(self) -> set[str]:
-        parts = (self._prims, self._builtins, self.implemented, self._schemas, self._aten_names)
+        parts = (self.prims, self._builtins, self.implemented, self._schemas, self.aten_names)
         return {name for part in parts for name in part}
 
     def kernels(self, name: str) -> tuple[Kernel, ...]:
@@ -62,8 +90,8 @@ class Catalog:
     def exists(self, name: str) -> bool:
         """Whether `name` is an operator, or a TorchScript instruction that lists hold as one."""
         # ATen's file comes last, and is not read for a name that the others have.
-        others = (self._prims, self.implemented, self._schemas, self._builtins)
-        return any(name in part for part in others) or name in self._aten_names
+        others = (self.prims, self.implemented, self._schemas, self._builtins)
+        return any(name in part for part in others) or name in self.aten_names
 
     def overloads(self, name: str) -> tuple[str, ...]:
         """The known names that share the base name of `name`, sorted."""
@@ -75,7 +103,7 @@ class Catalog:
         return self.has_aten if namespace == "aten" else namespace in self._namespaces
 
     def schema(self, name: str) -> Schema | None:
-        if self._aten and name in self._aten_names:
+        if self._aten and name in self.aten_names:
             return self._aten.schema(name)
         if name in self._schemas:
             return self._schemas[name]
@@ -88,17 +116,14 @@ class Catalog:
 
     def is_builtin(self, name: str) -> bool:
         """Whether `name` belongs to TorchScript's or ExecuTorch's interpreter."""
-        if name in self._prims or namespace_of(name) == "prim":
+        if name in self.prims or namespace_of(name) == "prim":
             return True
         is_scripted = namespace_of(name) == "aten" and bool(self._builtins.get(name))
-        return is_scripted and name not in self._aten_names
+        return is_scripted and name not in self.aten_names
 
     def is_out_variant(self, name: str) -> bool:
         schema = self.schema(name)
         return bool(schema.outputs) if schema else is_named_out(name) and self.exists(name)
-
-    def is_in_aten(self, name: str) -> bool:
-        return name in self._aten_names
 
     def is_instruction(self, name: str) -> bool:
         """Whether `name`, like `prim::Constant`, is in lists of operators without being one."""
@@ -134,14 +159,14 @@ class Catalog:
 
     @cached_property
     def _aten(self) -> Aten | None:
-        path = self._may_find_aten and installed_torchgen_file("ATen/native/native_functions.yaml")
+        path = self.may_find_aten and installed_torchgen_file("ATen/native/native_functions.yaml")
         if not path:
-            return self._named_aten
-        self._files.append(path)
+            return self.named_aten
+        self.files.append(path)
         return Aten(path)
 
     @property
-    def _aten_names(self) -> Mapping[str, object]:
+    def aten_names(self) -> Mapping[str, object]:
         return self._aten.declarations if self._aten else {}
 
     @cached_property
@@ -153,7 +178,7 @@ class Catalog:
 
     @cached_property
     def _namespaces(self) -> set[str]:
-        names = (*self._prims, *self._builtins, *self.implemented, *self._schemas)
+        names = (*self.prims, *self._builtins, *self.implemented, *self._schemas)
         return set(map(namespace_of, names))
 
     @cached_property

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from selbuild.catalog.operators import Catalog
 from selbuild.diagnostics import Diagnostic, counted, listed, note, warning
-from selbuild.formats.mentions import Mentions
+from selbuild.formats.text import Mentions
 from selbuild.model.finding import Finding
 from selbuild.model.operator import Operator, namespace_of
 from selbuild.model.selection import Selection, Source

@@ -18,8 +18,7 @@ from pydantic import PlainValidator
 
 from selbuild.diagnostics import quoted
 from selbuild.model.frozen import invalid
-from selbuild.model.names import is_operator_name
-from selbuild.model.operator import base_name
+from selbuild.model.operator import base_name, is_operator_name
 
 _TOKEN = re.compile(r"""[()\[\],]|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
 _ALIAS = re.compile(r"\((?:[a-z]\w*|\*)(?:\|\w+)*!?(?: ?-> ?[\w*|]+)?\)|!")

@@ -1,15 +1,39 @@
-"""The commands that a build runs."""
+"""The commands that write files for a build, and those that CMake runs."""
 
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from typing import Literal
 
 import click
 
+from selbuild.api.context import make_context
+from selbuild.api.emit import generate, generate_for_cmake
 from selbuild.cli import options
-from selbuild.cli.output import Output
-from selbuild.cli.run import Run
-from selbuild.diagnostics import Location, SelbuildError, counted, error, printable
+from selbuild.cli.run import Output, Run
+from selbuild.diagnostics import Location, SelbuildError, counted, error, printable, warning
+from selbuild.formats.selector_file import dumps, losses
+from selbuild.formats.writer import depfile_text, lines_changed, under, write_files
+from selbuild.inputs.overwrite import (
+    protect_emitted,
+    protect_inputs,
+    protect_result,
+    protect_sibling,
+)
+from selbuild.inputs.selection import read_selection
+
+
+@options.command("merge", "merge models/*.pte extra.yaml -o selection.yaml")
+@options.inputs
+@options.keep
+@options.formats("yaml", "json", "list")
+def merge_command(run: Run, file: Path | None, format: Literal["yaml", "json", "list"]) -> None:
+    """Write one selector that serves all the inputs."""
+    selection = run.select()
+    if file:
+        protect_sibling(file, selection)
+    run.warn(losses(selection.selector, format))
+    run.write(dumps(selection.selector, format))
 
 
 @options.command(
@@ -44,10 +68,6 @@ from selbuild.diagnostics import Location, SelbuildError, counted, error, printa
 @click.option("-q", "--quiet", is_flag=True, help="Print only warnings and errors.")
 def emit_command(run: Run, directory: Path, check: bool, depfile: Path | None, quiet: bool) -> None:
     """Write the files that make a runtime's build leave out the rest."""
-    from selbuild.api.emit import generate, generate_for_cmake
-    from selbuild.formats.writer import depfile_text, under, write_files
-    from selbuild.inputs.overwrite import protect_emitted, protect_inputs, protect_result
-
     selection = run.select()
     selection = replace(selection, files=(*selection.files, *run.project))
     trace, count = run.params["trace"], run.params["extra_kernels"]
@@ -76,15 +96,33 @@ def emit_command(run: Run, directory: Path, check: bool, depfile: Path | None, q
 
 
 def _check(run: Run, files: dict[Path, str]) -> None:
-    from selbuild.analyse.stale import stale_files
-
-    stale = stale_files(files)
-    if stale:
+    if stale := {path: lines for path in files if (lines := lines_changed(path, files[path]))}:
         run.result("".join(f"{printable(line)}\n" for lines in stale.values() for line in lines))
         hint = "run the same command without --check"
         run.report(error("stale", "it is out of date", Location(str(p)), hint) for p in stale)
         run.exit_with_findings()
     run.status(f"{counted(len(files), 'file')} up to date")
+
+
+@options.command(
+    "schema", "schema my_ops.py", "schema my_ops.py --format executorch -o custom_ops.yaml"
+)
+@click.argument("files", metavar="FILE.py...", nargs=-1, required=True, type=options.ANY_INPUT)
+@options.formats("text", "executorch")
+def schema_command(run: Run, files: tuple[str, ...], format: str) -> None:
+    """Print the schemas of custom operators, without running their files."""
+    from selbuild.catalog.custom_operators import NO_OPERATORS_HELP, read_custom_operators
+    from selbuild.executorch.kernels.custom_library import kernel_library
+
+    operators = read_custom_operators(files)
+    if format == "executorch":
+        text, diagnostics = kernel_library(operators)
+    else:
+        text, diagnostics = "".join(f"{printable(str(op.schema))}\n" for op in operators), []
+    if not operators:
+        diagnostics.append(warning("no-custom-ops", "found no operator", help=NO_OPERATORS_HELP))
+    run.warn(diagnostics)
+    run.write(text)
 
 
 @options.command("cmake-dir", "cmake-dir")
@@ -111,9 +149,7 @@ def cmake_link_command(output: Output, needs: str, slots: int, link: tuple[str, 
         raise click.UsageError(f"cannot run {link[0]}: {problem.strerror}") from None
     if status:
         click.get_current_context().exit(status)
-    from selbuild.api.context import make_context
-    from selbuild.executorch.cmake.linked_app import judge_app
-    from selbuild.inputs.selection import read_selection
+    from selbuild.executorch.fit.links import judge_app
 
     for path in [path for option, path in pairwise(link) if option == "-o"][-1:]:
         try:
@@ -126,3 +162,7 @@ def cmake_link_command(output: Output, needs: str, slots: int, link: tuple[str, 
         if problems:
             output.report(problems)
             output.exit_with_findings()
+
+
+# CMake runs it, and no user does.
+cmake_link_command.hidden = True

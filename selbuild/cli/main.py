@@ -1,7 +1,6 @@
 """The program: finds the command, and turns every way of ending into a message and a code."""
 
 import gc
-import importlib
 import os
 import signal
 import sys
@@ -10,38 +9,23 @@ from typing import NoReturn
 
 import click
 
+from selbuild.cli import compat, emit, reports
 from selbuild.cli.options import color_option, strict_option
-from selbuild.cli.output import COULD_NOT_RUN, discard
-from selbuild.cli.run import Run
+from selbuild.cli.run import COULD_NOT_RUN, Run, discard
 from selbuild.diagnostics import SelbuildError, did_you_mean, error, failure, quoted
 
-# Each with its module, which is imported only when it runs.
-COMMANDS = {
-    "merge": "selections",
-    "emit": "emit",
-    "inspect": "selections",
-    **dict.fromkeys(("check", "diff", "diagnose", "size"), "builds"),
-    **dict.fromkeys(("why", "training", "schema", "ops"), "selections"),
-    "compat": "compat",
-    "cmake-dir": "emit",
-}
-# CMake runs it, and no user does.
-_LINK_LAUNCHER = "cmake-link"
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return list(self.commands)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in (*COMMANDS, _LINK_LAUNCHER):
-            module = importlib.import_module(f"selbuild.cli.{COMMANDS.get(cmd_name, 'emit')}")
-            found: click.Command = getattr(module, f"{cmd_name.replace('-', '_')}_command")
-            return found
-        if ctx.resilient_parsing or cmd_name.startswith("-"):
-            return None
-        hint = did_you_mean(cmd_name, COMMANDS) or "run 'selbuild --help'"
+        if cmd_name in self.commands or ctx.resilient_parsing or cmd_name.startswith("-"):
+            return self.commands.get(cmd_name)
+        shown = (name for name, command in self.commands.items() if not command.hidden)
+        hint = did_you_mean(cmd_name, shown) or "run 'selbuild --help'"
         raise failure("usage", f"no command {quoted(cmd_name)}", help=hint)
 
     def invoke(self, ctx: click.Context) -> object:
@@ -66,6 +50,27 @@ def cli() -> None:
     Exit codes: 0 clean or only warnings, 1 findings, 2 could not run.
     Completion: eval "$(_SELBUILD_COMPLETE=bash_source selbuild)"  (or zsh_, fish_)
     """
+
+
+for command in (
+    *(
+        emit.merge_command,
+        emit.emit_command,
+        reports.inspect_command,
+        reports.check_command,
+        reports.diff_command,
+        reports.diagnose_command,
+    ),
+    *(
+        reports.size_command,
+        reports.why_command,
+        reports.training_command,
+        emit.schema_command,
+        reports.ops_command,
+    ),
+    *(compat.compat_command, emit.cmake_dir_command, emit.cmake_link_command),
+):
+    cli.add_command(command)
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

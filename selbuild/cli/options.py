@@ -9,9 +9,11 @@ from pathlib import Path
 
 import click
 
-from selbuild.cli.project import project_defaults, project_option
 from selbuild.cli.run import Run
 from selbuild.diagnostics import SelbuildError, failure
+from selbuild.inputs.classify import PROJECT_FILE
+from selbuild.inputs.overwrite import protect_inputs, protect_result
+from selbuild.inputs.project import find_project, read_project
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 # Readers and the writer report a bad path themselves, together with all other problems.
@@ -25,6 +27,11 @@ def _set_on_output(context: click.Context, option: click.Parameter, value: objec
         setattr(context.ensure_object(Run), str(option.name), value)
 
 
+project_option = click.option(
+    "--project",
+    metavar="FILE|none",
+    help=f"The project file. The default is {PROJECT_FILE}, in this folder or above.",
+)
 color_option = click.option(
     "--color",
     type=click.Choice(["auto", "always", "never"]),
@@ -59,8 +66,13 @@ class _Command(click.Command):
                 raise repeated(option.opts[-1])
         _refuse_expanded_glob(args, given.get("inputs"))
         named = given.get("project")
-        project = named[-1] if isinstance(named, list) else None
-        defaults, ctx.ensure_object(Run).project = project_defaults(self, project)
+        defaults: dict[str, object] = {}
+        has_project = any(parameter.name == "project" for parameter in self.params)
+        if has_project and (path := find_project(named[-1] if isinstance(named, list) else None)):
+            values, searched = read_project(path)
+            values["directory"] = values.get("output")  # Where `emit` writes.
+            defaults = {name: value for name, value in values.items() if value not in (None, [])}
+            ctx.ensure_object(Run).project = [path, *searched]
         ctx.default_map = defaults
         remaining = super().parse_args(ctx, args)
         if ctx.params.get("inputs") == () and isinstance(inputs := defaults.get("inputs"), list):
@@ -72,8 +84,6 @@ class _Command(click.Command):
         run, file = ctx.ensure_object(Run), ctx.params.get("file")
         run.params = ctx.params
         if file and str(file) != "-" and os.path.isfile(file):
-            from selbuild.inputs.overwrite import protect_inputs, protect_result
-
             names = {str(p.name) for p in self.params if isinstance(p.type, click.Path)} - {"file"}
             # `merge all.yaml new.pte -o all.yaml` loses nothing.
             protect_inputs([file], () if self.name == "merge" else run.paths(names))

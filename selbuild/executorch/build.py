@@ -1,5 +1,6 @@
-"""What was selected for an ExecuTorch runtime."""
+"""What was selected for an ExecuTorch runtime, and the digest that ties a binary to it."""
 
+import json
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
@@ -7,10 +8,12 @@ from pydantic import Field, JsonValue
 from pydantic.json_schema import SkipJsonSchema
 
 from selbuild.executorch.backends import selectable
-from selbuild.executorch.dtypes.labels import LABELS
-from selbuild.executorch.dtypes.operator_needs import EVERY_DTYPE, OperatorNeeds
-from selbuild.executorch.kernels.prim_ops import is_prim
-from selbuild.executorch.kernels.stock import is_stock_operator
+from selbuild.executorch.dtypes.plan import LABELS
+from selbuild.executorch.dtypes.rules import EVERY_DTYPE, OperatorNeeds
+from selbuild.executorch.release.stock import is_prim, is_stock_operator
+from selbuild.formats.cpp import template
+from selbuild.formats.marks import LOCK_MARK
+from selbuild.formats.text import digest_of
 from selbuild.model.build import WHOLE_KINDS, Build, Inventory, Kind
 from selbuild.model.dtype import DType, dtype_names
 from selbuild.model.frozen import SortedSet
@@ -103,3 +106,23 @@ class ExecuTorchBuild(Build):
             things["unrestricted", backend.whole] = ()
         nodes = (node for nodes in self.selector.delegate_nodes.values() for node in nodes)
         return things | {("node", node): () for node in nodes}
+
+
+def sealed(build: ExecuTorchBuild) -> ExecuTorchBuild:
+    """`build` with its digest. A model that needs nothing new leaves it, and so the header."""
+    held = build.model_dump(mode="json", exclude={"digest", "models", "selector", "kernels"})
+    text = json.dumps([held, sorted(build.selector.operators)], sort_keys=True)
+    return build.model_copy(update={"digest": digest_of(text)})
+
+
+def digest_code(build: ExecuTorchBuild) -> str:
+    """C++ for the top of any source. What it adds survives stripping and section collection.
+
+    Each source that includes it shares one copy. An object that was compiled for another lock
+    brings a second, and then no lock speaks for the binary.
+    """
+    return (
+        template(__file__, "lock_digest.h.in", MARK=LOCK_MARK, ID=build.digest)
+        if build.digest
+        else ""
+    )

@@ -6,20 +6,18 @@ from dataclasses import replace
 from selbuild.collect import grouped
 from selbuild.diagnostics import listed
 from selbuild.executorch.backends import selectable
-from selbuild.executorch.backends.selection import gaps
 from selbuild.executorch.build import ExecuTorchBuild
-from selbuild.executorch.cmsis_nn import variants
-from selbuild.executorch.held.holdings import Holdings, Slot, Wanted
-from selbuild.executorch.kernels.cortex_m import other_core
+from selbuild.executorch.cortex_m import models as cortex_m
+from selbuild.executorch.delegates import gaps
+from selbuild.executorch.held import Holdings, Slot, Wanted
 from selbuild.executorch.kernels.libraries import kernels_of
-from selbuild.executorch.kernels.prim_header import needed_prims
+from selbuild.executorch.kernels.registry import needed_prims
 from selbuild.executorch.needs import RESTRICT, dtype_gaps
+from selbuild.executorch.possible_releases import in_context
 from selbuild.executorch.refusals import Refusals, refusals_of
-from selbuild.executorch.release.possible import in_context
-from selbuild.model.call import Call
+from selbuild.model.call import DEFAULT_KEY, Call, KernelKey, TensorType
 from selbuild.model.dtype import dtype_names
 from selbuild.model.finding import REBUILD, Answer, Finding, Unjudged, lacking_every_operator
-from selbuild.model.kernel_key import DEFAULT_KEY, KernelKey, TensorType
 from selbuild.model.selection import Source
 from selbuild.runtime import Context
 
@@ -44,7 +42,7 @@ def _answers(
     selector, replaced = source.selector, kernels_of(context).replaced
     yield from held.blind_spots(source)
     yield from (of_file := list(refusals.of_file(source)))
-    yield from other_core(source, held.has_mve)
+    yield from cortex_m.other_core(source, held.has_mve)
     if selector.include_all_operators and held.is_selective:
         yield lacking_every_operator(source)
     for name in clashes:
@@ -104,7 +102,7 @@ def _backends(held: Holdings, source: Source, context: Context) -> Iterator[Answ
         yield Unjudged("what is delegated, which only a .pte file shows, in", source.name)
     for name in sorted(delegates.difference(held.backends)):
         yield held.without_backend(source, name)
-    yield from variants.gaps(source, held.dropped.get(variants.NAME, frozenset()))
+    yield from cortex_m.gaps(source, held.dropped.get(cortex_m.NAME, frozenset()))
     for backend in selectable(delegates.intersection(held.dropped)):
         yield from gaps(backend, source, held.dropped[backend.name], context, held.build)
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Set
 
 from selbuild.executorch.build import ExecuTorchBuild
-from selbuild.executorch.dtypes.operator_needs import (
+from selbuild.executorch.dtypes.plan import widened_labels
+from selbuild.executorch.dtypes.rules import (
     EVERY_DTYPE,
     UNRESTRICTED,
     OperatorNeeds,
     computes_scalars,
 )
-from selbuild.executorch.dtypes.plan import widened_labels
 from selbuild.executorch.kernels.libraries import kernels_of
-from selbuild.executorch.kernels.prim_ops import is_prim
+from selbuild.executorch.release.stock import is_prim
 from selbuild.model.dtype import DType, in_code_order
 from selbuild.model.finding import REBUILD, Answer, Finding, Unjudged
 from selbuild.model.need import Need, Reason, Unrestricted

@@ -6,25 +6,23 @@ from pathlib import Path
 
 from selbuild.diagnostics import Diagnostic, counted, listed, note, warning
 from selbuild.executorch.backends import selectable
-from selbuild.executorch.backends.selection import planned
-from selbuild.executorch.build import ExecuTorchBuild
-from selbuild.executorch.digest import sealed
-from selbuild.executorch.dtypes.labels import COVERED_RELEASES
-from selbuild.executorch.dtypes.operator_needs import EVERY_DTYPE
-from selbuild.executorch.dtypes.plan import resolve_dtypes
+from selbuild.executorch.build import ExecuTorchBuild, sealed
+from selbuild.executorch.delegates import planned
+from selbuild.executorch.dtypes.plan import COVERED_RELEASES, resolve_dtypes
+from selbuild.executorch.dtypes.rules import EVERY_DTYPE
 from selbuild.executorch.kernels.libraries import is_backend, kernels_of
-from selbuild.executorch.kernels.prim_header import needed_prims
 from selbuild.executorch.kernels.registry import (
     Registrants,
     declared_registrants,
+    needed_prims,
     registry_size,
     slots_or_default,
 )
-from selbuild.executorch.kernels.stock import PORTABLE
-from selbuild.executorch.release.possible import own_facts
-from selbuild.executorch.release.version import VERSION_FILE, numbers
+from selbuild.executorch.possible_releases import own_facts
+from selbuild.executorch.release.facts import VERSION_FILE, numbers
+from selbuild.executorch.release.stock import PORTABLE
 from selbuild.model.build import DtypeTable
-from selbuild.model.kernel_key import DEFAULT_KEY
+from selbuild.model.call import DEFAULT_KEY
 from selbuild.model.selection import Selection, as_source, model_names
 from selbuild.model.selector import Selector
 from selbuild.runtime import Context, Plan

@@ -8,10 +8,10 @@ from urllib.parse import unquote
 from selbuild.diagnostics import counted, listed
 from selbuild.executorch.backends import selectable
 from selbuild.executorch.kernels.libraries import kernels_of
-from selbuild.executorch.kernels.stock import OPTIMIZED, PORTABLE, is_stock_operator
+from selbuild.executorch.possible_releases import Releases, in_context
 from selbuild.executorch.release.calls import Kernel, as_kernel, refusal
 from selbuild.executorch.release.facts import FILES, Release, known_releases
-from selbuild.executorch.release.possible import Releases, in_context
+from selbuild.executorch.release.stock import OPTIMIZED, PORTABLE, is_stock_operator
 from selbuild.model import features
 from selbuild.model.call import Call
 from selbuild.model.finding import Answer, Finding, Unjudged

@@ -8,21 +8,18 @@ from typing import Any
 from selbuild.catalog.operators import Catalog
 from selbuild.catalog.overloads import Naming
 from selbuild.diagnostics import failure, quoted
-from selbuild.executorch.backends import BACKENDS, selectable
-from selbuild.executorch.backends.selection import nodes_named, openings
+from selbuild.executorch.backends import selectable
 from selbuild.executorch.build import ExecuTorchBuild
-from selbuild.executorch.held.selection import Selected
-from selbuild.executorch.held.whole import GivenLibraries, Published, PublishedRelease
+from selbuild.executorch.delegates import nodes_named, openings
+from selbuild.executorch.held import GivenLibraries, Published, PublishedRelease, Selected
 from selbuild.executorch.judge import judge
-from selbuild.executorch.kernels.libraries import kernels_of
-from selbuild.executorch.kernels.naming import OutVariants
-from selbuild.executorch.kernels.prim_ops import PRIM_OPERATORS
-from selbuild.executorch.kernels.stock import LIBRARIES
+from selbuild.executorch.kernels.libraries import OutVariants, kernels_of
 from selbuild.executorch.needs import dtype_needs, kept_dtypes
 from selbuild.executorch.plan import plan
 from selbuild.executorch.program.pte import read_pte
 from selbuild.executorch.refusals import oldest_releases, refused
-from selbuild.executorch.release.version import settled_release
+from selbuild.executorch.release.facts import settled_release
+from selbuild.executorch.release.stock import BACKENDS, LIBRARIES, PRIM_OPERATORS
 from selbuild.executorch.render import HEADERS, advice, render
 from selbuild.formats.text import Buffer
 from selbuild.model.build import Held, Kind, Target

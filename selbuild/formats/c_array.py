@@ -12,7 +12,7 @@ from itertools import count
 
 from selbuild.diagnostics import SelbuildError, failure, quoted
 from selbuild.formats import limits
-from selbuild.formats.cpp_outline import CHARACTER, STRING, without_comments
+from selbuild.formats.cpp import CHARACTER, STRING, without_comments
 from selbuild.formats.text import Buffer, decode, location_at, reject_merge_conflict
 
 _ROW = re.compile(rb",(?:[^,|]{1,200},){7}")

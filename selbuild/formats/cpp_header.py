@@ -10,13 +10,13 @@ from selbuild.diagnostics import SelbuildError, failure
 from selbuild.formats.text import read_text
 from selbuild.model.dtype import DType
 
-STRING = r'"((?:[^"\\\n]|\\.){0,4000})"'
+QUOTED = r'"((?:[^"\\\n]|\\.){0,4000})"'
 
 _LONGEST_HEADER = 4 * 2**20
 # Matches an unclosed string too, so that no text is scanned twice.
 _ANY_STRING = r'("[^"\\\n]*(?:\\.[^"\\\n]*)*"?)'
-_DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(.*)", re.MULTILINE)
-_FUNCTION = re.compile(r"should_include_kernel_dtype\s*\([^(){}]*\)\s*\{")
+_MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(.*)", re.MULTILINE)
+_DTYPE_FUNCTION = re.compile(r"should_include_kernel_dtype\s*\([^(){}]*\)\s*\{")
 _DTYPE_TEST = re.compile(r"(?:dtype|scalar_type) == [\w:]*::ScalarType::(\w+)")
 _SPLIT_BY_FORMATTER = re.compile(r'(?:"|(::))\n[ \t]*(?(1)|")')
 _OCTAL = re.compile(rb"\\([0-3][0-7]{2})")
@@ -30,12 +30,12 @@ def read_header(path: Path) -> str:
 
 
 def macros_in(code: str) -> dict[str, str]:
-    return {name: " ".join(value.split()) for name, value in _DEFINE.findall(code)}
+    return {name: " ".join(value.split()) for name, value in _MACRO.findall(code)}
 
 
 def dtype_function(code: str, path: str) -> str:
     """From the start of `should_include_kernel_dtype`'s body, with one space between tokens."""
-    start = _FUNCTION.search(code)
+    start = _DTYPE_FUNCTION.search(code)
     if start is None:
         raise foreign(path)
     return re.sub(rf"{_ANY_STRING}|\s+", lambda match: match[1] or " ", code[start.end() :]).strip()

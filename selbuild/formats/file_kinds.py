@@ -1,12 +1,13 @@
-"""The kinds of file that selbuild tells apart, and those that their first bytes give away."""
+"""The kinds of file that selbuild tells apart, and how their content gives them away."""
 
 import re
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 from selbuild.diagnostics import SelbuildError, failure
-from selbuild.formats.text import Buffer
+from selbuild.formats.text import Buffer, as_text
 from selbuild.model.build import Target
+from selbuild.model.operator import operator_name
 
 MODEL_SUFFIXES = (".pte", ".bpte", ".ptl")
 TEXT_SUFFIXES = (".yaml", ".yml", ".json", ".txt", ".list", ".trace", ".log")
@@ -28,6 +29,21 @@ Role = Literal[
     "doubtful",
     "other",
 ]
+
+_KEY = (
+    r"""["']?(?:(?:root_|traced_)?operators|(?:et_)?kernel_metadata|include_all_\w+"""
+    # In a vocabulary, these words map to numbers.
+    r"""|debug_info|custom_classes|build_features)["']?[ \t]*:(?![ \t]*[0-9:])"""
+)
+_FIRST_KEY = re.compile(_KEY)
+_FLOW_KEY = re.compile(rf"[{{,]\s*{_KEY}")
+_YAML_COMMENT = re.compile(r"(?<!\S)#.*|^(?:---|\.\.\.|%YAML.*)(?!\S)", re.MULTILINE)
+_WORD = re.compile(r"""[^\s,;"'\[\]{}]+""")
+_STRUCTURE = frozenset({"-", ":", "name", "depends", "__BASE__", "__ROOT__"})
+# With the usual slips: one colon, or no namespace.
+_OPERATOR = re.compile(r"(?:aten|prim|quantized)[:.]+\w[\w.]*|\w+\.(?:\w+_)?(?:out|Tensor|Scalar)")
+_JSON_REPORT = re.compile(r'\{\s*"report"\s*:')
+_LOOKED_AT = 2**16
 
 
 class FileKind(NamedTuple):
@@ -56,6 +72,17 @@ PTE = FileKind("model", "an ExecuTorch program", target="executorch")
 PTL = FileKind("model", "a PyTorch Mobile model", target="pytorch")
 PTD = FileKind("model", "the weights of an ExecuTorch program", target="executorch")
 ZIP = FileKind("opaque", "a zip archive, but not a model", UNPACK, target="pytorch")
+NO_INPUT = "pass each build with an --against of its own, or name the folder that holds them all"
+POLICY = FileKind(
+    "doubtful",
+    "a policy, which says what is allowed, not what a model needs",
+    "pass it with --policy",
+)
+KERNEL_LIBRARY = FileKind(
+    "doubtful",
+    "a kernel library, which says what exists, not what a model needs",
+    "pass it with --kernels",
+)
 _TORCHSCRIPT = FileKind(
     "unread",
     "a TorchScript archive, which has no bytecode for the lite interpreter",
@@ -112,3 +139,50 @@ def kind_of_archive(names: Collection[str]) -> FileKind:
     holds_model = any(name.lower().endswith(MODEL_SUFFIXES) for name in names)
     plain = ZIP._replace(role="unread") if holds_model else ZIP
     return next((kind for name, kind in _TELLING_RECORDS.items() if name in records), plain)
+
+
+def opens_with_selector_key(data: Buffer) -> bool:
+    """As generators write it. The first line is enough to tell."""
+    return _FIRST_KEY.match(as_text(data[:80])) is not None
+
+
+def resembles_selection(text: str) -> bool:
+    """However many mistakes it has. Those stop the run; a label file or a tokenizer does not."""
+    content = _content(text)
+    if _JSON_REPORT.match(content.lstrip()):
+        return False
+    if _has_selector_key(content):
+        return True
+    lines = [words for line in content.split("\n") if (words := _words(line))]
+    if any(len(words) == 1 and _OPERATOR.fullmatch(words[0]) for words in lines):
+        return True
+    words = [word for line in lines for word in line]
+    return 4 * sum(map(_is_operator, words)) >= len(words)
+
+
+def starts_as_selection(text: str) -> bool:
+    """Stricter than `resembles_selection`: no device's log does."""
+    content = _content(text)
+    first = _words(content.lstrip().partition("\n")[0])
+    return _has_selector_key(content) or (bool(first) and all(map(_is_operator, first)))
+
+
+def _content(text: str) -> str:
+    return _YAML_COMMENT.sub("", text[:_LOOKED_AT])
+
+
+def _has_selector_key(content: str) -> bool:
+    start = len(content) - len(content.lstrip())
+    if content.startswith("{", start):
+        return _FLOW_KEY.search(content) is not None
+    indent = content[:start].rpartition("\n")[2]
+    return re.search(f"^{indent}{_KEY}", content, re.MULTILINE) is not None
+
+
+def _words(line: str) -> list[str]:
+    words = (word.removesuffix(":") for word in _WORD.findall(line))
+    return [word for word in words if word and word not in _STRUCTURE]
+
+
+def _is_operator(word: str) -> bool:
+    return operator_name(word) is not None or _OPERATOR.fullmatch(word) is not None

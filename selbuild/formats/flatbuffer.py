@@ -15,7 +15,7 @@ from typing import Any
 from selbuild.diagnostics import failure, quoted
 from selbuild.formats import limits
 from selbuild.formats.text import Buffer
-from selbuild.model.names import is_operator_name
+from selbuild.model.operator import is_operator_name
 
 _OFFSET = 4
 _LONGEST_STRING = 2**16

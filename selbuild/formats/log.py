@@ -8,7 +8,7 @@ from selbuild.diagnostics import Location, failure
 from selbuild.formats import limits
 from selbuild.formats.text import StrPath, as_text, display_path, log_text, open_buffer
 from selbuild.model.failure import Clarity, Failure
-from selbuild.model.names import NAME_PATTERN
+from selbuild.model.operator import NAME_PATTERN
 
 # Matching a name takes memory for each of its parts.
 SHORT = r"(?![\w:.]{500})"

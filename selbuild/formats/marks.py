@@ -2,6 +2,9 @@
 
 import re
 
+# What a binary holds before the digest of its lock.
+LOCK_MARK = "selbuild-lock/"
+LOCK_MARKS = re.compile(LOCK_MARK.encode() + rb"([0-9a-f]{16})\0")
 _REPORTS = (
     "selbuild {}\n",
     "### selbuild {}\n",

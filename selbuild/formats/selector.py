@@ -1,11 +1,102 @@
-"""Selector files: torchgen's format, as it and model_tracer write it."""
+"""The inputs that are text: selectors, lists of names, model infos and dependency graphs."""
 
-from typing import Any
+import re
+from typing import Annotated, Any, NamedTuple
 
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool
+
+from selbuild.collect import united
+from selbuild.diagnostics import Diagnostic, SelbuildError, error, failure
 from selbuild.formats import limits
-from selbuild.formats.document import Document
-from selbuild.model.frozen import as_list
+from selbuild.formats.document import Document, in_file_order, parse_document
+from selbuild.formats.file_kinds import (
+    C_SUFFIXES,
+    KERNEL_LIBRARY,
+    NO_INPUT,
+    POLICY,
+    FileKind,
+    starts_as_selection,
+)
+from selbuild.formats.text import location_at, reject_broken_text
+from selbuild.model.frozen import Frozen, Listed, Mapped, as_list
+from selbuild.model.operator import (
+    DtypeName,
+    Name,
+    OperatorName,
+    base_name,
+    entries_of,
+    malformed_name,
+    operator_name,
+    shared_operator,
+    to_operator_name,
+)
+from selbuild.model.selection import BASE, ROOT, DependencyGraph, Shape
 from selbuild.model.selector import FILE_KEYS, Selector
+
+_NO_ARRAY = FileKind(
+    "other",
+    "source with no array that holds a .pte or .ptl model",
+    "if it includes the model from another file, pass that file",
+)
+
+_ListEntry = Annotated[Name, AfterValidator(to_operator_name)]
+_FIRST_CONTENT = re.compile(r"^[ \t]*(?!#|(?:---|\.\.\.)[ \t]*(?:#|$))(\S.{0,2000})", re.MULTILINE)
+_YAML_START = re.compile(r"[-\[{?%!&]|[^#]*?:(?:\s|$)")
+_COMMENT_OR_WORD = re.compile(r"#.*|^(?:---|\.\.\.)(?!\S)|([^\s,;#\"']+)", re.MULTILINE)
+_C_COMMENT = ("the file starts with a C or C++ comment", "in an input, comments start with #")
+_FOREIGN = {
+    "```": ("the file starts with a Markdown code fence", "remove the fence lines"),
+    "//": _C_COMMENT,
+    "/*": _C_COMMENT,
+    "<": ("this is HTML or XML", "a failed download can leave a web page in a model's place"),
+}
+_FOREIGN_START = re.compile(rf"\s*({'|'.join(map(re.escape, _FOREIGN))})")
+
+OWN_KEYS = frozenset({"root_operators", "traced_operators", "train", "model"})
+
+# A mapping gives each name with the number of models that use it.
+_Names = Annotated[
+    Listed[frozenset[OperatorName]], BeforeValidator(lambda v: list(v) if type(v) is dict else v)
+]
+
+
+class Content(NamedTuple):
+    shape: Shape
+    selector: Selector
+    # The `debug_info` of the operators that have none of their own.
+    model: str | None = None
+    # The name of the C array that holds the model.
+    array: str | None = None
+
+
+def read_text_input(text: str, path: str) -> Content | DependencyGraph:
+    reject_broken_text(text, path)
+    if path.lower().endswith(C_SUFFIXES) and not starts_as_selection(text):
+        raise _NO_ARRAY.refusal(path)
+    if is_plain_list(text):
+        return Content("list", read_plain_list(text, path))
+    return _read_structured(parse_document(text, path))
+
+
+def _read_structured(document: Document) -> Content | DependencyGraph:
+    data = document.data
+    if isinstance(data, dict):
+        if "digests" in data and "selector" in data:
+            raise failure("build-as-input", "this is a lock, and no input", document.path, NO_INPUT)
+        if "deny" in data or "budgets" in data:
+            raise POLICY.refusal(document.path)
+        if "operators" in data or OWN_KEYS.isdisjoint(data):
+            model = take_sole_model(data)
+            return Content("selector", read_selector(document), model)
+        return Content("model info", read_model_info(document))
+    keys = (
+        data[0].keys() if isinstance(data, list) and data and isinstance(data[0], dict) else set()
+    )
+    if keys & {"name", "depends"}:
+        return read_dependency_graph(document)
+    if keys & {"op", "func"}:
+        raise KERNEL_LIBRARY.refusal(document.path)
+    return Content("list", read_flat_list(document))
 
 
 def read_selector(document: Document) -> Selector:
@@ -50,3 +141,97 @@ def _require_few_tensors(lists: list[Any], mark: str, path: str) -> None:
         "tensors in keys or calls",
         path,
     )
+
+
+def is_plain_list(text: str) -> bool:
+    """Whether `text` is names or comments alone, with no YAML structure."""
+    first = _FIRST_CONTENT.search(text)
+    return first is None or not _YAML_START.match(first[1]) or bool(_FOREIGN_START.match(text))
+
+
+def read_plain_list(text: str, path: str) -> Selector:
+    """Names split by lines, spaces, commas or semicolons."""
+    if start := _FOREIGN_START.match(text):
+        place = location_at(text, start.start(1), path)
+        message, hint = _FOREIGN[start[1]]
+        raise failure("syntax", message, place, hint)
+    names: set[str] = set()
+    problems: list[Diagnostic] = []
+    for count, word in enumerate(_COMMENT_OR_WORD.finditer(text)):
+        if count >= limits.VALUES:
+            raise limits.exceeded("names", limits.VALUES, location_at(text, word.start(), path))
+        if word[1] is None:
+            continue
+        if name := operator_name(word[1]):
+            names.add(name)
+            continue
+        message, hint = malformed_name(word[1])
+        problems.append(error("bad-name", message, location_at(text, word.start(), path), hint))
+        if len(problems) >= limits.PROBLEMS_PER_FILE:
+            break
+    if problems:
+        raise SelbuildError(*in_file_order(problems, path))
+    return _list_selector(names, path)
+
+
+def read_flat_list(document: Document) -> Selector:
+    names = document.validated(list[_ListEntry], as_list(document.data))
+    return _list_selector(set(names), document.path)
+
+
+def _list_selector(names: set[str], path: str) -> Selector:
+    limits.require(len(names), limits.OPERATORS, "operators", path)
+    return Selector(
+        operators=entries_of(names, all_overloads=True), include_all_non_op_selectives=True
+    )
+
+
+class _ModelInfo(Frozen):
+    model: Any = None
+    root_operators: _Names = frozenset()
+    traced_operators: _Names = frozenset()
+    train: StrictBool = False
+    kernel_metadata: Mapped[dict[str, Listed[list[DtypeName]]]] = Field(default_factory=dict)
+    custom_classes: Listed[frozenset[Name]] = frozenset()
+    build_features: Listed[frozenset[Name]] = frozenset()
+
+
+def read_model_info(document: Document) -> Selector:
+    info = document.validated(_ModelInfo, document.data)
+    names = info.root_operators | info.traced_operators
+    limits.require(len(names), limits.OPERATORS, "operators", document.path)
+    # With no trace, nothing says which overloads and dtypes the roots end up in.
+    untraced = not info.traced_operators
+    return Selector(
+        operators={
+            name: shared_operator(name, name in info.root_operators, info.train, untraced)
+            for name in sorted(names)
+        },
+        include_all_non_op_selectives=untraced or not info.kernel_metadata,
+        kernel_metadata=info.kernel_metadata,
+        custom_classes=info.custom_classes,
+        build_features=info.build_features,
+    )
+
+
+def _to_node(name: str) -> str:
+    return name if name in (BASE, ROOT) else base_name(to_operator_name(name))
+
+
+def _as_entries(value: Any) -> Any:
+    """A name may stand for its entry, and one entry for a list."""
+    items = value if isinstance(value := as_list(value), list) else [value]
+    return [item if isinstance(item, dict) else {"name": item} for item in items]
+
+
+class _Callee(Frozen):
+    name: Annotated[Name, AfterValidator(_to_node)]
+
+
+class _Caller(_Callee):
+    depends: Annotated[tuple[_Callee, ...], BeforeValidator(_as_entries)] = ()
+
+
+def read_dependency_graph(document: Document) -> DependencyGraph:
+    callers = document.validated(list[_Caller], document.data)
+    return united((caller.name, (callee.name for callee in caller.depends)) for caller in callers)

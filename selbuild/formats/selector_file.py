@@ -30,11 +30,11 @@ def dumps(selector: Selector, format: SelectorFormat = "yaml") -> str:
         return json.dumps(data, indent=2) + "\n"
     if format != "yaml":
         raise ValueError(f"unknown format {format!r}")
-    return "".join(_block(data, ""))
+    return "".join(_lines(data, ""))
 
 
 def yaml_sequence(items: Iterable[str], indent: str = "") -> str:
-    return "".join(f"{indent}- {_scalar(item)}\n" for item in items) or f"{indent}[]\n"
+    return "".join(f"{indent}- {_written(item)}\n" for item in items) or f"{indent}[]\n"
 
 
 def losses(selector: Selector, format: SelectorFormat) -> Iterator[Diagnostic]:
@@ -48,9 +48,9 @@ def losses(selector: Selector, format: SelectorFormat) -> Iterator[Diagnostic]:
         yield note("lossy-format", "a list does not say which operators are used for training")
 
 
-def _block(mapping: dict[str, Any], indent: str) -> Iterator[str]:
+def _lines(mapping: dict[str, Any], indent: str) -> Iterator[str]:
     for name, value in mapping.items():
-        key = _scalar(name)
+        key = _written(name)
         key = f"{indent}{key}" if len(key) < _LONGEST_SIMPLE_KEY else f"{indent}? {key}\n{indent}"
         if isinstance(value, bool):
             yield f"{key}: {str(value).lower()}\n"
@@ -58,13 +58,13 @@ def _block(mapping: dict[str, Any], indent: str) -> Iterator[str]:
             yield f"{key}: {'{}' if isinstance(value, dict) else '[]'}\n"
         elif isinstance(value, dict):
             yield f"{key}:\n"
-            yield from _block(value, indent + "  ")
+            yield from _lines(value, indent + "  ")
         else:
             yield f"{key}:\n{yaml_sequence(value, indent)}"
 
 
 @lru_cache(maxsize=16384)
-def _scalar(text: str) -> str:
+def _written(text: str) -> str:
     """ASCII only, because torchgen opens the file in the locale's encoding."""
     return text if is_plain_string(text) else f'"{_NEEDS_ESCAPE.sub(_escape, text)}"'
 

@@ -1,4 +1,4 @@
-"""Files to bytes, and bytes to text in whatever encoding an editor or a shell saved them."""
+"""Files to bytes and to text, in whatever encoding they were saved; and places in that text."""
 
 import hashlib
 import json
@@ -9,11 +9,13 @@ import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
 from selbuild.diagnostics import Location, SelbuildError, failure
 from selbuild.formats import limits
+from selbuild.model.selection import Source
 
 Buffer = bytes | mmap.mmap
 StrPath = str | os.PathLike[str]
@@ -23,6 +25,8 @@ LFS_POINTER = "version https://git-lfs"
 # A pipe cannot be mapped, so a model that arrives through one is held in memory.
 _PIPE_BYTES = 512 * 2**20
 _CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7})(?: |$)", re.MULTILINE)
+
+_KEPT_TEXTS = 32
 
 
 def as_paths(paths: StrPath | Iterable[StrPath]) -> tuple[StrPath, ...]:
@@ -143,3 +147,29 @@ def location_at(text: str, offset: int, path: str) -> Location:
 
 def digest_of(text: str) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16]
+
+
+class Mentions:
+    """Keeps the files that it has read lately, so make a new one for each report."""
+
+    def __init__(self) -> None:
+        self._text_of = lru_cache(_KEPT_TEXTS)(_text_of)
+
+    def locate(self, source: Source, name: str) -> Location:
+        """Where a text input first mentions `name`; otherwise just the file."""
+        text = self._text_of(source.path) if name and source.shape not in ("pte", "ptl") else ""
+        for spelling in dict.fromkeys((name, name.replace("::", ".", 1))):
+            # The name comes first in the pattern, so that it is searched for as plain text.
+            escaped = re.escape(spelling)
+            pattern = rf"{escaped}(?<![\w:]{escaped})(?:\.default)?(?![\w.])"
+            if spelling in text and name and (found := re.search(pattern, text)):
+                return location_at(text, found.start(), source.path)
+        return Location(source.path)
+
+
+def _text_of(path: str) -> str:
+    try:
+        # A pipe cannot be read twice.
+        return read_text(path) if Path(path).is_file() else ""
+    except SelbuildError:
+        return ""

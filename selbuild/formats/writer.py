@@ -1,5 +1,6 @@
 """The one place that writes files: whole or not at all, and only where they changed."""
 
+import difflib
 import os
 import re
 import signal
@@ -23,6 +24,15 @@ def current_text(path: Path) -> str | None:
         return path.read_bytes().decode(errors="surrogateescape") if path.is_file() else None
     except OSError:
         return None
+
+
+def lines_changed(path: Path, wanted: str) -> list[str]:
+    """The lines of a unified diff; none if the file holds what it should."""
+    found = current_text(path)
+    # Git may check a committed file out with CRLF, which changes nothing for a compiler.
+    before = [] if found is None else found.replace("\r\n", "\n").split("\n")
+    names = f"{path} {'(missing)' if found is None else '(on disk)'}", f"{path} (generated)"
+    return list(difflib.unified_diff(before, wanted.split("\n"), *names, lineterm=""))
 
 
 def write_files(files: Mapping[Path, str]) -> list[Path]:

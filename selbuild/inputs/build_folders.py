@@ -13,10 +13,10 @@ from pathlib import Path
 from selbuild.binary import detect
 from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, listed
 from selbuild.formats import limits
-from selbuild.formats.file_kinds import FileKind
+from selbuild.formats.file_kinds import KERNEL_LIBRARY, POLICY, FileKind
 from selbuild.formats.text import head_text
-from selbuild.inputs.classify import KERNEL_LIBRARY, POLICY, classify, is_emitted
-from selbuild.inputs.folders import Exclusions, walk, way_out
+from selbuild.inputs.classify import classify, is_emitted
+from selbuild.inputs.paths import Exclusions, walk, way_out
 from selbuild.model.build import LOCK_PATH, SELECTOR_PATH, Target
 from selbuild.runtime import TARGETS, runtime_named
 

@@ -11,7 +11,7 @@ from selbuild.diagnostics import Diagnostic, all_problems, failure, listed
 from selbuild.formats.text import StrPath, display_path
 from selbuild.inputs.build_folders import emitted_directory, headers_in, survey
 from selbuild.inputs.classify import classify
-from selbuild.inputs.folders import Exclude, as_exclusions
+from selbuild.inputs.paths import Exclude, as_exclusions
 from selbuild.inputs.selection import as_selection, load, read_selection
 from selbuild.lock import read_lock
 from selbuild.model.build import LOCK_PATH, SELECTOR_PATH, Held, Target

@@ -1,18 +1,18 @@
 """What a file in a folder is. Folders of inputs, folders of builds and outputs all go by this."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from selbuild.binary.detect import NATIVE, is_package
 from selbuild.diagnostics import SelbuildError
 from selbuild.formats import limits
+from selbuild.formats.c_array import Array, find_arrays
 from selbuild.formats.file_kinds import (
     C_SUFFIXES,
+    KERNEL_LIBRARY,
     MODEL_SUFFIXES,
+    POLICY,
     PTE,
     PTL,
     TEXT_SUFFIXES,
@@ -22,31 +22,16 @@ from selbuild.formats.file_kinds import (
     Role,
     kind_by_signature,
     kind_of_archive,
-)
-from selbuild.formats.marks import has_banner, is_lock, is_own_selector
-from selbuild.formats.resemblance import (
     opens_with_selector_key,
     resembles_selection,
     starts_as_selection,
 )
+from selbuild.formats.flatbuffer import Damaged
+from selbuild.formats.marks import has_banner, is_lock, is_own_selector
 from selbuild.formats.text import LFS_POINTER, Buffer, head_text, is_binary, log_text, open_buffer
 from selbuild.model.build import SELECTOR_PATH
 
-if TYPE_CHECKING:
-    from selbuild.formats.c_array import Array
-
 PROJECT_FILE = "selbuild.yaml"
-NO_INPUT = "pass each build with an --against of its own, or name the folder that holds them all"
-POLICY = FileKind(
-    "doubtful",
-    "a policy, which says what is allowed, not what a model needs",
-    "pass it with --policy",
-)
-KERNEL_LIBRARY = FileKind(
-    "doubtful",
-    "a kernel library, which says what exists, not what a model needs",
-    "pass it with --kernels",
-)
 _MODEL, _SELECTION = FileKind("model"), FileKind("selection")
 _LOCK, _OWN, _OTHER = FileKind("lock"), FileKind("own"), FileKind("other")
 
@@ -97,8 +82,6 @@ def is_trace_log(data: Buffer) -> bool:
 
 
 def model_arrays(data: Buffer, path: str) -> list[Array]:
-    from selbuild.formats.c_array import find_arrays
-
     return [a for a in find_arrays(data, path) if kind_by_signature(a.head) in (PTE, PTL, ZIP)]
 
 
@@ -133,7 +116,6 @@ def _of_bytes(data: Buffer, path: Path) -> FileKind:
 
 def _of_archive(data: Buffer) -> FileKind:
     from selbuild.formats.archive import Archive
-    from selbuild.formats.flatbuffer import Damaged
 
     try:
         return kind_of_archive(Archive(data, "").names)
@@ -182,8 +164,6 @@ def _is_own(head: str, path: Path) -> bool:
 
 def _of_source(data: Buffer, path: Path) -> FileKind:
     """For source that holds no model which selbuild reads."""
-    from selbuild.formats.c_array import find_arrays
-
     for name in map(os.fsdecode, _EMBEDDING.findall(data)):
         if _MODEL_WORD.search(f"{name} {path.name}"):
             role: Role = "unread" if any(s in name.lower() for s in MODEL_SUFFIXES) else "doubtful"

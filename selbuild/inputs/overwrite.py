@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from selbuild.diagnostics import SelbuildError, failure
-from selbuild.formats import marks
+from selbuild.formats.file_kinds import POLICY
+from selbuild.formats.marks import has_banner, is_lock, is_own_selector, is_report
 from selbuild.formats.text import StrPath, head_text
-from selbuild.inputs.classify import POLICY, classify, is_emitted
+from selbuild.inputs.classify import classify, is_emitted
 from selbuild.model.build import LOCK_PATH, SELECTOR_PATH
 from selbuild.model.selection import Selection
 
@@ -20,7 +21,7 @@ _SCHEMA = re.compile(r"\w+::\S+\(.*\) -> ")
 
 def _is_merged(head: str) -> bool:
     """With a comment, it has become somebody's work."""
-    return marks.is_own_selector(head) and not _COMMENT.search(head)
+    return is_own_selector(head) and not _COMMENT.search(head)
 
 
 def _is_list(head: str) -> bool:
@@ -53,7 +54,7 @@ def protect_inputs(outputs: Iterable[Path], inputs: Iterable[StrPath]) -> None:
 def protect_result(output: Path, command: str, format: str) -> None:
     """Raises SelbuildError if `output` holds anything but such a result."""
     head, is_own = head_text(output), _RESULTS.get(f"{command} {format}")
-    if head.strip() and not (is_own(head) if is_own else marks.is_report(head, command)):
+    if head.strip() and not (is_own(head) if is_own else is_report(head, command)):
         raise _refusal(output, f"is no earlier result of 'selbuild {command}'")
 
 
@@ -62,12 +63,12 @@ def protect_emitted(directory: Path, files: Mapping[str, str]) -> None:
     in_company = is_emitted(directory)
     for name, text in files.items():
         head = head_text(directory / name)
-        if marks.has_banner(text):
-            is_own = marks.has_banner(head)
+        if has_banner(text):
+            is_own = has_banner(head)
         elif name == SELECTOR_PATH:
-            is_own = in_company and marks.is_own_selector(head)
+            is_own = in_company and is_own_selector(head)
         else:
-            is_own = in_company or marks.is_lock(head)
+            is_own = in_company or is_lock(head)
         if head.strip() and not (is_own or text.startswith(head)):
             raise _refusal(directory / name, "'selbuild emit' did not write")
 

@@ -8,13 +8,28 @@ from pathlib import Path
 
 from selbuild.diagnostics import quoted
 from selbuild.formats.document import Document, read_document
+from selbuild.inputs.classify import PROJECT_FILE
 from selbuild.model.build import LOCK_PATH
-from selbuild.model.project import Project
 from selbuild.model.selector import FILE_KEYS
+from selbuild.model.settings import Project
 
+_NO_PROJECT = "none"
 _PATHS = ("output", "against", "policy", "kernels", "runtime_src", "aten", "derivatives", "depfile")
 # Values that are no path, unless a file of that name lies beside the project file.
 _WORDS = {"aten": "none", "derivatives": "installed", "kernels": r"\w+", "against": r"\w+==.*"}
+
+
+def find_project(given: str | None) -> Path | None:
+    if given is not None:
+        return None if given == _NO_PROJECT else Path(given)
+    try:
+        levels = len(Path.cwd().parts)
+    except OSError:  # The working folder was deleted.
+        return None
+    # Relative, so that messages and depfiles name no more of the machine than the user did.
+    return next(
+        filter(os.path.isfile, (Path(*[".."] * n, PROJECT_FILE) for n in range(levels))), None
+    )
 
 
 def read_project(path: Path) -> tuple[dict[str, object], list[Path]]:

@@ -14,14 +14,11 @@ from selbuild.diagnostics import (
     quoted,
     warning,
 )
-from selbuild.formats.mentions import Mentions
-from selbuild.formats.text import STDIN, StrPath, as_paths
-from selbuild.inputs.folders import Exclude, as_exclusions
-from selbuild.inputs.paths import InputPaths
+from selbuild.formats.text import STDIN, Mentions, StrPath, as_paths
+from selbuild.inputs.paths import Exclude, InputPaths, as_exclusions
 from selbuild.inputs.sources import Progress, read_sources
 from selbuild.model.frozen import as_list
-from selbuild.model.names import malformed_name, operator_name
-from selbuild.model.operator import entries_of
+from selbuild.model.operator import entries_of, malformed_name, operator_name
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
 from selbuild.model.union import merge_sources, merge_warnings

@@ -7,26 +7,74 @@ from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 
+from selbuild.binary.detect import NATIVE
 from selbuild.collect import grouped
 from selbuild.diagnostics import (
     Diagnostic,
     Location,
     SelbuildError,
     error,
+    failure,
     gathered,
     quoted,
     warning,
 )
-from selbuild.formats.file_kinds import C_SUFFIXES, MODEL_SUFFIXES, TEXT_SUFFIXES
-from selbuild.formats.text import STDIN, display_path, open_buffer
-from selbuild.inputs.contents import Content, read_contents
+from selbuild.formats.file_kinds import (
+    C_SUFFIXES,
+    MODEL_SUFFIXES,
+    NO_INPUT,
+    TEXT_SUFFIXES,
+    ZIP,
+    kind_by_signature,
+    opens_with_selector_key,
+)
+from selbuild.formats.selector import Content, read_text_input
+from selbuild.formats.text import (
+    STDIN,
+    Buffer,
+    decode,
+    display_path,
+    log_text,
+    open_buffer,
+    reject_broken_text,
+)
+from selbuild.formats.trace import read_trace
+from selbuild.inputs.classify import is_trace_log, model_arrays
 from selbuild.inputs.paths import InputPaths
 from selbuild.model.features import with_weights
 from selbuild.model.selection import DependencyGraph, Source
+from selbuild.runtime import OF_BINARIES, runtime_named
 
 _SUFFIXES = (*MODEL_SUFFIXES, *TEXT_SUFFIXES)
 # Wraps the loop over the files, for example in a progress bar.
 Progress = Callable[[list[str]], Iterable[str]]
+
+
+def read_contents(data: Buffer, path: str) -> list[Content | DependencyGraph]:
+    """One for each file, or for each model in C source."""
+    if kind_by_signature(data):
+        return [read_model(data, path)]
+    if data[:8].startswith(NATIVE):
+        if models := runtime_named(OF_BINARIES).embedded_models(data, path):
+            return [Content("pte", selector, array=name) for name, selector in models]
+        raise failure("build-as-input", "this is a binary that embeds no model", path, NO_INPUT)
+    if opens_with_selector_key(data):
+        return [read_text_input(decode(data, path), path)]
+    if is_trace_log(data):
+        text = log_text(data)
+        reject_broken_text(text, path)
+        return [Content("trace", read_trace(text, path))]
+    if arrays := model_arrays(data, path):
+        return [read_model(array.read(), path)._replace(array=array.name) for array in arrays]
+    return [read_text_input(decode(data, path), path)]
+
+
+def read_model(data: Buffer, path: str) -> Content:
+    kind = kind_by_signature(data) or ZIP
+    if kind.target is None:
+        raise kind.refusal(path)
+    runtime = runtime_named(kind.target)
+    return Content(runtime.model_shape, runtime.read_model(data, path))
 
 
 def read_sources(

@@ -8,7 +8,7 @@ from pydantic import Field, PlainSerializer
 
 from selbuild.model.dtype import DType
 from selbuild.model.frozen import Frozen
-from selbuild.model.names import DtypeSet
+from selbuild.model.operator import DtypeSet
 from selbuild.model.selector import Selector
 
 Target = Literal["pytorch", "executorch"]

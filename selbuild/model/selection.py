@@ -10,6 +10,8 @@ from selbuild.model.selector import Selector
 
 Shape = Literal["selector", "list", "model info", "pte", "ptl", "trace"]
 
+# What every build needs, and what every training build needs. Neither is an operator.
+BASE, ROOT = "__BASE__", "__ROOT__"
 # A base operator name, `__BASE__` or `__ROOT__`, to the base names that it calls.
 DependencyGraph = Mapping[str, Collection[str]]
 

@@ -10,13 +10,21 @@ from pydantic import ConfigDict, Field, StrictBool, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from selbuild.model import selector_format
-from selbuild.model.call import Call
+from selbuild.model.call import DEFAULT_KEY, Call, KernelKey
 from selbuild.model.dtype import DType
 from selbuild.model.frozen import Frozen, Listed, Mapped, Own, as_list
-from selbuild.model.kernel_key import DEFAULT_KEY, KernelKey
 from selbuild.model.memory import MethodMemory
-from selbuild.model.names import DtypeName, ExactName, KeyText, Name, to_dtype
-from selbuild.model.operator import Notes, Operator, base_name, entries_of
+from selbuild.model.operator import (
+    DtypeName,
+    ExactName,
+    KeyText,
+    Name,
+    Notes,
+    Operator,
+    base_name,
+    entries_of,
+    to_dtype,
+)
 
 # Stands for the nodes of an input that names a backend and says no more of it.
 UNLISTED_NODES = "unlisted nodes"

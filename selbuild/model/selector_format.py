@@ -8,12 +8,17 @@ from typing import Annotated, Any
 from pydantic import AfterValidator
 
 from selbuild.diagnostics import quoted
-from selbuild.model.call import Call
+from selbuild.model.call import DEFAULT_KEY, Call, KernelKey
 from selbuild.model.frozen import also, as_list, as_mapping, invalid
-from selbuild.model.kernel_key import DEFAULT_KEY, KernelKey
 from selbuild.model.memory import parse_memory
-from selbuild.model.names import NAME_PATTERN, Exact, is_operator_name, operator_name
-from selbuild.model.operator import Operator, shared_operator
+from selbuild.model.operator import (
+    NAME_PATTERN,
+    Exact,
+    Operator,
+    is_operator_name,
+    operator_name,
+    shared_operator,
+)
 
 # An early model_tracer's name for include_all_non_op_selectives.
 OLD_FLAG = "include_all_kernel_dtypes"

@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 
 from selbuild.collect import united
 from selbuild.diagnostics import Diagnostic, Location, warning
-from selbuild.model.call import Call
-from selbuild.model.kernel_key import DEFAULT_KEY, KernelKey
+from selbuild.model.call import DEFAULT_KEY, Call, KernelKey
 from selbuild.model.operator import Operator, base_name, shared_operator
 from selbuild.model.selection import Source
 from selbuild.model.selector import UNLISTED_NODES, Selector

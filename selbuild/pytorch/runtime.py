@@ -11,10 +11,16 @@ from selbuild.model.build import SELECTOR_PATH, Kind, Target
 from selbuild.model.operator import Operator
 from selbuild.model.selection import DependencyGraph, Shape, Source
 from selbuild.model.selector import Selector
-from selbuild.pytorch import cmake_modes
-from selbuild.pytorch.header import MOBILE_OPS_PATH, mobile_ops_header
 from selbuild.pytorch.judge import dtype_needs, judge
 from selbuild.pytorch.plan import PyTorchBuild, plan
+from selbuild.pytorch.render import (
+    MOBILE_OPS_PATH,
+    ROOTS_PATH,
+    advice,
+    mobile_ops_header,
+    roots_text,
+    tracing_text,
+)
 from selbuild.runtime import Evidence, Logs, Runtime
 
 
@@ -60,13 +66,13 @@ class _PyTorch(Runtime[PyTorchBuild]):
 
     def render(self, build: PyTorchBuild) -> dict[str, str]:
         return {
-            SELECTOR_PATH: cmake_modes.tracing_text(build.selector),
-            cmake_modes.ROOTS_PATH: cmake_modes.roots_text(build.operators),
+            SELECTOR_PATH: tracing_text(build.selector),
+            ROOTS_PATH: roots_text(build.operators),
             MOBILE_OPS_PATH: mobile_ops_header(build),
         }
 
     def advice(self, build: PyTorchBuild, directory: Path) -> list[str]:
-        return list(cmake_modes.advice(build, directory))
+        return list(advice(build, directory))
 
     def read_headers(self, selector: Selector, headers: Mapping[str, Path]) -> PyTorchBuild:
         from selbuild.pytorch.stored import read_headers

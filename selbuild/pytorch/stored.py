@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
+from selbuild.formats.cpp import without_comments
 from selbuild.formats.cpp_header import (
-    STRING,
+    QUOTED,
     dtype_function,
     foreign,
     macros_in,
@@ -12,15 +13,14 @@ from selbuild.formats.cpp_header import (
     tested_dtypes,
     unescaped,
 )
-from selbuild.formats.cpp_outline import without_comments
 from selbuild.model.build import DtypeTable
 from selbuild.model.dtype import DType
 from selbuild.model.selector import Selector
-from selbuild.pytorch.header import checksum
 from selbuild.pytorch.plan import PyTorchBuild, dtype_table
+from selbuild.pytorch.render import checksum
 
 _TAG_CASE = re.compile(
-    rf"(?:else )?if \((?:tag == {STRING}|kernel_tag_sv\.compare ?\({STRING}\) == 0)\) "
+    rf"(?:else )?if \((?:tag == {QUOTED}|kernel_tag_sv\.compare ?\({QUOTED}\) == 0)\) "
     r"\{ return ([^;{}]*); \}"
 )
 _CHECKSUM = re.compile(r"selbuild_detail::checksum\(C10_STRINGIZE\((\w+)\)\)==([0-9]+)")

@@ -156,10 +156,12 @@ def all_sections(document: Document) -> Iterator[Section]:
         )
 
 
+def fields_of(value: object, names: str) -> dict[str, object]:
+    """Those attributes that the JSON report has under their own names."""
+    return {name: getattr(value, name) for name in names.split()}
+
+
 def finding_json(finding: Finding) -> dict[str, object]:
-    keys = ("severity", "code", "subject", "message", "fix", "models", "builds")
-    locations = [
-        {"path": place.path, "line": place.line or None, "column": place.column or None}
-        for place in finding.locations
-    ]
-    return {key: getattr(finding, key) for key in keys} | {"locations": locations}
+    locations = [{key: n or None for key, n in vars(place).items()} for place in finding.locations]
+    fields = fields_of(finding, "severity code subject message fix models builds")
+    return fields | {"locations": locations}

@@ -16,6 +16,7 @@ from selbuild.report.document import (
     Cell,
     Document,
     Section,
+    fields_of,
     is_cut,
     names_cell,
     table,
@@ -73,8 +74,7 @@ def _data(summary: Summary) -> dict[str, object]:
         },
         "models": {
             model.name: {
-                "operators": model.operators,
-                "own_operators": model.own_operators,
+                **fields_of(model, "operators own_operators"),
                 "own_kernel_dtypes": [[k, dtype.name] for k, dtype in model.own_kernel_dtypes],
                 "own_classes_and_features": model.own_classes_and_features,
                 "nodes": [use.node for use in model.nodes],
@@ -93,12 +93,9 @@ def _data(summary: Summary) -> dict[str, object]:
             }
             for kernel in summary.kernels
         },
-        "custom_classes": summary.custom_classes,
-        "build_features": summary.build_features,
-        "delegates": summary.delegates,
-        "nodes": summary.nodes,
-        "libraries": summary.libraries,
-        "unrestricted": summary.unrestricted,
+        **fields_of(
+            summary, "custom_classes build_features delegates nodes libraries unrestricted"
+        ),
     }
 
 

@@ -177,7 +177,8 @@ def signature(callee: str, schema: Schema, *, skip_self: bool = False) -> str:
 
 def _type(argument: Argument) -> str:
     """`list[Tensor | None]` for `Tensor?[]`."""
-    written = _WORD.sub(_python_name, argument.without_alias().type)
+    plain = argument.without_alias().type
+    written = _WORD.sub(lambda w: _TYPE_NAMES.get(w[0], w[0].removeprefix("__torch__.")), plain)
     # Inside `Dict(...)` and tuples, the schema's own notation stays.
     head, bracket, tail = written.rpartition(")")
     suffixes = _SUFFIX.findall(tail)
@@ -188,7 +189,3 @@ def _type(argument: Argument) -> str:
     for suffix in suffixes:
         spelled = f"{spelled} | None" if suffix == "?" else f"list[{spelled}]"
     return spelled
-
-
-def _python_name(word: re.Match[str]) -> str:
-    return _TYPE_NAMES.get(word[0], word[0].removeprefix("__torch__."))

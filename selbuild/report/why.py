@@ -7,9 +7,9 @@ from itertools import groupby
 from selbuild.analyse.why import Use, WhyReport
 from selbuild.collect import united
 from selbuild.diagnostics import counted
-from selbuild.formats.dependency_graph import BASE, ROOT
 from selbuild.model.need import Reason
-from selbuild.report.document import Cell, Document, Section, names_cell, table, verdict
+from selbuild.model.selection import BASE, ROOT
+from selbuild.report.document import Cell, Document, Section, fields_of, names_cell, table, verdict
 from selbuild.report.summary import node_sections
 from selbuild.runtime import runtime_named
 
@@ -33,15 +33,11 @@ def why_document(report: WhyReport) -> Document:
         asdict(use) | {"dtypes": None if use.dtypes is None else dict(use.dtypes)}
         for use in report.uses
     ]
-    data = {
-        "operator": report.operator,
-        "kind": report.kind,
+    data = fields_of(report, "operator kind") | {
         "needed": report.is_needed,
         "target": report.target,
-        "uses": uses,
-        "nodes": report.nodes,
-        "near_names": report.near_names,
     }
+    data |= {"uses": uses, **fields_of(report, "nodes near_names")}
     nodes = node_sections(report.nodes, lambda models: {"models": names_cell(models)})
     sections = [*_subject_sections(report), *nodes]
     return Document("why", verdict(_verdict(report), report.is_needed), data, sections=sections)

@@ -14,8 +14,8 @@ from support import FIXTURES, ROOT, operator, package_dir, write
 
 from selbuild import Selector, dumps
 from selbuild.api.context import load_catalog
-from selbuild.executorch.kernels.libraries import is_stock
-from selbuild.executorch.kernels.stock import library_of
+from selbuild.executorch.kernels.library import is_stock
+from selbuild.executorch.release.stock import library_of
 from selbuild.model.call import Call
 
 RANKER, SPOTTER = FIXTURES / "models/feed_ranker.pte", FIXTURES / "models/keyword_spotter.pte"

@@ -22,7 +22,7 @@ from support import operator, package_dir, write
 from torchgen.selective_build.selector import SelectiveBuilder
 
 from selbuild import Selector, check, diff, dumps, generate, read_selection
-from selbuild.executorch.kernels.prim_ops import PRIM_OPERATORS
+from selbuild.executorch.release.stock import PRIM_OPERATORS
 from selbuild.lock import read_lock
 
 BUILDS, MODELS = 4, 12

@@ -8,7 +8,7 @@ from executorch_cpp import FLAGS
 from firmware import llvm
 from support import FIXTURES, run_ok, write
 
-from selbuild.executorch.digest import digest_code
+from selbuild.executorch.build import digest_code
 from selbuild.lock import read_lock
 
 RANKER, SPOTTER = (FIXTURES / f"models/{name}.pte" for name in ("feed_ranker", "keyword_spotter"))

@@ -8,8 +8,8 @@ from firmware import KERNELS, SOURCE, TARGETS, archived, build, llvm, stripped
 from support import run_ok, write
 
 from selbuild import SelbuildError
+from selbuild.api.size import binaries_at
 from selbuild.binary.link_map import read_link_map
-from selbuild.binary.packages import read_binaries
 from selbuild.executorch.binary.parts import part_of_symbol
 from selbuild.executorch.binary.registrations import WORDS, Registry
 
@@ -53,7 +53,7 @@ def test_registrations_count_and_labels_do_not(tmp_path, target, level):
     for path in (linked, stripped(linked), archived(target, tmp_path / "libapp.a", level)):
         assert b"demo::label.out\0" in path.read_bytes()
         assert b"AbsentBackend\0" in path.read_bytes()
-        (binary,) = read_binaries(path, WORDS)
+        (binary,) = binaries_at(path, WORDS)
         assert registered(binary) == (kernels, {"DemoBackend"}), path.name
 
 
@@ -64,7 +64,7 @@ def test_gcc_and_gnu_ld_too(tmp_path, flags):
     run_ok("g++", *flags, SOURCE, "-o", tmp_path / "app")
     run_ok("strip", tmp_path / "app", "-o", tmp_path / "stripped")
     for path in (tmp_path / "app", tmp_path / "stripped"):
-        kernels, backends = registered(*read_binaries(path))
+        kernels, backends = registered(*binaries_at(path))
         assert (kernels.keys(), backends) == (KERNELS, {"DemoBackend"})
 
 
@@ -78,7 +78,7 @@ def test_a_backend_is_not_taken_for_its_neighbour(tmp_path):
     static int registered = register_backend(other);
     }"""
     run_ok("g++", "-O2", SOURCE, write(tmp_path / "other.cpp", source), "-o", tmp_path / "app")
-    assert registered(*read_binaries(tmp_path / "app"))[1] == {"DemoBackend", "vendor_npu"}
+    assert registered(*binaries_at(tmp_path / "app"))[1] == {"DemoBackend", "vendor_npu"}
 
 
 def test_xnnpacks_backend_class_is_known_without_a_map():
@@ -96,7 +96,7 @@ def test_a_package_is_one_binary_for_each_abi(tmp_path, library):
         "classes.jar": b"PK",
         "LICENSE": b"text",
     }
-    arm, intel = read_binaries(zipped(tmp_path / "app.aar", entries))
+    arm, intel = binaries_at(zipped(tmp_path / "app.aar", entries))
     assert arm.name == f"{tmp_path / 'app.aar'} (arm64-v8a)"
     assert (intel.abi, [image.name for image in intel.images]) == (
         "x86_64",
@@ -112,7 +112,7 @@ def test_an_xcframework_is_one_binary_for_each_platform_and_machine(tmp_path):
     write(root / "ios-arm64/libruntime.a", device.read_bytes())
     universal = write(root / "ios-arm64_x86_64-simulator/libruntime.a", b"")
     llvm("lipo", "-create", device, intel, "-output", universal)
-    found = {binary.abi: registered(binary)[0].keys() for binary in read_binaries(root)}
+    found = {binary.abi: registered(binary)[0].keys() for binary in binaries_at(root)}
     assert found == {
         "ios-arm64": KERNELS,
         "ios-arm64-simulator": KERNELS,
@@ -123,7 +123,7 @@ def test_an_xcframework_is_one_binary_for_each_platform_and_machine(tmp_path):
 def test_executables_in_one_folder_are_not_mixed(tmp_path):
     build("arm64", tmp_path / "v1.elf", "-DWITHOUT_LARGE")
     build("arm64", tmp_path / "v2.elf")
-    old, new = (registered(binary)[0].keys() for binary in read_binaries(tmp_path))
+    old, new = (registered(binary)[0].keys() for binary in binaries_at(tmp_path))
     assert new - old == {"demo::large.out"}
 
 
@@ -133,19 +133,18 @@ def test_a_truncated_file_is_refused(tmp_path, target):
         data = whole.read_bytes()
         for size in (20, 100, len(data) // 3):
             assert (
-                problem(read_binaries, write(tmp_path / "cut", data[:size])).code
-                == "damaged-binary"
+                problem(binaries_at, write(tmp_path / "cut", data[:size])).code == "damaged-binary"
             )
 
 
 def test_a_damaged_library_in_a_package_is_named(tmp_path, library):
     package = zipped(tmp_path / "app.apk", {"lib/x86/libcut.so": library.read_bytes()[:900]})
-    assert "'lib/x86/libcut.so' is truncated" in problem(read_binaries, package).message
+    assert "'lib/x86/libcut.so' is truncated" in problem(binaries_at, package).message
 
 
 def test_a_zip_that_expands_without_bound_is_refused_unread(tmp_path):
     bomb = zipped(tmp_path / "bomb.apk", {"lib/x86/liba.so": b"\x7fELF" + bytes(2**25)})
-    assert problem(read_binaries, bomb).code == "limit-exceeded"
+    assert problem(binaries_at, bomb).code == "limit-exceeded"
 
 
 def test_files_that_hold_no_machine_code_say_so(tmp_path, library):
@@ -159,7 +158,7 @@ def test_files_that_hold_no_machine_code_say_so(tmp_path, library):
         write(tmp_path / "lfs.so", "version https://git-lfs.github.com/spec/v1\n"): "Git LFS",
     }
     for path, words in cases.items():
-        assert words in problem(read_binaries, path).message
+        assert words in problem(binaries_at, path).message
 
 
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
@@ -167,7 +166,7 @@ def test_a_map_fits_only_its_own_link(tmp_path, linker):
     for name, flags in {"a": (), "b": ("-DWITHOUT_LARGE",)}.items():
         link = (f"-fuse-ld={linker}", f"-Wl,-Map={tmp_path / name}.map")
         build("x86-64", tmp_path / name, *link, *flags)
-    own, other = (read_binaries(tmp_path / name)[0].images for name in "ab")
+    own, other = (binaries_at(tmp_path / name)[0].images for name in "ab")
     link_map = read_link_map(tmp_path / "a.map")
     assert link_map.image_among([*other, *own]) is own[0]
     found = problem(lambda _: link_map.image_among(other), tmp_path / "a.map")
@@ -178,5 +177,5 @@ def test_a_map_fits_only_its_own_link(tmp_path, linker):
 def test_versions_in_one_folder_are_not_mixed(tmp_path, library):
     write(tmp_path / "v2/arm64-v8a/libapp.so", library.read_bytes())
     build("android-arm64", tmp_path / "v1/arm64-v8a/libapp.so", "-DWITHOUT_LARGE")
-    old, new = (registered(binary)[0].keys() for binary in read_binaries(tmp_path))
+    old, new = (registered(binary)[0].keys() for binary in binaries_at(tmp_path))
     assert new - old == {"demo::large.out"}

@@ -8,7 +8,7 @@ from executorch_cpp import CPP, FLAGS, LIBRARIES
 from firmware import KERNELS, SOURCE, build, flash, llvm
 from support import operator, package_dir, run_ok, write
 
-from selbuild.binary.packages import read_binaries
+from selbuild.api.size import binaries_at
 from selbuild.executorch.binary.contents import ExecuTorchBinary
 
 LIB = package_dir("executorch") / "lib"
@@ -31,7 +31,7 @@ def check(cli, against, *operators):
 
 def claimed(path):
     """What the one program at `path` registers, and what else it is not said to lack."""
-    (binary,) = map(ExecuTorchBinary, read_binaries(path))
+    (binary,) = map(ExecuTorchBinary, binaries_at(path))
     held = {*binary.keys, *binary.backends}
     return held, binary.undecided - held
 
@@ -74,7 +74,7 @@ def test_no_program_of_a_folder_hides_another(tmp_path):
     build("arm64", tmp_path / "top.elf")
     build("arm64", tmp_path / "1.3/app-1.3")
     build("android-arm64", tmp_path / "1.2/libapp.so")
-    assert [b.images[0].name for b in read_binaries(tmp_path)] == [
+    assert [b.images[0].name for b in binaries_at(tmp_path)] == [
         "top.elf",
         "app-1.3",
         "libapp.so",

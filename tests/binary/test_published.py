@@ -9,7 +9,7 @@ import pytest
 from firmware import llvm
 from support import FIXTURES, ROOT, run_ok
 
-from selbuild.binary.packages import read_binaries
+from selbuild.api.size import binaries_at
 from selbuild.executorch.binary.contents import ExecuTorchBinary
 
 DOWNLOADS = ROOT / "build/downloads"
@@ -83,7 +83,7 @@ def test_an_ios_library_is_named_and_each_backend_owns_its_code(cli, react_nativ
 
 def test_core_ml_is_seen_without_symbols(react_native, tmp_path):
     llvm("strip", react_native / "ios", "-o", tmp_path / "ios")
-    (binary,) = map(ExecuTorchBinary, read_binaries(tmp_path / "ios"))
+    (binary,) = map(ExecuTorchBinary, binaries_at(tmp_path / "ios"))
     assert "CoreMLBackend" in binary.backends
 
 
@@ -92,7 +92,7 @@ def test_the_macos_wheel_has_core_ml_and_diff_sees_it_go(cli, macos_wheel):
     core, core_ml = (
         f"wheel/executorch/lib/libexecutorch{n}.dylib" for n in ("", "_backend_coreml")
     )
-    (llm,) = read_binaries(Path("wheel/executorch/extension/llm/custom_ops"))
+    (llm,) = binaries_at(Path("wheel/executorch/extension/llm/custom_ops"))
     aliases = {f"llama::{prefix}gated_delta_rule.out" for prefix in ("", "channelwise_")}
     assert aliases < ExecuTorchBinary(llm).keys.keys()
     run_ok("mkdir", "old", "new")

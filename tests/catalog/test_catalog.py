@@ -12,7 +12,7 @@ from selbuild import SelbuildError
 from selbuild.api.context import load_catalog
 from selbuild.catalog.operators import BUILTINS_FILE
 from selbuild.catalog.schema import Schema, is_in_place, is_named_out
-from selbuild.executorch.kernels.prim_ops import PRIM_OPERATORS
+from selbuild.executorch.release.stock import PRIM_OPERATORS
 
 NATIVE = package_dir("torchgen") / "packaged/ATen/native/native_functions.yaml"
 KERNELS = package_dir("executorch") / "kernels"
@@ -150,9 +150,9 @@ def test_two_libraries_both_show_and_one_given_twice_counts_once(tmp_path):
 def test_aten_is_read_only_when_a_question_needs_it():
     catalog = load_catalog()
     assert catalog.exists("aten::Bool.int")
-    assert catalog.files == ()
+    assert catalog.files == []
     assert catalog.exists("aten::add.Scalar_out")
-    assert catalog.files == (NATIVE,)
+    assert catalog.files == [NATIVE]
 
 
 def test_the_catalog_imports_no_runtime():

@@ -10,9 +10,8 @@ from pathlib import Path
 import click
 import pytest
 import yaml
-from support import FIXTURES, ROOT, run_ok
+from support import COMMANDS, FIXTURES, ROOT, run_ok
 
-from selbuild.cli.main import COMMANDS
 from selbuild.cli.main import cli as program
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -8,10 +8,9 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
-from support import FIXTURES, ROOT, run_ok
+from support import COMMANDS, FIXTURES, ROOT, run_ok
 
 import selbuild
-from selbuild.cli.main import COMMANDS
 
 PROJECT = (ROOT / "pyproject.toml").read_text()
 VERSION = re.search(r'^version = "(.*)"', PROJECT, re.M)[1]

@@ -52,7 +52,7 @@ def test_only_the_apps_own_calls_bring_in_the_c_library(build, has_own_calls):
 
 
 def test_strings_are_joined_as_snprintf_joins_them(cli):
-    header = Path(cli("cmake-dir").out.strip()).parent / "executorch/cmake/join_strings.h"
+    header = Path(cli("cmake-dir").out.strip()).parent / "executorch/fit/join_strings.h"
     source = f"""
         #include "{header}"
         #undef snprintf

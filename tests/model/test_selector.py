@@ -13,8 +13,7 @@ from torchgen.selective_build.selector import SelectiveBuilder
 
 import selbuild
 from selbuild import DType, Operator, Selector
-from selbuild.model.call import Call
-from selbuild.model.kernel_key import KernelKey
+from selbuild.model.call import Call, KernelKey
 
 FUNCTIONS = [
     NativeFunction.from_yaml({"func": f"{name}(Tensor self) -> Tensor"}, Location("", 1), set())[0]

@@ -18,16 +18,20 @@ from selbuild.collect import grouped
 from selbuild.diagnostics import Diagnostic, Location, all_problems, error, listed, quoted, warning
 from selbuild.executorch.dtypes import header as dtype_header
 from selbuild.executorch.dtypes.plan import resolve_dtypes
-from selbuild.executorch.kernels import prim_header
 from selbuild.executorch.kernels.library import read_kernel_library
-from selbuild.executorch.kernels.registry import registry_size_from_keys, slots_or_default
-from selbuild.executorch.kernels.registry_header import max_kernel_num_header
+from selbuild.executorch.kernels.registry import (
+    PRIM_OPS_PATH,
+    max_kernel_num_header,
+    named_prims,
+    prim_ops_header,
+    registry_size_from_keys,
+    slots_or_default,
+)
 from selbuild.executorch.plan import registered_selector
 from selbuild.formats.document import Document, parse_document
-from selbuild.formats.flat_list import read_plain_list
-from selbuild.formats.mentions import Mentions
-from selbuild.formats.selector import read_selector
+from selbuild.formats.selector import read_plain_list, read_selector
 from selbuild.formats.selector_file import dumps
+from selbuild.formats.text import Mentions
 from selbuild.inputs.selection import load, read_selection
 from selbuild.model.build import SELECTOR_PATH
 from selbuild.model.selection import Selection
@@ -108,9 +112,9 @@ def gen_selected_prim_ops(flags: Flags) -> Written:
     if given.prim_op_names is None and not path:
         flags.error("one of --prim-op-names and --op-selection-yaml-path is required")
     names = _names(given.prim_op_names or "", "--prim-op-names", flags)
-    prims = prim_header.named_prims(_load(path) if path else Selector())
-    header = prim_header.prim_ops_header(None if prims is None else {*prims, *names})
-    return {given.output_dir / prim_header.PRIM_OPS_PATH: header}, ()
+    prims = named_prims(_load(path) if path else Selector())
+    header = prim_ops_header(None if prims is None else {*prims, *names})
+    return {given.output_dir / PRIM_OPS_PATH: header}, ()
 
 
 def gen_max_kernel_num(flags: Flags) -> Written:

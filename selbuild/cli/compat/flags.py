@@ -10,8 +10,7 @@ import click
 
 from selbuild.cli.options import repeated
 from selbuild.diagnostics import Diagnostic, error, failure, listed
-from selbuild.formats.mentions import Mentions
-from selbuild.formats.text import read_text
+from selbuild.formats.text import Mentions, read_text
 from selbuild.inputs.overwrite import protect_inputs
 from selbuild.inputs.selection import read_selection
 from selbuild.model.build import SELECTOR_PATH

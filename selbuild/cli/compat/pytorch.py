@@ -18,8 +18,8 @@ from selbuild.inputs.selection import read_selection
 from selbuild.model.build import SELECTOR_PATH
 from selbuild.model.selection import Selection
 from selbuild.model.selector import Selector
-from selbuild.pytorch import header
 from selbuild.pytorch.plan import exact_build
+from selbuild.pytorch.render import MOBILE_OPS_PATH, mobile_ops_header
 
 
 def gen_oplist(flags: Flags) -> Written:
@@ -38,7 +38,7 @@ def gen_oplist(flags: Flags) -> Written:
     generated = generate(selection, "pytorch")
     diagnostics = (*selection.diagnostics, *generated.diagnostics)
     # A rule that stands in for the script declares the script's outputs, and no others.
-    files = {name: generated.files[name] for name in (SELECTOR_PATH, header.MOBILE_OPS_PATH)}
+    files = {name: generated.files[name] for name in (SELECTOR_PATH, MOBILE_OPS_PATH)}
     return under(given.output_dir, files), diagnostics
 
 
@@ -54,5 +54,5 @@ def gen_selected_mobile_ops_header(flags: Flags) -> Written:
     }
     diagnostics: list[Diagnostic] = list(selection.diagnostics)
     build = exact_build(exactly(selection.selector.operators).model_copy(update=keeps), diagnostics)
-    files = {given.output_file_path / header.MOBILE_OPS_PATH: header.mobile_ops_header(build)}
+    files = {given.output_file_path / MOBILE_OPS_PATH: mobile_ops_header(build)}
     return files, diagnostics

@@ -1,26 +1,78 @@
-"""What a binary registers."""
+"""What a binary holds: its registrations, and the programs that are compiled into it."""
 
 import re
+import struct
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
+from selbuild.binary.image import Image, Section, readable
 from selbuild.binary.packages import Binary, named_binaries, read_images
 from selbuild.diagnostics import SelbuildError, counted
 from selbuild.executorch.backends import selectable
-from selbuild.executorch.binary.embedded import embedded_programs
 from selbuild.executorch.binary.registrations import WORDS, Registry, bearing
-from selbuild.executorch.cmsis_nn import variants
-from selbuild.executorch.digest import MARKS
-from selbuild.executorch.kernels.stock import library_of
+from selbuild.executorch.cortex_m import models as cortex_m
+from selbuild.executorch.program.pte import SCHEMA, read_pte
+from selbuild.executorch.release.stock import library_of
+from selbuild.formats.flatbuffer import DAMAGE, Flatbuffer, parse_schema
+from selbuild.formats.marks import LOCK_MARKS
 from selbuild.formats.text import Buffer
 from selbuild.model.build import Held, Inventory, Kind, Target
-from selbuild.model.kernel_key import DEFAULT_KEY
+from selbuild.model.call import DEFAULT_KEY
 from selbuild.model.selection import Source
 from selbuild.model.selector import Selector, in_no_dtype
 
+# The runtime holds the identifier too, but not after the offset of a root table.
+_START = re.compile(rb"ET12(?<=\0\0ET12)")
+_PLACES = SCHEMA | parse_schema("ExecutionPlan: 0 name bytes;")
+
 _MAY_REGISTER = re.compile("executorch|kernels|_ops|backend")
+
+
+class Embedded(NamedTuple):
+    # Its variable's, or else its address.
+    variable: str
+    span: tuple[int, int]
+    # Named after its image and its variable; or why it cannot be read.
+    model: Source | SelbuildError
+
+
+def embedded_programs(image: Image, path: str) -> Iterator[Embedded]:
+    for section in (s for s in image.sections if s.kind in ("data", "code")):
+        end = 0
+        for start in (match.start() - 4 for match in _START.finditer(section.data)):
+            if start >= end and (end := _end(section, start)):
+                address, data = section.address + start, section.data[start:end]
+                names = (readable(s.name) for s in image.symbols if s.address == address)
+                variable = min(names, default=hex(address))
+                model = _read(data, f"{image.name}/{variable}", path)
+                yield Embedded(variable, (address, address + len(data)), model)
+
+
+def _read(data: bytes, name: str, path: str) -> Source | SelbuildError:
+    try:
+        selector = read_pte(data, path)
+    except SelbuildError as problem:
+        return problem
+    return Source(name, path, "pte", selector)
+
+
+def _end(section: Section, start: int) -> int:
+    """0 if no program starts there."""
+    data = section.data
+    try:
+        root = Flatbuffer(data, section.name, start).root(_PLACES, "Program")
+        # Writers put the name of the first method last.
+        if not (plans := root["execution_plan"]) or not (name := plans[0]["name"]):
+            return 0
+        if data[start + 8 : start + 10] != b"eh":
+            return int(name.stop + 4 - (name.stop - start) % 4)
+        size, base = struct.unpack_from("<QQ", data, start + 16)
+        size = max([size, *(base + s["offset"] + s["size"] for s in root["segments"] if s["size"])])
+    except DAMAGE:
+        return 0
+    return min(start + int(size), len(data))
 
 
 class ExecuTorchBinary:
@@ -44,11 +96,11 @@ class ExecuTorchBinary:
             if parts := backend.dropped_in(images, stubs):
                 self.dropped[backend.name] = parts
         data = (section.data for image in images for section in image.sections)
-        if parts := variants.dropped_in(data):
-            self.dropped[variants.NAME] = parts
+        if parts := cortex_m.dropped_in(data):
+            self.dropped[cortex_m.NAME] = parts
         # Of the locks that its code was compiled for.
         sections = (s for image in images for s in image.sections if s.kind in ("data", "code"))
-        self.digests = {mark.decode() for s in sections for mark in MARKS.findall(s.data)}
+        self.digests = {mark.decode() for s in sections for mark in LOCK_MARKS.findall(s.data)}
         holders = {registry.holds_runtime for registry in registries}
         self.holds_runtime = True in holders or False not in holders
         # Whether any of its images has a part of ExecuTorch at all.

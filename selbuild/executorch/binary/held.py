@@ -6,17 +6,14 @@ from dataclasses import replace
 from selbuild.diagnostics import listed
 from selbuild.executorch.binary.contents import ExecuTorchBinary
 from selbuild.executorch.build import ExecuTorchBuild
-from selbuild.executorch.held.holdings import Holdings, Slot, Wanted
-from selbuild.executorch.kernels.prim_ops import is_prim
-from selbuild.executorch.kernels.stock import OPTIMIZED, PORTABLE, library_of
+from selbuild.executorch.held import Holdings, Slot, Wanted
+from selbuild.executorch.possible_releases import Releases, inferred
 from selbuild.executorch.release.facts import in_any_release
-from selbuild.executorch.release.possible import Releases, inferred
+from selbuild.executorch.release.stock import OPTIMIZED, PORTABLE, is_prim, library_of
 from selbuild.model.build import Held
-from selbuild.model.finding import REBUILD, Answer, Finding, Unjudged, lacking_names
+from selbuild.model.finding import LINK_WHOLE, REBUILD, Answer, Finding, Unjudged, lacking_names
 from selbuild.model.selection import Source
 from selbuild.runtime import Context
-
-_LINK_WHOLE = "link the library that registers it whole: -Wl,--whole-archive, or -force_load"
 
 
 class Linked(Holdings):
@@ -76,18 +73,18 @@ class Linked(Holdings):
         if self.build and name in self.build.backends:
             return self._lost(source, name)
         message = f"{name} is a backend that the binary does not register"
-        return Finding("backend-missing", name, message, self._fix(_LINK_WHOLE), source)
+        return Finding("backend-missing", name, message, self._fix(LINK_WHOLE), source)
 
     def _lost(self, source: Source, name: str) -> Finding:
         message = f"{name} is selected, but lost at the link"
-        return Finding("lost-at-link", name, message, self._fix(_LINK_WHOLE), source)
+        return Finding("lost-at-link", name, message, self._fix(LINK_WHOLE), source)
 
     def _remedy(self, operator: str) -> str:
         library = library_of(operator)
         if library and library not in self.binary.links["library"]:
             which = "no kernel" if library == PORTABLE else f"no kernel of the {library} library"
-            return self._fix(f"the binary registers {which}; {_LINK_WHOLE}")
-        return self._fix(f"{REBUILD}; if it is selected already, {_LINK_WHOLE}")
+            return self._fix(f"the binary registers {which}; {LINK_WHOLE}")
+        return self._fix(f"{REBUILD}; if it is selected already, {LINK_WHOLE}")
 
     def _fix(self, fix: str) -> str:
         binary = self.binary

@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 from itertools import pairwise
 
-from selbuild.binary import reach
 from selbuild.binary.code import Code
 from selbuild.binary.footprint import (
     APP,
@@ -22,14 +21,12 @@ from selbuild.binary.footprint import (
     enclose,
     inherit,
 )
-from selbuild.binary.image import Image
+from selbuild.binary.image import Image, readable
 from selbuild.binary.link_map import LinkMap
-from selbuild.binary.names import readable
-from selbuild.binary.pieces import Piece, Pieces
-from selbuild.executorch.backends import BACKENDS
+from selbuild.binary.pieces import Piece, Pieces, reached, users_of
 from selbuild.executorch.binary import parts as known
 from selbuild.executorch.binary.registrations import Registry
-from selbuild.executorch.kernels.prim_ops import PRIM_OPERATORS
+from selbuild.executorch.release.stock import BACKENDS, PRIM_OPERATORS
 
 Span = tuple[int, int]
 
@@ -78,7 +75,7 @@ class Ledger:
         if not link_map:
             self._name_by_place()
         self._add_roots()
-        self.users = reach.users(pieces.all, self.roots)
+        self.users = users_of(pieces.all, self.roots)
         self._name_the_rest()
 
     @property
@@ -235,7 +232,7 @@ class Ledger:
         """The bytes of the runtime's functions that nothing leads to."""
         if self.shortfall or not self.roots:
             return 0
-        in_use = reach.reached(self._entries)
+        in_use = reached(self._entries)
         size = sum(
             piece.size
             for piece, part in self.parts.items()
@@ -257,7 +254,7 @@ class Ledger:
         # A library that exports all of a backend's functions would keep each for that alone.
         exports = (self.pieces.at(s.address) for s in self.image.symbols if s.exported)
         roots = self._entries - {p for p in exports if p and self.parts[p] in BACKENDS}
-        lost = reach.reached(roots) - reach.reached(roots, gone) if gone else ()
+        lost = reached(roots) - reached(roots, gone) if gone else ()
         return sum(piece.size for piece in lost)
 
 

@@ -4,11 +4,11 @@ import functools
 import re
 from collections.abc import Iterator, Sequence
 
+from selbuild.binary.c_library import TOOLCHAIN_FILE, TOOLCHAIN_SYMBOL
 from selbuild.binary.footprint import TOOLCHAIN
 from selbuild.binary.image import Image
-from selbuild.binary.toolchain import is_toolchain_file, is_toolchain_symbol
-from selbuild.executorch.backends import BACKENDS, selectable
-from selbuild.executorch.kernels.stock import LIBRARIES
+from selbuild.executorch.backends import selectable
+from selbuild.executorch.release.stock import BACKENDS, LIBRARIES
 
 CORE, REGISTRATION, LOG_TEXT, THREADS = "core runtime", "registration", "log text", "thread pool"
 PRIM, PORTABLE, OPTIMIZED = "prim kernels", "portable kernels", "optimized kernels"
@@ -101,13 +101,13 @@ def split_origin(origin: str) -> tuple[str, str]:
 
 @functools.lru_cache(maxsize=4096)
 def part_of_file(library: str, file: str = "") -> str | None:
-    if is_toolchain_file(library or file):
+    if TOOLCHAIN_FILE.match(library or file):
         return TOOLCHAIN
     return _first(_FILES, file) or _first(_LIBRARIES, library.removeprefix("lib").partition(".")[0])
 
 
 def part_of_symbol(name: str) -> str | None:
-    return _first(_SYMBOLS, name) or (TOOLCHAIN if is_toolchain_symbol(name) else None)
+    return _first(_SYMBOLS, name) or (TOOLCHAIN if TOOLCHAIN_SYMBOL.match(name) else None)
 
 
 def shaders(image: Image) -> Iterator[tuple[int, int]]:

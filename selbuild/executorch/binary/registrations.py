@@ -14,9 +14,9 @@ from functools import cached_property
 from selbuild.binary.code import Code
 from selbuild.binary.image import Image
 from selbuild.executorch.backends import selectable
-from selbuild.executorch.digest import MARK
-from selbuild.executorch.kernels.prim_ops import is_prim
-from selbuild.model.names import is_operator_name
+from selbuild.executorch.release.stock import is_prim
+from selbuild.formats.marks import LOCK_MARK
+from selbuild.model.operator import is_operator_name
 
 # Every object file that bears on what a model finds at run time holds one of these.
 WORDS = (
@@ -25,7 +25,7 @@ WORDS = (
     b"\0\0ET12",
     b"9vkcompute",
     b"dropped from CMSIS-NN",
-    MARK.encode(),
+    LOCK_MARK.encode(),
     *(b.stub_text for b in selectable()),
 )
 

@@ -1,1 +1,1 @@
-"""A whole CMake build: what it holds, and the edits that fit it to a selection."""
+"""A whole CMake build: what it holds, and the edits that can be made to it."""

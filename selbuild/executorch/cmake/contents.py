@@ -5,16 +5,21 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from selbuild.catalog.library import Kernel
+from selbuild.catalog.operators import Kernel
 from selbuild.collect import grouped
-from selbuild.executorch.backends import BACKENDS
 from selbuild.executorch.cmake.description import CORE, Description
-from selbuild.executorch.cmake.prebuilt import Prebuilt
 from selbuild.executorch.kernels.code import UNITS, self_registered, with_includes
 from selbuild.executorch.kernels.library import read_kernel_library
-from selbuild.executorch.kernels.stock import LIBRARIES
-from selbuild.formats.cpp_outline import without_comments
-from selbuild.formats.text import read_text
+from selbuild.executorch.release.stock import BACKENDS, LIBRARIES
+from selbuild.formats.cpp import without_comments
+from selbuild.formats.marks import LOCK_MARKS
+from selbuild.formats.text import open_buffer, read_text
+
+# In a symbol: a kernel's name after its length, which the namespace of all kernels comes before.
+_KERNEL = re.compile(rb"6native(\d{1,3})(\w+)")
+# On a link line: what may name a library, and the libraries of the toolchain.
+_LIBRARY = re.compile(r"(?:-l)?\w[\w+-]*(?:::[\w:.+-]+)?|.*\.(?:a|o|obj|lib|so)\b.*")
+_TOOLCHAIN = re.compile(r"(?:-l)?(?:[cgm]|gcc|nosys|rdimon|atomic|(?:std|sup)?c\+\+)(?:_nano|abi)?")
 
 PRIM_FILE, REGISTRY_FILE = "register_prim_ops.cpp", "operator_registry.cpp"
 
@@ -24,6 +29,32 @@ _BACKEND = re.compile(r'\bBackend\b\s*\w*\s*=?\s*[({]\s*"(\w+)"')
 _SELF_REGISTRATION = re.compile(r"\bEXECUTORCH_LIBRARY\s*\(")
 # A call may register any number of kernels, and a macro may be used any number of times.
 _UNCOUNTABLE = re.compile(r"\bregister_kernels?\s*\(|#\s*define\b.*\bEXECUTORCH_LIBRARY\b")
+
+
+class Prebuilt:
+    def __init__(self, description: Description) -> None:
+        # The kernels that they call or define.
+        self.functions: set[str] = set()
+        # The names of those that may register kernels.
+        words = description.prebuilt - description.targets.keys()
+        self.unclear = {w for w in words if _LIBRARY.fullmatch(w) and not _TOOLCHAIN.fullmatch(w)}
+        self.digests: dict[Path, set[str]] = {}
+        for path in description.prebuilt_files:
+            with open_buffer(path) as data:
+                self.functions.update(w[: int(n)].decode() for n, w in _KERNEL.findall(data))
+                self.digests[path] = {mark.decode() for mark in LOCK_MARKS.findall(data)}
+                self.unclear -= description.linked([path.name, f"-l{path.stem[3:]}"])
+                # A thin archive only names its members.
+                if data.find(b"register_kernel") >= 0 or data[:7] == b"!<thin>":
+                    self.unclear.add(path.name)
+
+    def naming(self, pattern: bytes) -> Path | None:
+        """One that has such a symbol, and so may call it."""
+        for path in sorted(self.digests):
+            with open_buffer(path) as data:
+                if re.search(pattern, data):
+                    return path
+        return None
 
 
 class Contents:

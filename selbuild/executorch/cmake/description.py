@@ -6,11 +6,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, ValidationError
-
 from selbuild.collect import closure
-from selbuild.diagnostics import failure
-from selbuild.formats.text import display_path, read_text
+from selbuild.model.frozen import Frozen
 
 # ExecuTorch's target that holds the registry.
 CORE = "executorch_core"
@@ -18,9 +15,7 @@ _LINKED_TYPES = ("EXECUTABLE", "SHARED_LIBRARY", "MODULE_LIBRARY")
 _LIBRARY_FILE = re.compile(r"(?:-l|lib)(.+?)(?:\.a|\.so|\.dylib)?")
 
 
-class CMakeTarget(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class CMakeTarget(Frozen):
     # CMake's TYPE, or IMPORTED.
     type: str
     directory: Path
@@ -44,24 +39,16 @@ class CMakeTarget(BaseModel):
         """Whether it compiles kernels for PyTorch's tensors, which no app links."""
         return any(word.startswith("USE_ATEN_LIB") for word in self.definitions)
 
-    def files(self) -> Iterator[tuple[str, Path]]:
+    def files(self, *, with_c: bool = False) -> Iterator[tuple[str, Path]]:
         """Each source, with its path."""
-        return self._with_paths(self.sources)
-
-    def c_files(self) -> Iterator[tuple[str, Path]]:
-        return self._with_paths(self.c_sources)
-
-    def _with_paths(self, sources: Iterable[str]) -> Iterator[tuple[str, Path]]:
-        for source in sources:
+        for source in self.sources + self.c_sources * with_c:
             # One under a condition is read, but only a plain one can be replaced.
             path = Path(os.path.normpath(self.directory / re.sub(r"^\$<.*:(?=.)|>+$", "", source)))
             if path.is_file():
                 yield source, path
 
 
-class Description(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class Description(Frozen):
     # Empty where the build compiles no part of ExecuTorch.
     checkout: str
     binary_directory: Path
@@ -136,12 +123,3 @@ class Description(BaseModel):
 
     def is_in_checkout(self, path: Path) -> bool:
         return bool(self.checkout) and path.is_relative_to(self.checkout)
-
-
-def read_description(path: Path) -> Description:
-    try:
-        return Description.model_validate_json(read_text(path))
-    except ValidationError:
-        message = "this is not a description from selbuild's CMake module of this version"
-        hint = "set SELBUILD_EXECUTABLE to the selbuild that the module came with"
-        raise failure("unknown-format", message, display_path(path), hint) from None

@@ -12,12 +12,10 @@ work without a checkout. Both headers are inert in C files.
 
 from collections import Counter
 from collections.abc import Mapping
-from pathlib import Path
-from string import Template
 
 from selbuild.collect import grouped
-from selbuild.executorch.dtypes.operator_needs import EVERY_DTYPE, OperatorNeeds
-from selbuild.formats.cpp import BANNER, string_literal
+from selbuild.executorch.dtypes.rules import EVERY_DTYPE, OperatorNeeds
+from selbuild.formats.cpp import BANNER, string_literal, template
 from selbuild.formats.trace import TRACE_MARK
 from selbuild.model.build import DtypeTable
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType, in_code_order
@@ -119,6 +117,5 @@ def _header(mark: str, body: str) -> str:
     return f"{BANNER}{mark}\n{_cpp('frame', body=body)}"
 
 
-def _cpp(template: str, **values: object) -> str:
-    path = Path(__file__).with_name("cpp") / f"{template}.h.in"
-    return Template(path.read_text("ascii")).substitute(values)
+def _cpp(name: str, **values: object) -> str:
+    return template(__file__, f"cpp/{name}.h.in", **values)

@@ -9,27 +9,61 @@ A label is the string that a kernel gives to `ET_SWITCH_*`. There are three kind
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, field
 
 from selbuild.catalog.operators import by_base_name
 from selbuild.catalog.schema import qualified
-from selbuild.diagnostics import Diagnostic
-from selbuild.executorch.dtypes.labels import EARLIER_LABELS, LABELS, LAMBDA_LABEL
-from selbuild.executorch.dtypes.notes import widening_notes
-from selbuild.executorch.dtypes.operator_needs import (
+from selbuild.collect import grouped
+from selbuild.diagnostics import Diagnostic, counted, did_you_mean, listed, note, quoted, warning
+from selbuild.executorch.dtypes.rules import (
+    ANY_RULE,
     EVERY_DTYPE,
+    RULES,
     Calls,
+    KernelFacts,
     OperatorNeeds,
+    Rule,
     computes_scalars,
+    fitted,
 )
-from selbuild.executorch.dtypes.rules import ANY_RULE, RULES, KernelFacts, Rule, fitted
-from selbuild.executorch.kernels.prim_ops import PRIM_NAMESPACE
+from selbuild.executorch.release.facts import KERNEL_LABELS, in_any_release
+from selbuild.executorch.release.stock import PRIM_NAMESPACE
 from selbuild.model.build import DtypeTable
 from selbuild.model.dtype import DType
-from selbuild.model.names import operator_name
-from selbuild.model.operator import base_name
+from selbuild.model.need import Reason
+from selbuild.model.operator import base_name, operator_name
 from selbuild.model.selector import Selector
+
+# The first and the last release that the labels and the rules hold for.
+COVERED_RELEASES = ("0.7", "1.6")
+# What `__func__` gives inside ET_SWITCH, whose body is a lambda.
+LAMBDA_LABEL = "operator()"
+
+# The prim operators in ATen's namespace are in no kernel library.
+_OF_PRIMS = {
+    "aten::_local_scalar_dense": ["_local_scalar_dense"],
+    "aten::sym_numel": [],
+    "aten::sym_size.int": [],
+}
+# Labels of other operators that releases before 1.0 asked under. A label that was only renamed
+# needs no entry, because an unknown label keeps every dtype.
+_ONCE_BORROWED = {
+    "aten::div.out": "sub.out",
+    "aten::full_like.out": "scalar_tensor.out",
+    "aten::linear.out": "mm.out",
+    "aten::logical_and.out": LAMBDA_LABEL,
+    "aten::logical_or.out": LAMBDA_LABEL,
+    "aten::logical_xor.out": LAMBDA_LABEL,
+    "aten::mean.dtype_out": "add.out",
+    "aten::mean.out": "add.out",
+}
+
+LABELS = {
+    name: frozenset(labels)
+    for name, labels in sorted((in_any_release(KERNEL_LABELS) | _OF_PRIMS).items())
+}
+EARLIER_LABELS = {name: frozenset([label]) for name, label in _ONCE_BORROWED.items()}
 
 
 @dataclass(frozen=True)
@@ -174,3 +208,65 @@ def _labels_meant(spelling: str, needs: Mapping[str, OperatorNeeds]) -> frozense
         return needs[name].labels
     family = (need for other, need in needs.items() if base_name(other) == base_name(name))
     return frozenset().union(*(need.labels | need.other_labels & {spelling} for need in family))
+
+
+def widening_notes(
+    needs: Mapping[str, OperatorNeeds], by_hand: Set[str], traced: Set[str], known: Set[str]
+) -> Iterator[Diagnostic]:
+    """`by_hand` and `traced` are the labels in `kernel_metadata`; `known`, those in the header."""
+    asking = {name: need for name, need in needs.items() if need.has_rule and need.labels}
+    if computed := _kept_for(asking, Reason.PROMOTION, Reason.KERNEL):
+        yield note(
+            "computed-dtypes",
+            f"kept dtypes that kernels work out but none of their tensors has: {listed(computed)}",
+            help="'selbuild why OPERATOR INPUT...' gives the reason for each",
+        )
+    if possible := [name for name, need in asking.items() if need.widened_for_scalars]:
+        yield note(
+            "computed-scalars",
+            "a model computes scalars as it runs, and its file does not give their types,"
+            f" so kept what any scalar would need for {listed(possible, 3)}",
+        )
+    if guessed := _kept_for(asking, Reason.INCOMPLETE_KEY):
+        yield note(
+            "incomplete-keys",
+            f"kernel keys leave out scalars and tensor lists, so kept {listed(guessed, 3)}",
+            help="pass the .pte files themselves for a smaller build",
+        )
+    if whole := [name for name, n in asking.items() if n.is_unrestricted]:
+        yield note(
+            "unrestricted-operators",
+            f"kept every dtype for {counted(len(whole), 'operator')} that an input does not"
+            f" restrict: {listed(whole)}",
+            help="pass .pte files to keep only the dtypes that they use",
+        )
+    if unknown := [name for name, need in needs.items() if not need.has_rule]:
+        yield note(
+            "unknown-kernels",
+            f"no dtype rule for {listed(unknown)}, so kept every dtype under the labels that"
+            f" {'it' if len(unknown) == 1 else 'they'} may use"
+            + (", except those traced" if traced else ""),
+            help="trace every model that uses one, or a dtype that it needs may be missing"
+            if traced
+            else "to narrow them, run a build made with --trace and pass its log as an input",
+        )
+    if widened := sorted((by_hand | traced) & known):
+        yield note(
+            "widened-labels",
+            f"added the dtypes that a trace or kernel_metadata lists for {listed(widened)}",
+        )
+    if strange := sorted(by_hand - known):
+        yield warning(
+            "unknown-labels",
+            f"no known kernel asks under {listed(map(quoted, strange))} of kernel_metadata;"
+            " an unknown label keeps every dtype anyway",
+            help=did_you_mean(strange[0], known),
+        )
+
+
+def _kept_for(needs: Mapping[str, OperatorNeeds], *reasons: Reason) -> list[str]:
+    """`Float for aten::add.out`, for each operator that keeps a dtype for one of `reasons`."""
+    kept = grouped(
+        (n, d.name) for n in needs for d, why in needs[n].dtypes.items() if why in reasons
+    )
+    return [f"{'/'.join(dtypes)} for {name}" for name, dtypes in kept.items()]

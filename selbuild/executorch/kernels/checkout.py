@@ -1,18 +1,16 @@
 """Reads an ExecuTorch checkout, and other kernels' sources, for the labels that they ask under."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from selbuild.catalog.library import Kernel
+from selbuild.catalog.operators import Kernel
 from selbuild.catalog.schema import qualified
 from selbuild.diagnostics import failure
 from selbuild.executorch.dtypes.rules import KernelFacts
 from selbuild.executorch.kernels.code import HEADERS, UNITS, KernelCode
 from selbuild.formats.document import read_document
-from selbuild.formats.text import StrPath, display_path
 
 _LANDMARK = "kernels/portable/functions.yaml"
 _CORTEX_M = "backends/cortex_m/ops"
@@ -24,66 +22,45 @@ _SKIPPED = {"test", "tests", "aten", "third-party"}
 MOST_FILES_BESIDE = 2_000
 
 
-@dataclass(frozen=True)
 class RuntimeSources:
-    # Only operators whose kernels were all found.
-    kernels: Mapping[str, KernelFacts]
-    # Every operator that one of the checkout's kernel libraries declares or registers.
-    operators: frozenset[str]
-    # The operators of other libraries whose kernels were all found.
-    others: frozenset[str]
-    # The name of every kernel's function, without its namespace.
-    functions: frozenset[str]
-    code: KernelCode
-    # The checkout's own kernel sources.
-    stock: frozenset[Path]
-    # Everything that was read, for a depfile.
-    files: tuple[Path, ...]
-
-
-def read_runtime_sources(
-    directory: StrPath, kernels: Collection[Kernel] = (), sources: Collection[Path] | None = None
-) -> RuntimeSources:
-    """Raises SelbuildError if `directory` is not the top of an ExecuTorch checkout.
+    """Raises SelbuildError if `root` is not the top of an ExecuTorch checkout.
 
     `kernels` are those of other libraries. They are looked for in `sources`, or else beside the
     files that declare them.
     """
-    root = Path(directory)
-    if not (root / _LANDMARK).is_file():
-        raise failure(
-            "not-a-checkout",
-            f"this is not an ExecuTorch checkout: it has no {_LANDMARK}",
-            display_path(directory),
-            "pass the directory that holds kernels/ and runtime/; a wheel has no kernel sources",
-        )
-    stock = {path for name in _KERNEL_DIRECTORIES for path in kernel_files(root / name)}
-    if sources is None:
-        sources = _sources_beside({Path(kernel.library) for kernel in kernels}, root)
-    own = set(sources) - stock
-    code = KernelCode(sorted(own | {path for path in stock if path.suffix != ".yaml"}))
 
-    cortex_m = {path for path in stock if path.is_relative_to(root / _CORTEX_M)}
-    declared = [
-        (operator, function, cortex_m if path in cortex_m else stock)
-        for path in sorted(stock)
-        for operator, function in (
-            declared_kernels(path) if path.suffix == ".yaml" else code.registered[path]
-        )
-    ]
-    others = [(kernel.operator, kernel.function or "", own) for kernel in kernels]
-    others += ((*pair, own) for path in sorted(own) for pair in code.registered[path])
-    facts, other_facts = _facts(code, declared), _facts(code, others)
-    return RuntimeSources(
-        kernels=facts
-        | {name: facts.get(name, found) | found for name, found in other_facts.items()},
-        operators=frozenset(operator for operator, *_ in declared),
-        others=frozenset(other_facts),
-        functions=frozenset(function.rpartition("::")[2] for _, function, _ in declared + others),
-        code=code,
-        stock=frozenset(stock),
-        files=tuple(sorted(stock | own)),
-    )
+    def __init__(
+        self, root: Path, kernels: Collection[Kernel] = (), sources: Collection[Path] | None = None
+    ) -> None:
+        if not (root / _LANDMARK).is_file():
+            message = f"this is not an ExecuTorch checkout: it has no {_LANDMARK}"
+            hint = (
+                "pass the directory that holds kernels/ and runtime/; a wheel has no kernel sources"
+            )
+            raise failure("not-a-checkout", message, str(root), hint)
+        # The checkout's own kernel sources.
+        self.stock = stock = {p for name in _KERNEL_DIRECTORIES for p in kernel_files(root / name)}
+        if sources is None:
+            sources = _sources_beside({Path(kernel.library) for kernel in kernels}, root)
+        own = set(sources) - stock
+        self.files = sorted(stock | own)
+        self.code = code = KernelCode(path for path in self.files if path.suffix != ".yaml")
+        cortex_m = {path for path in stock if path.is_relative_to(root / _CORTEX_M)}
+        declared = [
+            (*pair, cortex_m if path in cortex_m else stock)
+            for path in sorted(stock)
+            for pair in (
+                declared_kernels(path) if path.suffix == ".yaml" else code.registered[path]
+            )
+        ]
+        others = [(kernel.operator, kernel.function or "", own) for kernel in kernels]
+        others += ((*pair, own) for path in sorted(own) for pair in code.registered[path])
+        # Every operator that one of the checkout's kernel libraries declares or registers.
+        self.operators = {operator for operator, *_ in declared}
+        self.functions = {function.rpartition("::")[2] for _, function, _ in declared + others}
+        # Only operators whose kernels were all found: those of other libraries, and all.
+        self.others, facts = _facts(code, others), _facts(code, declared)
+        self.kernels = facts | {n: facts.get(n, found) | found for n, found in self.others.items()}
 
 
 def _facts(code: KernelCode, kernels: list[tuple[str, str, set[Path]]]) -> dict[str, KernelFacts]:

@@ -7,17 +7,17 @@ indirectly. Names are matched without their namespaces, which errs towards too m
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from functools import cache, cached_property, reduce
 from operator import or_
 from os.path import normpath
 from pathlib import Path
 from typing import Any
 
-from selbuild.collect import closure
-from selbuild.executorch.dtypes.labels import LAMBDA_LABEL
+from selbuild.collect import closure, grouped
+from selbuild.executorch.dtypes.plan import LAMBDA_LABEL
 from selbuild.executorch.dtypes.rules import KernelFacts as KernelFacts
-from selbuild.formats.cpp_outline import STRING, Definition, outline
+from selbuild.formats.cpp import STRING, Definition, outline
 from selbuild.formats.text import read_text
 from selbuild.model.dtype import DType
 
@@ -39,6 +39,9 @@ _REGISTERED_BY_HAND = re.compile(
 _PROMOTING = re.compile(r"(?:promoteTypes|promote_type_with_scalar|get_compute_type)\s*\(")
 _SCALAR_DTYPE = re.compile(r"\b(\w+)\s*=\s*[\w:]*get_scalar_dtype\s*\(")
 _CHOSEN_DTYPE = re.compile(r"(?:[^=!<>]=|\?|\s:|\breturn)\s*[\w:]*ScalarType::(\w+)\s*[;:]")
+# Helpers whose dtypes the rules already know, and a label for builds without the header.
+_LEAVES = {"get_scalar_dtype", "promote_type_with_scalar", "get_compute_type"}
+_LEAVES |= {"specialized_output_scalar_type", "kGenericElementwiseOpName"}
 
 
 class _Piece:
@@ -47,7 +50,7 @@ class _Piece:
     def __init__(self, definition: Definition, path: Path) -> None:
         self.text, self.path = definition.text, path
         self.is_shared = path.suffix in HEADERS
-        self.exports = definition.exports
+        self.defines, self.exports = definition.names, definition.exports
 
     @cached_property
     def code(self) -> str:
@@ -85,31 +88,16 @@ class _Piece:
 class KernelCode:
     """Every definition in the kernel sources, by name."""
 
-    # Helpers whose dtypes the rules already know, and a label for builds without the header.
-    _LEAVES = frozenset(
-        {
-            *("get_scalar_dtype", "promote_type_with_scalar", "get_compute_type"),
-            *("specialized_output_scalar_type", "kGenericElementwiseOpName"),
-        }
-    )
-
     def __init__(self, paths: Iterable[Path]) -> None:
-        self._named: dict[str, list[_Piece]] = {}
         self._pieces: dict[Path, list[_Piece]] = {}
         self._used_by = cache(self._uses)
         # Each operator that `EXECUTORCH_LIBRARY` registers, with its function.
         self.registered: dict[Path, list[tuple[str, str]]] = {}
         for path in paths:
-            self.registered[path], self._pieces[path] = [], []
-            for definition in outline(read_text(path)):
-                piece = _Piece(definition, path)
-                self._pieces[path].append(piece)
-                for name in definition.names:
-                    self._named.setdefault(name, []).append(piece)
-                self.registered[path] += self_registered(piece.text)
-
-    def __contains__(self, path: Path) -> bool:
-        return path in self._pieces
+            self._pieces[path] = pieces = [_Piece(one, path) for one in outline(read_text(path))]
+            self.registered[path] = [pair for one in pieces for pair in self_registered(one.text)]
+        everything = (piece for pieces in self._pieces.values() for piece in pieces)
+        self._named = grouped((name, piece) for piece in everything for name in piece.defines)
 
     def defined_in(self, function: str) -> set[Path]:
         return {piece.path for piece in self._named.get(function, ())}
@@ -129,11 +117,11 @@ class KernelCode:
 
     def mentions(self, unit: Path) -> set[str]:
         """The names in one source, and in what it takes from headers."""
-        pieces = self._reached(self._pieces[unit], within=unit, leaves=frozenset())
+        pieces = self._reached(self._pieces[unit], within=unit, leaves=())
         return {name for piece in pieces for name in piece.names}
 
     def _reached(
-        self, start: Iterable[_Piece], within: Path | None = None, leaves: frozenset[str] = _LEAVES
+        self, start: Iterable[_Piece], within: Path | None = None, leaves: Container[str] = _LEAVES
     ) -> set[_Piece]:
         def step(piece: _Piece) -> Iterator[_Piece]:
             for name, used in self._used_by(piece):

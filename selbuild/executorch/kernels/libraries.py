@@ -1,42 +1,30 @@
-"""Whether there is a kernel for an operator, and whether it is ExecuTorch's own."""
+"""Whether there is a kernel for an operator, and under which name the runtime has it."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from selbuild.catalog.library import Kernel
-from selbuild.executorch.dtypes.labels import LABELS
-from selbuild.executorch.dtypes.plan import KnownKernels
-from selbuild.executorch.kernels.prim_ops import is_prim
+from selbuild.catalog.operators import Catalog
+from selbuild.catalog.overloads import Meaning
+from selbuild.catalog.schema import is_in_place, is_named_out
+from selbuild.executorch.dtypes.plan import LABELS, KnownKernels
+from selbuild.executorch.kernels.library import is_stock
 from selbuild.executorch.kernels.registry import PRIM_SOURCE, prim_entries
-from selbuild.executorch.kernels.stock import is_stock_operator, library_of
-from selbuild.model.operator import namespace_of
+from selbuild.executorch.release.stock import PRIM_OPERATORS, is_prim, is_stock_operator, library_of
+from selbuild.model.operator import Operator, base_name, namespace_of
 from selbuild.runtime import Context
 
 if TYPE_CHECKING:
     from selbuild.executorch.kernels.checkout import RuntimeSources
 
-_STOCK_NAMESPACES = ("torch::executor", "cortex_m")
-# The words in ExecuTorch's function names that are not in their operators' names.
-_FILLERS = {"", "out", "opt", "dim", "args"}
-
 
 def is_backend(name: str) -> bool:
     """Tells the two kinds of name in `--links` apart: `XnnpackBackend` from `quantized`."""
     return name[:1].isupper() or "backend" in name
-
-
-def is_stock(kernel: Kernel) -> bool:
-    """Whether its function is named as ExecuTorch names its own kernel of that operator."""
-    namespace, _, function = (kernel.function or "").rpartition("::")
-    words = set(re.split("[:._]", kernel.operator.lower())) | _FILLERS
-    return kernel.function is None or (
-        namespace in _STOCK_NAMESPACES and words.issuperset(function.lower().split("_"))
-    )
 
 
 class Kernels:
@@ -56,16 +44,16 @@ class Kernels:
     def sources(self) -> RuntimeSources | None:
         if self._checkout is None:
             return None
-        from selbuild.executorch.kernels.checkout import read_runtime_sources
+        from selbuild.executorch.kernels.checkout import RuntimeSources
 
         given = [kernel for kernels in self._catalog.implemented.values() for kernel in kernels]
         others = [k for k in given if k.operator in self.replaced or k.operator not in LABELS]
-        return read_runtime_sources(self._checkout, others, self._kernel_files)
+        return RuntimeSources(self._checkout, others, self._kernel_files)
 
     @cached_property
     def known(self) -> KnownKernels:
-        facts, others = (self.sources.kernels, self.sources.others) if self.sources else ({}, set())
-        return KnownKernels(facts, self.replaced, others)
+        facts, others = (self.sources.kernels, self.sources.others) if self.sources else ({}, {})
+        return KnownKernels(facts, self.replaced, others.keys())
 
     def exists(self, name: str) -> bool | None:
         """Whether some library has a kernel for `name`; None if it may be one that was not seen."""
@@ -103,3 +91,48 @@ class Kernels:
 @lru_cache(maxsize=1)
 def kernels_of(context: Context) -> Kernels:
     return Kernels(context)
+
+
+class OutVariants:
+    """ExecuTorch runs out variants, into which export turns the names that authors write."""
+
+    variants = "out variants"
+    remedy = "write the out variants' own names, such as 'aten::add.out'"
+
+    def stands_for(self, operator: Operator, is_called: bool, catalog: Catalog) -> Meaning:
+        name = operator.name
+        # Kernel keys come from a program, and so show that the runtime asks for this very name.
+        if not operator.is_family and (is_called or name in PRIM_OPERATORS or is_named_out(name)):
+            return Meaning()
+        found: set[str] = set()
+        for member in {name, *(catalog.overloads(name) if operator.is_family else ())}:
+            if self.is_real(member, catalog):
+                found.add(member)
+            if not (member in PRIM_OPERATORS or catalog.is_out_variant(member)):
+                found.update(catalog.out_variants(member))
+        # Whatever else ATen may have, only the libraries' operators can be registered.
+        is_complete = catalog.is_authoritative(name) or any(map(catalog.kernels, found))
+        return Meaning(sorted(found), is_complete, is_void=is_complete and not found)
+
+    def is_real(self, name: str, catalog: Catalog) -> bool:
+        if name in PRIM_OPERATORS or catalog.kernels(name) or catalog.is_out_variant(name):
+            return True
+        # A few in-place operators, such as `aten::copy_`, have kernels too.
+        return is_in_place(name) and name in catalog.aten_names
+
+    def offered(self, catalog: Catalog) -> Iterable[str]:
+        return {*PRIM_OPERATORS, *catalog.implemented}
+
+    def is_written_as(self, name: str, pattern: str, catalog: Catalog) -> bool:
+        base = base_name(name)
+        families = {base, f"{base}_", base.removesuffix("_copy")}
+        if not catalog.is_out_variant(name) or not catalog.schema(name):
+            # Nothing says which overload this is the out variant of, so it may be any.
+            return not is_named_out(pattern) and base_name(pattern) in families
+        return any(
+            (fnmatchcase(other, pattern) or fnmatchcase(family, pattern))
+            and not catalog.is_out_variant(other)
+            and name in catalog.out_variants(other)
+            for family in families
+            for other in catalog.overloads(family)
+        )

@@ -1,26 +1,41 @@
-"""ExecuTorch kernel libraries: the YAML files that say which kernel serves which operator."""
+"""Kernel libraries: the YAML that says which kernel serves which operator, or a stock name."""
 
 import itertools
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, PlainValidator, ValidationInfo, field_validator, model_validator
 
-from selbuild.catalog.library import Kernel, Library
+from selbuild.catalog.aten import installed_file
+from selbuild.catalog.operators import Kernel, Library
 from selbuild.catalog.schema import SchemaText, qualified
-from selbuild.diagnostics import did_you_mean, failure, quoted
+from selbuild.diagnostics import Location, did_you_mean, failure, quoted
+from selbuild.executorch.release.facts import in_any_release
+from selbuild.executorch.release.stock import LIBRARIES
 from selbuild.formats import limits
+from selbuild.formats.cpp import without_comments
 from selbuild.formats.document import read_document
-from selbuild.formats.text import StrPath
+from selbuild.formats.text import StrPath, display_path, read_text
+from selbuild.model.call import MOST_DIMENSIONS, KernelKey, TensorType
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
 from selbuild.model.frozen import Foreign, Listed, Mapped, invalid
-from selbuild.model.kernel_key import MOST_DIMENSIONS, KernelKey, TensorType
-from selbuild.model.names import to_dtype, to_operator_name
+from selbuild.model.operator import to_dtype, to_operator_name
 
 MOST_ENTRIES = 20_000
 # Tensors in all the keys that one library's type aliases expand to.
 MOST_KEY_TENSORS = 200_000
+
+_STOCK_NAMESPACES = ("torch::executor", "cortex_m")
+# The words in ExecuTorch's function names that are not in their operators' names.
+_FILLERS = {"", "out", "opt", "dim", "args"}
+PLACES = {name: stock.place for name, stock in LIBRARIES.items() if stock.place}
+_OPTIMIZED_FUNCTION = "torch::executor::opt_"
+# The wheel has these two only as machine code.
+_BUILT_IN = ("optimized", "llm")
 
 
 def _to_own_dtype(name: Any) -> DType:
@@ -108,3 +123,56 @@ def read_kernel_library(path: StrPath) -> Library:
         keys = entry.keys() if lists_kernels else [(None, on_cpu)]
         kernels += (Kernel(name, key, place, function) for key, function in keys)
     return Library(document.path, tuple(kernels), tuple(e.func for e in entries if e.func))
+
+
+def read_named_library(name: str, checkout: Path | None) -> tuple[Library, list[Path]]:
+    """From the checkout if there is one, or else the installed wheel; with the files read."""
+    if checkout is None and name in _BUILT_IN:
+        return _listed(name, in_any_release(name)), []
+    path = checkout / PLACES[name] if checkout else installed_file("executorch", PLACES[name])
+    if path is None:
+        message = "ExecuTorch's own libraries are read from its checkout or its wheel"
+        raise failure("unreadable", message, name, "pass --runtime-src, or install executorch")
+    if not path.exists():
+        message = f"this checkout has no {name} library: it lacks {PLACES[name]}"
+        raise failure("unreadable", message, display_path(checkout or path))
+    from selbuild.executorch.kernels.code import self_registered
+
+    if path.is_file():
+        return read_kernel_library(path), [path]
+    files = sorted(path.glob("*.cpp"))
+    found = (op for file in files for op, _ in self_registered(without_comments(read_text(file))))
+    # The folder also holds an operator that ExecuTorch's build leaves out of the library.
+    return _listed(name, (op for op in found if op.startswith("llama::"))), files
+
+
+def is_stock(kernel: Kernel) -> bool:
+    """Whether its function is named as ExecuTorch names its own kernel of that operator."""
+    namespace, _, function = (kernel.function or "").rpartition("::")
+    words = set(re.split("[:._]", kernel.operator.lower())) | _FILLERS
+    return kernel.function is None or (
+        namespace in _STOCK_NAMESPACES and words.issuperset(function.lower().split("_"))
+    )
+
+
+def with_overrides(libraries: Sequence[Library]) -> list[Library]:
+    """An optimized kernel takes the place of the portable one, as in ExecuTorch's build."""
+    kernels = (kernel for library in libraries for kernel in library.kernels)
+    optimized = {kernel.operator for kernel in kernels if _is_optimized(kernel)}
+
+    def stays(kernel: Kernel) -> bool:
+        return kernel.operator not in optimized or _is_optimized(kernel) or not is_stock(kernel)
+
+    return [
+        replace(library, kernels=tuple(filter(stays, library.kernels))) for library in libraries
+    ]
+
+
+def _is_optimized(kernel: Kernel) -> bool:
+    return kernel.library == "optimized" or (kernel.function or "").startswith(_OPTIMIZED_FUNCTION)
+
+
+def _listed(name: str, operators: Iterable[str]) -> Library:
+    return Library(
+        name, tuple(Kernel(operator, None, Location(name)) for operator in operators), ()
+    )

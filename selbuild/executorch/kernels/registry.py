@@ -1,18 +1,41 @@
-"""How many kernels ExecuTorch registers, and so its registry's size. See docs/executorch.md."""
+"""What the runtime registers itself, and how many slots its registry needs; and their headers."""
 
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from selbuild.catalog.library import Kernel
+from selbuild.catalog.operators import Kernel
 from selbuild.diagnostics import Diagnostic, listed, note
-from selbuild.executorch.kernels.prim_ops import is_prim
-from selbuild.executorch.kernels.stock import LIBRARIES, OPTIMIZED, PORTABLE
-from selbuild.formats.cpp_outline import without_comments
+from selbuild.executorch.dtypes.plan import LABELS
+from selbuild.executorch.kernels.library import read_kernel_library
+from selbuild.executorch.release.stock import (
+    LIBRARIES,
+    OPTIMIZED,
+    PORTABLE,
+    PRIM_OPERATORS,
+    is_prim,
+)
+from selbuild.formats.cpp import BANNER, without_comments
 from selbuild.formats.text import read_text
+from selbuild.model.operator import base_name
 from selbuild.model.selector import Selector
 from selbuild.runtime import Context
+
+PRIM_OPS_PATH = "selected_prim_ops.h"
+KEEPS_ALL = "#undef EXECUTORCH_ENABLE_PRIM_OPS_SELECTIVE_BUILD"
+
+# Newer releases add prim operators under these names.
+_PRIM_PREFIXES = ("executorch_prim::", "aten::sym_")
+_PRIM_FAMILIES = frozenset(map(base_name, PRIM_OPERATORS))
+_KERNEL_FAMILIES = frozenset(map(base_name, LABELS)) - _PRIM_FAMILIES
+# Out variants and in-place operators come from kernel libraries.
+_WRITES_AN_ARGUMENT = re.compile(r"\..*out|_(?:\.|$)")
+
+_KEEP_ALL = f"""\
+// The selection does not name each prim operator that it needs, so all of them are kept.
+{KEEPS_ALL}
+"""
 
 # The registry's size in ExecuTorch 1.5 when nothing sets it.
 DEFAULT_SLOTS = 2000
@@ -30,6 +53,50 @@ _UNREADABLE_PRIMS = "the prim operators in register_prim_ops.cpp cannot be count
 
 # A number, or why the registry keeps its default size.
 Slots = int | str
+
+# operator_registry.cpp looks for it under this name, with `__has_include`.
+MAX_KERNEL_NUM_PATH = "executorch/runtime/kernel/selected_max_kernel_num.h"
+SIZE_MACRO = "EXECUTORCH_SELECTED_MAX_KERNEL_NUM"
+
+
+def needed_prims(selector: Selector) -> frozenset[str] | None:
+    """None where the selector cannot say: export adds prim operators that no author writes."""
+    names = {*selector.operators, *selector.et_kernel_metadata}
+    is_typed = any(selector.calls(name) is None for name in names if not _may_be_prim(name))
+    is_list = selector.include_all_non_op_selectives and any(not selector.calls(n) for n in names)
+    return None if is_typed or is_list else named_prims(selector)
+
+
+def named_prims(selector: Selector) -> frozenset[str] | None:
+    """None where it selects some that are not known by name."""
+    if selector.include_all_operators or any(
+        entry.is_family and name.startswith(_PRIM_PREFIXES) and name not in _PRIM_FAMILIES
+        for name, entry in selector.operators.items()
+    ):
+        return None
+    named = filter(_may_be_prim, {*selector.operators, *selector.et_kernel_metadata})
+    return frozenset({*named, *filter(selector.is_operator_selected, PRIM_OPERATORS)})
+
+
+def prim_ops_header(prims: Iterable[str] | None) -> str:
+    defines = "".join(f"#define {macro}\n" for macro in sorted(set(map(prim_macro, prims or ()))))
+    return f"{BANNER}#pragma once\n{_KEEP_ALL if prims is None else defines}"
+
+
+def _may_be_prim(name: str) -> bool:
+    """Errs towards yes, because a macro that the runtime does not test is harmless."""
+    if name in _PRIM_FAMILIES:
+        return name in PRIM_OPERATORS
+    return name.startswith(_PRIM_PREFIXES) or (
+        name.startswith("aten::")
+        and base_name(name) not in _KERNEL_FAMILIES
+        and not _WRITES_AN_ARGUMENT.search(name)
+    )
+
+
+def prim_macro(name: str) -> str:
+    """`INCLUDE_ATEN_LOCAL_SCALAR_DENSE` for `aten::_local_scalar_dense`."""
+    return re.sub("[^A-Z0-9]+", "_", f"INCLUDE_{name.upper()}")
 
 
 @dataclass(frozen=True)
@@ -73,7 +140,6 @@ def declared_registrants(
     checkout = context.checkout
     if checkout is None or context.extra_kernels is None:
         return Registrants(doubt="only --runtime-src with --extra-kernels gives the number")
-    from selbuild.executorch.kernels.library import read_kernel_library
 
     paths = {name: checkout / LIBRARIES[name].place for name in (PORTABLE, OPTIMIZED, "quantized")}
     stock = {n: read_kernel_library(path).kernels for n, path in paths.items() if path.is_file()}
@@ -125,3 +191,12 @@ def slots_or_default(slots: Slots, diagnostics: list[Diagnostic]) -> int | None:
     hint = "that costs RAM only on bare metal; there, -DMAX_KERNEL_NUM=N sets it"
     diagnostics.append(note("registry-default", message, help=hint))
     return None
+
+
+def max_kernel_num_header(count: int | None) -> str:
+    """Written even without a count, so that the count of an earlier run never survives."""
+    if count is None:
+        body = "// The number of kernels is not known, so the registry keeps its default size."
+    else:
+        body = f"#define {SIZE_MACRO} {count}"
+    return f"{BANNER}#pragma once\n{body}\n"

@@ -4,20 +4,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from selbuild.diagnostics import quoted
-from selbuild.executorch.backends import BACKENDS, selectable
-from selbuild.executorch.backends.protocol import Backend
+from selbuild.executorch.backends import Backend, selectable
 from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.kernels.libraries import kernels_of
-from selbuild.executorch.kernels.prim_ops import is_prim
-from selbuild.executorch.kernels.stock import LIBRARIES, PORTABLE, library_of
 from selbuild.executorch.logs import error_codes as codes
 from selbuild.executorch.logs.messages import failures as failures
 from selbuild.executorch.logs.messages import is_logging as is_logging
 from selbuild.executorch.release.facts import known_releases
+from selbuild.executorch.release.stock import BACKENDS, LIBRARIES, PORTABLE, is_prim, library_of
 from selbuild.model import failure as words
+from selbuild.model.call import DEFAULT_KEY
 from selbuild.model.failure import Case, Clarity, Failure
 from selbuild.model.finding import Finding
-from selbuild.model.kernel_key import DEFAULT_KEY
 from selbuild.model.memory import WIDTHS, by_model, together
 from selbuild.model.operator import entries_of, namespace_of
 from selbuild.model.selector import Selector

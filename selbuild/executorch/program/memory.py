@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from selbuild.formats.flatbuffer import Damaged, Table
-from selbuild.model.kernel_key import MOST_DIMENSIONS
+from selbuild.model.call import MOST_DIMENSIONS
 from selbuild.model.memory import WIDTHS, ByWidth, MethodMemory
 
 # Kernels may use vector instructions on a planned buffer, and no allocation asks for more.

@@ -7,7 +7,7 @@ from functools import cache
 from selbuild.collect import grouped
 from selbuild.diagnostics import SelbuildError, failure, quoted
 from selbuild.executorch.backends import selectable
-from selbuild.executorch.cmsis_nn.shapes import shape_class
+from selbuild.executorch.cortex_m.models import shape_class
 from selbuild.executorch.program.memory import method_memory
 from selbuild.formats.flatbuffer import (
     Damaged,
@@ -19,9 +19,8 @@ from selbuild.formats.flatbuffer import (
 )
 from selbuild.formats.text import Buffer
 from selbuild.model import features
-from selbuild.model.call import Argument, Call
+from selbuild.model.call import MOST_DIMENSIONS, Argument, Call, TensorType
 from selbuild.model.dtype import EXECUTORCH_DTYPES
-from selbuild.model.kernel_key import MOST_DIMENSIONS, TensorType
 from selbuild.model.operator import entries_of
 from selbuild.model.selector import Selector
 

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from selbuild.diagnostics import listed
-from selbuild.model.call import Argument, Call
+from selbuild.model.call import MOST_DIMENSIONS, Argument, Call, TensorType
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
 from selbuild.model.finding import Finding
-from selbuild.model.kernel_key import MOST_DIMENSIONS, TensorType
 from selbuild.promotion import PROMOTABLE, promote_types
 
 # A constant, or an operation and its operands.

@@ -4,16 +4,14 @@ import base64
 import hashlib
 import html
 from collections.abc import Collection
-from pathlib import Path
 
 from selbuild.diagnostics import printable
+from selbuild.formats.cpp import template
 from selbuild.report.document import IMPLIED, Cell, Document, Section, all_sections, word_spans
 
 
 def render(document: Document) -> str:
-    style, script = (
-        Path(__file__).with_suffix(suffix).read_text(encoding="utf-8") for suffix in (".css", ".js")
-    )
+    style, script = template(__file__, "html.css"), template(__file__, "html.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
     headline, command = document.headline, f"selbuild {document.command}"

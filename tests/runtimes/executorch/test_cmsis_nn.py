@@ -13,8 +13,9 @@ from executorch.exir._serialize._program import (
 from support import FIXTURES, run_ok, write
 
 import selbuild
-from selbuild.executorch.cmsis_nn import cmake, variants
-from selbuild.executorch.cmsis_nn.shapes import CONVOLUTION, DEPTHWISE, TRANSPOSED
+from selbuild.executorch.cortex_m import cmake
+from selbuild.executorch.cortex_m import models as variants
+from selbuild.executorch.cortex_m.models import CONVOLUTION, DEPTHWISE, TRANSPOSED
 from selbuild.model.selection import as_source
 
 EVERY = {name for names in variants.CALLS.values() for name in names}

@@ -10,8 +10,7 @@ from support import FIXTURES, ROOT, operator
 
 import selbuild
 from selbuild import Selector
-from selbuild.executorch.dtypes.labels import LABELS
-from selbuild.executorch.dtypes.plan import resolve_dtypes
+from selbuild.executorch.dtypes.plan import LABELS, resolve_dtypes
 from selbuild.executorch.dtypes.rules import RULES
 from selbuild.formats.trace import read_trace
 from selbuild.model.call import Call

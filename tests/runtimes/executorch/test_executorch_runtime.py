@@ -13,7 +13,7 @@ from executorch_cpp import CPP, FLAGS, LIBRARIES, code_bytes
 from support import COMPILERS, run_ok, write
 
 from selbuild.executorch.dtypes.header import compile_flags
-from selbuild.executorch.dtypes.stored_table import read_op_variants
+from selbuild.executorch.stored import read_op_variants
 from selbuild.model.dtype import DType
 
 # The vectors in run_program.cpp.

@@ -16,7 +16,7 @@ from selbuild.executorch.dtypes.header import (
     trace_header,
 )
 from selbuild.executorch.dtypes.plan import DtypePlan, resolve_dtypes
-from selbuild.executorch.dtypes.stored_table import read_op_variants
+from selbuild.executorch.stored import read_op_variants
 from selbuild.formats.cpp import string_literal
 from selbuild.formats.trace import read_trace
 from selbuild.inputs.classify import is_trace_log

@@ -8,9 +8,8 @@ from checkout import PRIM_SOURCE, make_checkout, prim_table
 from support import FIXTURES, operator, package_dir, run_ok, write
 
 from selbuild import Selector, generate
-from selbuild.executorch.kernels.prim_header import named_prims, prim_ops_header
-from selbuild.executorch.kernels.prim_ops import PRIM_OPERATORS
-from selbuild.executorch.kernels.registry_header import MAX_KERNEL_NUM_PATH
+from selbuild.executorch.kernels.registry import MAX_KERNEL_NUM_PATH, named_prims, prim_ops_header
+from selbuild.executorch.release.stock import PRIM_OPERATORS
 
 SWITCH = "EXECUTORCH_ENABLE_PRIM_OPS_SELECTIVE_BUILD"
 SPECIALISED = """

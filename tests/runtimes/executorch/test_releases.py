@@ -10,9 +10,9 @@ from checkout import make_checkout
 from support import FIXTURES, ROOT, operator, package_dir, write
 
 import selbuild
+from selbuild.executorch.possible_releases import inferred
 from selbuild.executorch.release.calls import as_kernel, refusal
 from selbuild.executorch.release.facts import MARKS, known_releases
-from selbuild.executorch.release.possible import inferred
 from selbuild.model.call import Call
 
 PLAIN, LAST = "Float(0,1,2,3)", "Float(0,2,3,1)"

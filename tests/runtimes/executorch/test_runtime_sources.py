@@ -6,10 +6,10 @@ import pytest
 from support import FIXTURES, write
 
 from selbuild import Selector
-from selbuild.executorch.dtypes.plan import resolve_dtypes
-from selbuild.executorch.dtypes.stored_table import read_op_variants
-from selbuild.executorch.kernels.checkout import read_runtime_sources
-from selbuild.formats.cpp_outline import outline
+from selbuild.executorch.dtypes.plan import KnownKernels, resolve_dtypes
+from selbuild.executorch.kernels.checkout import RuntimeSources
+from selbuild.executorch.stored import read_op_variants
+from selbuild.formats.cpp import outline
 from selbuild.model.dtype import DType
 
 CPU = "kernels/portable/cpu"
@@ -49,12 +49,14 @@ def checkout(root, **sources):
     write(root / CPU / "util/map.cpp", MAP)
     for name, source in sources.items():
         write(root / CPU / f"op_{name}.cpp", f"namespace a {{\nnamespace b {{\n{source}}}\n}}\n")
-    return read_runtime_sources(root)
+    return RuntimeSources(root)
 
 
 def kept(sources, label, **codes):
     keys = {f"aten::{name}.out": [f"v1/{dtype.value};0"] for name, dtype in codes.items()}
-    plan = resolve_dtypes(Selector(et_kernel_metadata=keys), sources)
+    plan = resolve_dtypes(
+        Selector(et_kernel_metadata=keys), sources and KnownKernels(sources.kernels)
+    )
     return {dtype.name for dtype in plan.table.labels[label]}
 
 
@@ -126,7 +128,9 @@ def test_other_libraries_and_custom_kernels_in_the_checkout_count(tmp_path):
     sources = checkout(tmp_path, relu=kernel("relu", switch('"slow"')))
     assert sources.kernels["aten::relu.out"].labels == {"slow", "fast"}
     keys = {"my::warp.out": ["v1/6;"], "aten::tanh.out": ["v1/6;"]}
-    plan = resolve_dtypes(Selector(et_kernel_metadata=keys), sources)
+    plan = resolve_dtypes(
+        Selector(et_kernel_metadata=keys), sources and KnownKernels(sources.kernels)
+    )
     assert plan.table.allows("warp", DType.Short)
     assert not plan.table.allows("operator()", DType.Short)
 

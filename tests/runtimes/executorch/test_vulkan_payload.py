@@ -11,7 +11,7 @@ from executorch.backends.vulkan.serialization.vulkan_graph_serialize import (
 from support import FIXTURES, field_numbers, package_dir
 from test_xnnpack_payload import field_names, members
 
-from selbuild.executorch.backends.vulkan import node, payload
+from selbuild.executorch.backends.vulkan import payload
 from selbuild.executorch.program.pte import read_pte
 
 PROGRAMS = sorted((FIXTURES / "vulkan").glob("*.pte"))
@@ -37,8 +37,8 @@ def test_numbers_are_the_schemas():
             fields
         )
     assert ("NONE", *members(text, "union", "GraphTypes")) == payload.VALUES
-    enums = {"VkDataType": {**node.DTYPES, 127: "unset"}, "VkStorageType": node.STORAGES}
-    for name, words in {**enums, "VkMemoryLayout": node.LAYOUTS}.items():
+    enums = {"VkDataType": {**payload.DTYPES, 127: "unset"}, "VkStorageType": payload.STORAGES}
+    for name, words in {**enums, "VkMemoryLayout": payload.LAYOUTS}.items():
         pairs = (member.split(" = ") for member in members(text, "enum", name))
         assert {int(code): word(member) for member, code in pairs} == words
 
@@ -64,13 +64,22 @@ def test_operators_are_what_the_wheel_decodes(program):
                 if isinstance(v, schema.VkTensor)
             )
             expected.add((call.name, tuple(operands)))
-    assert {node.Node.parse(n)[:2] for n in nodes(data) if node.operator_of(n)} == expected != set()
+    assert (
+        {payload.Node.parse(n)[:2] for n in nodes(data) if payload.operator_of(n)}
+        == expected
+        != set()
+    )
 
 
 def test_copies_have_the_dtype_of_each_side_and_convolutions_their_kind():
     found = nodes((FIXTURES / "vulkan/classifier_fp16.pte").read_bytes())
     assert {"input(half/texture3d/C, float)", "output(half/texture3d/W, float)"} < found
-    assert {node.Node.parse(n).method for n in found} == {"", "depthwise", "pointwise", "sliding"}
+    assert {payload.Node.parse(n).method for n in found} == {
+        "",
+        "depthwise",
+        "pointwise",
+        "sliding",
+    }
 
 
 @pytest.mark.parametrize("mark", [b"VH00", b"VK00"])

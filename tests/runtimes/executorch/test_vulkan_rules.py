@@ -7,8 +7,9 @@ import pytest
 from executorch.backends.vulkan.runtime.gen_vulkan_spv import SPVGenerator
 from support import package_dir, write
 
-from selbuild.executorch.backends.vulkan import rules, sources
-from selbuild.executorch.backends.vulkan.templates import RUNTIME, TEMPLATES, shader_names
+from selbuild.executorch.backends.vulkan import backend, rules, sources
+from selbuild.executorch.backends.vulkan.rules import RUNTIME, TEMPLATES
+from selbuild.executorch.backends.vulkan.sources import shader_names
 
 BACKEND = {
     "graph/ComputeGraph.cpp": """
@@ -71,29 +72,29 @@ def checkout(root, body="", **more):
     ],
 )
 def test_an_operator_reaches_what_any_branch_of_its_code_can_spell(tmp_path, body, more):
-    found = rules.read_rules(checkout(tmp_path, body))
+    found = sources.Sources(checkout(tmp_path, body)).rules
     assert found.reached("my.blur(float/texture3d/C)") == BLUR | set(more.split())
 
 
 def test_operands_choose_the_suffixes_and_half_may_become_float(tmp_path):
-    found = rules.read_rules(checkout(tmp_path))
+    found = sources.Sources(checkout(tmp_path)).rules
     assert found.reached("my.up(half/buffer/W)") == {"my.up", "up_buffer_half", "up_buffer_float"}
     assert found.reached("my.up(float/any/W)") == {"my.up", "up_buffer_float", "up_texture3d_float"}
     assert found.reached("input(float/buffer/W, float)") == {"copy"}
 
 
 def test_a_value_that_may_be_a_scalar_brings_the_dtypes_of_scalars(tmp_path):
-    found = rules.read_rules(checkout(tmp_path, "dtype_of(value);"))
+    found = sources.Sources(checkout(tmp_path, "dtype_of(value);")).rules
     assert "blur_buffer_float" in found.reached("my.blur(int32/buffer/W)")
     assert "up_buffer_float" not in found.reached("my.up(int32/buffer/W)")
 
 
 def test_what_is_not_understood_is_kept(tmp_path):
-    assert "stranger" not in rules.read_rules(checkout(tmp_path)).parts
-    computed = rules.read_rules(checkout(tmp_path, "kernel_name += std::to_string(n);"))
+    assert "stranger" not in sources.Sources(checkout(tmp_path)).rules.parts
+    computed = sources.Sources(checkout(tmp_path, "kernel_name += std::to_string(n);")).rules
     assert computed.reached("my.blur(float/texture3d/C)") is None
     checkout(tmp_path, **{"Warm.cpp": 'void warm_up() { VK_KERNEL_FROM_STR("blur"); }'})
-    assert "Warm.cpp asks for a shader" in rules.checkout_rules(tmp_path)
+    assert "Warm.cpp asks for a shader" in backend.checkout_sources(tmp_path)
 
 
 def test_files_go_unless_a_kept_one_links_to_them(tmp_path):

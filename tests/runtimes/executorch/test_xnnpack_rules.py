@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from xnnpack_rules import dropped_functions
 
 from selbuild.executorch.backends.xnnpack.payload import NODES
-from selbuild.executorch.backends.xnnpack.selection import (
+from selbuild.executorch.backends.xnnpack.rules import (
     droppable,
     functions_by_node,
 )

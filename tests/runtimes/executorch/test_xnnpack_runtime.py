@@ -14,7 +14,7 @@ from executorch_cpp import CPP, FLAGS, LIBRARIES
 from support import FIXTURES, package_dir, run_ok, write
 from xnnpack_graphs import program, random_graph
 
-from selbuild.executorch.backends.xnnpack.selection import droppable
+from selbuild.executorch.backends.xnnpack.rules import droppable
 
 DELEGATED = FIXTURES / "delegated"
 

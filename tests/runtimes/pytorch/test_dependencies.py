@@ -7,7 +7,7 @@ from support import FIXTURES, operator, write
 
 import selbuild
 from selbuild.model.selection import Source
-from selbuild.pytorch.dependencies import add_dependencies
+from selbuild.pytorch.training import add_dependencies
 
 GRAPH = {
     "__BASE__": ["my::always"],

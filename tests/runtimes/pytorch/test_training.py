@@ -19,8 +19,7 @@ import selbuild
 from selbuild import training_report
 from selbuild.model.selection import Implication, Source
 from selbuild.pytorch import derivatives as derivatives_module
-from selbuild.pytorch.derivatives import HAND_WRITTEN, read_derivatives
-from selbuild.pytorch.formulas import calls_in
+from selbuild.pytorch.derivatives import HAND_WRITTEN, calls_in, read_derivatives
 from selbuild.pytorch.training import ENGINE_OPERATORS, add_derivative_operators
 
 PACKAGED = package_dir("torchgen") / "packaged"

@@ -2,14 +2,12 @@
 
 import re
 
-from selbuild.executorch.backends.vulkan import build_files
-from selbuild.executorch.backends.vulkan.rules import checkout_rules
+from selbuild.executorch.backends.vulkan.backend import checkout_sources, operators_header
+from selbuild.executorch.backends.vulkan.rules import RUNTIME
 from selbuild.executorch.backends.vulkan.sources import Sources
-from selbuild.executorch.backends.vulkan.templates import RUNTIME
 from selbuild.executorch.cmake.contents import Contents
 from selbuild.executorch.cmake.edits import Edits, is_replaceable
 from selbuild.formats.text import read_text
-from selbuild.runtime import Context
 
 _BACKEND = "vulkan_backend"
 _GENERATOR = f"{RUNTIME}/gen_vulkan_spv.py"
@@ -40,10 +38,10 @@ def obstacle(contents: Contents) -> str | None:
     return f"{user.name} uses its graphs directly" if user else None
 
 
-def cut(edits: Edits, contents: Contents, dropped: frozenset[str], context: Context) -> None:
-    assert context.checkout
-    rules, sources = checkout_rules(context.checkout), Sources(context.checkout)
-    assert not isinstance(rules, str)
+def cut(edits: Edits, contents: Contents, dropped: frozenset[str]) -> None:
+    sources = contents.checkout and checkout_sources(contents.checkout)
+    assert isinstance(sources, Sources)
+    rules = sources.rules
     unneeded = sources.unneeded_files(rules.operators - dropped)
     files = contents.description.targets[_BACKEND].files()
     editable = [(source, path) for source, path in files if is_replaceable(source)]
@@ -54,9 +52,9 @@ def cut(edits: Edits, contents: Contents, dropped: frozenset[str], context: Cont
     for source, path in editable:
         unused = dropped & sources.registered_in(path)
         if unused and source not in left_out:
-            edits.wrap(_BACKEND, source, path, build_files.header(unused))
+            edits.wrap(_BACKEND, source, path, operators_header(unused))
     edits.use("Vulkan.cmake")
-    edits.call("_selbuild_select_shaders", _BACKEND, context.checkout.as_posix())
+    edits.call("_selbuild_select_shaders", _BACKEND, sources.checkout.as_posix())
     edits.say(
         f"Vulkan does without {len(dropped & rules.shaders)} shaders, "
         f"{len(dropped & rules.operators)} operators and {len(left_out)} files"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import re
 from collections.abc import Mapping
@@ -10,19 +9,23 @@ from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
-from selbuild.diagnostics import SelbuildError
-from selbuild.executorch.backends.vulkan.branches import known_branches, ruled_out
-from selbuild.executorch.backends.vulkan.build_files import is_operator
-from selbuild.executorch.backends.vulkan.node import DTYPES, INPUT, OUTPUT, Node
-from selbuild.executorch.backends.vulkan.sources import (
-    STORAGE_WORDS,
-    Sources,
-    Unknown,
-    source_files,
-)
-from selbuild.executorch.backends.vulkan.templates import RUNTIME, TEMPLATES, shader_names
-from selbuild.runtime import Context
+from selbuild.executorch.backends.vulkan.payload import CONVOLUTIONS, INPUT, OUTPUT, STORAGES, Node
 
+RUNTIME = "backends/vulkan/runtime"
+TEMPLATES = f"{RUNTIME}/graph/ops/glsl"
+_PRODUCTS = ("aten.linear.default", "aten.mm.default", "aten.bmm.default", "aten.addmm.default")
+# The first storage type in these names is the result's, and cooperative matrices need a buffer.
+_INTO_A_BUFFER = r"(?:linear|matmul)(?:_vec)?(?:_bias)?(?:_tile_row_\d)?_(?:buffer|coopmat)_"
+# What only one kind of convolution asks for.
+_METHODS = {
+    "1d": r"(?:et_vk\.)?conv1d",
+    "transposed": "conv_transpose2d_",
+    "depthwise": "conv2d_dw_",
+    "pointwise": "conv2d_pw_",
+    "sliding": "(?:pack_)?conv2d_(?:gemm|im2col)_",
+}
+
+STORAGE_WORDS = frozenset(f"_{name}" for name in STORAGES.values() if name != "any")
 STORED = Path(__file__).with_name("releases")
 # What a tensor may be on the device: half is float where 16-bit storage is lacking, and int8 in a
 # packed layout is int32.
@@ -33,13 +36,20 @@ _ROOM = {
     "any(fp16)": ("half", "int32", "bool"),
     **dict.fromkeys(("any(int8)", "any(int4)"), ("half", "int32", "int8", "uint8")),
 }
-_SUFFIXES = STORAGE_WORDS.union(f"_{dtype}" for dtype in DTYPES.values())
-# A shader that no operator spells may be named in a way that is not understood, so it is kept.
-# These are left over from operators that were rewritten.
-_LEFT_OVER = re.compile(
-    r"\w+_no_pc_|buffer_to_buffer_|col2im_|repeat_channel_|conv2d_pw_q8ta_q8csw_q8to_tiled_"
-    r"|(?:quantize_and_pack_4w4c|unpack_4w4c_and_dequantize)_per_tensor_"
-)
+
+
+def ruled_out(node: Node, branches: frozenset[str]) -> re.Pattern[str] | None:
+    """The starts of the names that `node` asks for on no device, by sources that were read."""
+    if "products" in branches and node.kind in _PRODUCTS and node.storages == {"texture3d"}:
+        return re.compile(_INTO_A_BUFFER)
+    if "convolutions" in branches and node.kind in CONVOLUTIONS and node.method in _METHODS:
+        return re.compile("|".join(_METHODS[name] for name in _METHODS if name != node.method))
+    return None
+
+
+def is_operator(part: str) -> bool:
+    """No shader has a dot in its name. The few operators with none, such as `add`, always stay."""
+    return "." in part
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +80,7 @@ class Rules:
             return None
         words |= {node.kind, *(f"_{word}" for word in node.dtypes | node.storages)}
         words |= {_BECOMES[word] for word in words & _BECOMES.keys()}
-        spelled = _spelled(words | STORAGE_WORDS if "_any" in words else words, self.parts)
+        spelled = spelled_from(words | STORAGE_WORDS if "_any" in words else words, self.parts)
         never = ruled_out(node, self.branches)
         return frozenset(name for name in spelled if not (never and never.match(name)))
 
@@ -81,7 +91,7 @@ class Rules:
 
 
 @lru_cache(maxsize=1024)
-def _spelled(words: frozenset[str], names: frozenset[str]) -> frozenset[str]:
+def spelled_from(words: frozenset[str], names: frozenset[str]) -> frozenset[str]:
     pattern = re.compile(f"(?:{'|'.join(map(re.escape, sorted(words)))})+")
     return frozenset(filter(pattern.fullmatch, names))
 
@@ -98,45 +108,11 @@ def stored_rules(release: str) -> Rules:
     return Rules(frozenset(data["shaders"]), words, frozenset(data["branches"]), data["digest"])
 
 
-def read_rules(checkout: Path) -> Rules:
-    """Raises Unknown."""
-    sources = Sources(checkout)
-    try:
-        shaders = frozenset(shader_names(checkout / TEMPLATES))
-    except (SelbuildError, LookupError, TypeError, AttributeError, ValueError):
-        raise Unknown("their shaders are described in an unknown way") from None
-    names = " ".join(shaders | sources.operators)
-    is_useful = cache(lambda word: bool(word) and " " not in word and word in names)
-    found = {kind: sources.words(kind) for kind in sources.entries}
-    words = {k: None if v is None else frozenset(filter(is_useful, v)) for k, v in found.items()}
-    spelled = (_spelled(_SUFFIXES | v, shaders) for v in words.values() if v)
-    droppable = frozenset(filter(_LEFT_OVER.match, shaders)).union(*spelled)
-    files = sorted((checkout / RUNTIME).glob("graph/ops/impl/**/*.cpp"), key=Path.as_posix)
-    code = b"".join(word for file in files for word in file.read_bytes().split())
-    return Rules(droppable, words, known_branches(checkout), hashlib.sha256(code).hexdigest()[:16])
-
-
-def rules_for(context: Context) -> Rules | str:
-    """The checkout's, or else the release's, or else the newest. Text says why there are none."""
-    if context.checkout and (context.checkout / RUNTIME).is_dir():
-        return checkout_rules(context.checkout)
-    first, *_, last = releases = stored_releases()
-    if (release := context.release or last) in releases:
-        return stored_rules(release)
-    return f"without its sources, the rules are for ExecuTorch {first} to {last}, not for {release}"
-
-
-def checkout_rules(checkout: Path) -> Rules | str:
-    return _checkout_rules(checkout, tuple(f.stat().st_mtime_ns for f in files_read(checkout)))
-
-
-@lru_cache(maxsize=2)
-def _checkout_rules(checkout: Path, _times: tuple[int, ...]) -> Rules | str:
-    try:
-        return read_rules(checkout)
-    except Unknown as problem:
-        return f"the rules cannot follow its sources: {problem}"
-
-
-def files_read(checkout: Path) -> list[Path]:
-    return [*source_files(checkout), *sorted((checkout / TEMPLATES).rglob("*.yaml"))]
+def source_files(checkout: Path) -> list[Path]:
+    """The backend's C++, and the descriptions of its shaders."""
+    templates, found = checkout / TEMPLATES, sorted((checkout / RUNTIME).rglob("*"))
+    return [
+        f
+        for f in found
+        if f.suffix in ((".yaml",) if f.is_relative_to(templates) else (".cpp", ".h"))
+    ]

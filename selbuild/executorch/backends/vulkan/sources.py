@@ -5,22 +5,44 @@ dtypes and storage types. So on any device and at any shape, the name is spelled
 of the code that the operator can reach. Every branch of that code counts.
 """
 
+import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
+from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from selbuild.collect import closure, grouped
-from selbuild.executorch.backends.vulkan.node import INPUT, OUTPUT, STORAGES
-from selbuild.executorch.backends.vulkan.templates import RUNTIME, TEMPLATES
-from selbuild.formats.cpp_outline import STRING, outline
-from selbuild.formats.text import read_text
+from selbuild.diagnostics import SelbuildError
+from selbuild.executorch.backends.vulkan.payload import DTYPES, INPUT, OUTPUT
+from selbuild.executorch.backends.vulkan.rules import (
+    RUNTIME,
+    STORAGE_WORDS,
+    TEMPLATES,
+    Rules,
+    source_files,
+    spelled_from,
+)
+from selbuild.formats.cpp import STRING, code_in, outline
+from selbuild.formats.document import read_document
+from selbuild.formats.text import digest_of, read_text
 
 _OPERATORS, _IMPLEMENTATIONS = "graph/ops", "graph/ops/impl"
-STORAGE_WORDS = frozenset(f"_{name}" for name in STORAGES.values() if name != "any")
 
+_SUFFIXES = STORAGE_WORDS.union(f"_{dtype}" for dtype in DTYPES.values())
+# A shader that no operator spells may be named in a way that is not understood, so it is kept.
+# These are left over from operators that were rewritten.
+_LEFT_OVER = re.compile(
+    r"\w+_no_pc_|buffer_to_buffer_|col2im_|repeat_channel_|conv2d_pw_q8ta_q8csw_q8to_tiled_"
+    r"|(?:quantize_and_pack_4w4c|unpack_4w4c_and_dequantize)_per_tensor_"
+)
+# The files that choose among the branches, and their digests in 1.3 to 1.5.
+_READ = {
+    "products": (("Linear.cpp", "Matmul.cpp", "GemmCoopmat.h"), {"e761b765a13035f0"}),
+    "convolutions": (("Convolution.cpp",), {"be5bc5b176dae2aa", "a34add1b26176c73"}),
+}
 # The only ways from the rest of the backend to a shader, besides the operators.
 _COPIES = {INPUT: "set_input_tensor", OUTPUT: "set_output_tensor"}
 _SUFFIXERS = frozenset({"add_dtype_suffix", "add_storage_type_suffix"})
@@ -49,6 +71,8 @@ _COMPUTED = re.compile(
     r"|_cast<[\w:]*(?:Scalar|Storage)Type>"
 )
 
+_FOR_ALL = "generate_variant_forall"
+
 
 class Unknown(Exception):
     """The sources are not laid out as these rules expect. The argument says how."""
@@ -63,8 +87,13 @@ class Code(NamedTuple):
 
 
 class Sources:
+    """Raises Unknown."""
+
     def __init__(self, checkout: Path) -> None:
-        self._in_file = {file: list(_definitions(file)) for file in source_files(checkout)}
+        self.checkout = checkout
+        self._in_file = {
+            f: list(_definitions(f)) for f in source_files(checkout) if f.suffix != ".yaml"
+        }
         included = {file: set(_INCLUDE.findall(read_text(file))) for file in self._in_file}
         includes = {file: [f for f in included if f.name in included[file]] for file in included}
         self._in_sight = cache(lambda file: closure([file], includes.__getitem__))
@@ -89,6 +118,30 @@ class Sources:
         for kind, function in _COPIES.items():
             self.entries[kind] = [code for code in outside if function in code.names]
         self._check(code for code in outside if code.names.isdisjoint(_COPIES.values()))
+        self.rules = self._rules(checkout)
+
+    def _rules(self, checkout: Path) -> Rules:
+        try:
+            shaders = frozenset(shader_names(checkout / TEMPLATES))
+        except (SelbuildError, LookupError, TypeError, AttributeError, ValueError):
+            raise Unknown("their shaders are described in an unknown way") from None
+        names = " ".join(shaders | self.operators)
+        is_useful = cache(lambda word: bool(word) and " " not in word and word in names)
+        found = {kind: self.words(kind) for kind in self.entries}
+        words = {
+            k: None if v is None else frozenset(filter(is_useful, v)) for k, v in found.items()
+        }
+        spelled = (spelled_from(_SUFFIXES | v, shaders) for v in words.values() if v)
+        droppable = frozenset(filter(_LEFT_OVER.match, shaders)).union(*spelled)
+        folder = checkout / RUNTIME / _IMPLEMENTATIONS
+        branches = frozenset(
+            name
+            for name, (files, digests) in _READ.items()
+            if digest_of(" ".join(code_in(folder / file for file in files).split())) in digests
+        )
+        files = sorted(folder.glob("**/*.cpp"), key=Path.as_posix)
+        code = b"".join(word for file in files for word in file.read_bytes().split())
+        return Rules(droppable, words, branches, hashlib.sha256(code).hexdigest()[:16])
 
     def _check(self, others: Iterable[Code]) -> None:
         if not (self.operators and all(self.entries.values()) and self._suffixes):
@@ -155,12 +208,6 @@ class Sources:
         return optional - {code.file for code in closure(first, step)}
 
 
-def source_files(checkout: Path) -> list[Path]:
-    found = (checkout / RUNTIME).rglob("*")
-    code = (file for file in found if file.suffix in (".cpp", ".h"))
-    return sorted(file for file in code if not file.is_relative_to(checkout / TEMPLATES))
-
-
 def _definitions(file: Path) -> Iterable[Code]:
     for definition in outline(read_text(file)):
         head = definition.text.partition("(")[0]
@@ -200,3 +247,44 @@ def _looks_up(code: Code) -> bool:
 def _enumerator(name: str) -> str:
     """`kTexture2D` and `StorageType::TEXTURE_2D` are one."""
     return name.replace("_", "").lower()
+
+
+@lru_cache(maxsize=2)
+def sources_of(checkout: Path, _times: tuple[int, ...]) -> Sources | str:
+    """Text says why the rules cannot be read. `_times` tell a checkout that has changed."""
+    try:
+        return Sources(checkout)
+    except Unknown as problem:
+        return f"the rules cannot follow its sources: {problem}"
+
+
+def shader_names(folder: Path) -> set[str]:
+    """Raises LookupError, TypeError or AttributeError for a description of an unknown shape."""
+    described: dict[str, Any] = {}
+    for file in sorted(folder.rglob("*.yaml")):
+        described |= read_document(file).data
+    plain = {file.stem for file in folder.rglob("*.glsl")} - described.keys()
+    return plain.union(*map(_variants, described.values()))
+
+
+def _variants(template: Any) -> Iterator[str]:
+    for variant in template["shader_variants"]:
+        axes = variant.get(_FOR_ALL, template.get(_FOR_ALL)) or {}
+        choices = (_suffixes(values) for name, values in axes.items() if name not in variant)
+        for suffixes in product(*choices):
+            yield "_".join([variant["NAME"], *filter(None, suffixes)])
+
+
+def _suffixes(values: Any) -> Iterator[str]:
+    if isinstance(values, dict):  # Several parameters that vary together.
+        for combination in values["combos"]:
+            joined = "_".join(filter(None, map(str, combination["parameter_values"])))
+            yield str(combination.get("suffix", joined))
+        return
+    for value in values:
+        if "RANGE" in value:
+            first, last = value["RANGE"]
+            prefix = f"{value['SUFFIX']}_" if value.get("SUFFIX") else ""
+            yield from (f"{prefix}{number}" for number in range(first, last + 1))
+        else:
+            yield str(value.get("SUFFIX", value["VALUE"]))

@@ -12,12 +12,9 @@ from selbuild.collect import closure
 from selbuild.executorch.backends.xnnpack.link_files import stubs_source
 from selbuild.executorch.cmake.contents import Contents
 from selbuild.executorch.cmake.description import CMakeTarget
-from selbuild.executorch.cmake.edits import Edits, is_replaceable
-from selbuild.executorch.cmake.kernel_sources import unreached
-from selbuild.formats.cpp import BANNER
-from selbuild.formats.cpp_outline import without_comments
+from selbuild.executorch.cmake.edits import Edits, is_replaceable, unused_sources
+from selbuild.formats.cpp import BANNER, without_comments
 from selbuild.formats.text import read_text
-from selbuild.runtime import Context
 
 _BACKEND, _LIBRARY, _KLEIDI = "xnnpack_backend", "XNNPACK", "kleidiai"
 # As XNNPACK writes them: from the start of a line, to its end or to a brace that starts another.
@@ -50,7 +47,7 @@ def obstacle(contents: Contents) -> str | None:
     return f"{caller.name} calls XNNPACK too" if caller else None
 
 
-def cut(edits: Edits, contents: Contents, dropped: frozenset[str], context: Context) -> None:
+def cut(edits: Edits, contents: Contents, dropped: frozenset[str]) -> None:
     description = contents.description
     inside = description.compiled(description.linked([_LIBRARY]))
     home = inside[_LIBRARY].directory
@@ -126,7 +123,7 @@ def _leave_out(edits: Edits, targets: Mapping[str, CMakeTarget], named: set[str]
     texts = {path: read_text(path) for target in targets.values() for _, path in _files(target)}
     exports = {path: set(_EXPORT.findall(text)) for path, text in texts.items()}
     # A file in which no function is seen, such as a table, stays.
-    unused = unreached(exports, lambda path: _NAME.findall(texts[path]), named)
+    unused = unused_sources(exports, lambda path: _NAME.findall(texts[path]), named)
     for name, target in targets.items():
         files = _files(target)
         left_out = [source for source, path in files if path in unused]
@@ -135,4 +132,4 @@ def _leave_out(edits: Edits, targets: Mapping[str, CMakeTarget], named: set[str]
 
 
 def _files(target: CMakeTarget) -> list[tuple[str, Path]]:
-    return [file for file in (*target.files(), *target.c_files()) if is_replaceable(file[0])]
+    return [file for file in target.files(with_c=True) if is_replaceable(file[0])]

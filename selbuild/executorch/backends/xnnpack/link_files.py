@@ -10,7 +10,7 @@ import shlex
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from selbuild.formats.cpp import BANNER
+from selbuild.formats.cpp import BANNER, template
 
 OPTIONS = "xnnpack/link.rsp"
 STUBS = "xnnpack/stubs.c"
@@ -46,9 +46,8 @@ def link_files(dropped: Collection[str]) -> dict[str, str]:
 
 
 def stubs_source(names: Iterable[str]) -> str:
-    text = Path(__file__).with_name("stubs.c.in").read_text("ascii")
-    text = text.replace("@STARTS@", ", ".join(f'"{start}"' for start in _STARTS))
-    return text.replace("@STUBS@", _lines(map(_stub, sorted(names))))
+    starts, stubs = ", ".join(f'"{start}"' for start in _STARTS), _lines(map(_stub, sorted(names)))
+    return template(__file__, "stubs.c.in", STARTS=starts, STUBS=stubs)
 
 
 def stubbed_in(data: bytes) -> set[str]:

@@ -1,12 +1,17 @@
 """The nodes of an XNNPACK payload. Only its graph is read, never its weights."""
 
+from __future__ import annotations
+
+import re
 import struct
 from typing import NamedTuple
 
-from selbuild.executorch.backends.payload import Graph, weights
-from selbuild.executorch.backends.xnnpack.node import CONSTANT, Node
+from selbuild.executorch.backends import Graph, weights
 from selbuild.formats.flatbuffer import DAMAGE, Damaged, Flatbuffer, Table, parse_schema
 from selbuild.model import features
+
+CONSTANT = "const "
+_SPELLING = re.compile(r"(\w+)\((.+)\) -> (.+)")
 
 UNREADABLE = "a payload that selbuild cannot read"
 
@@ -34,11 +39,52 @@ QUANTIZATIONS = {
 }
 
 
+class Node(NamedTuple):
+    """Such as `Conv2d(fp32, const fp32) -> fp32`. A datatype's name implies its quantization."""
+
+    kind: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"{self.kind}({', '.join(self.inputs)}) -> {', '.join(self.outputs)}"
+
+    @staticmethod
+    def parse(text: str) -> Node | None:
+        """None for text that stands for something unknown, such as an unreadable payload."""
+        if not (match := _SPELLING.fullmatch(text)):
+            return None
+        return Node(match[1], tuple(match[2].split(", ")), tuple(match[3].split(", ")))
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The datatypes of the inputs, constant or not."""
+        return tuple(value.removeprefix(CONSTANT) for value in self.inputs)
+
+    @property
+    def datatypes(self) -> frozenset[str]:
+        return frozenset(self.sources + self.outputs)
+
+    def retyped(self, old: str, new: str) -> Node:
+        def retype(values: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(value.replace(old, new) for value in values)
+
+        return Node(self.kind, retype(self.inputs), retype(self.outputs))
+
+
 class Ports(NamedTuple):
     """The fields of a node's table that hold the ids of its values."""
 
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
+
+
+class NodeKind(NamedTuple):
+    ports: Ports
+    # The ATen operators that the partitioner turns into it, besides the one of its own name.
+    operators: str = ""
+    # Of an elementwise node: XNNPACK's word for it. That of a binary one starts with `v`.
+    config: str = ""
 
 
 def _ports(first: int, inputs: int = 1, outputs: int = 1) -> Ports:
@@ -47,55 +93,56 @@ def _ports(first: int, inputs: int = 1, outputs: int = 1) -> Ports:
 
 
 _UNARY, _BINARY, _CONVOLUTION, _POOLING = _ports(0), _ports(0, 2), _ports(15, 3), _ports(10)
+# In the order of the schema's union.
 NODES = {
-    "Add": _BINARY,
-    "FullyConnected": _ports(0, 3),
-    "Softmax": _UNARY,
-    "Sigmoid": _UNARY,
-    "StaticTranspose": _ports(2),
-    "Clamp": _UNARY,
-    "Conv2d": _CONVOLUTION,
-    "Div": _BINARY,
-    "StaticResizeBilinear2D": _ports(2),
-    "StaticConstantPad": _ports(3),
-    "AvgPooling2d": _POOLING,
-    "Minimum": _BINARY,
-    "DepthwiseConv2d": _CONVOLUTION,
-    "MaxPooling2d": _POOLING,
-    "Multiply": _BINARY,
-    "Subtract": _BINARY,
-    "Floor": _UNARY,
-    "Convert": _UNARY,
-    "GlobalAvgPooling2d": _UNARY,
-    "StaticReshape": _ports(2),
-    "ArgMaxPooling2d": _ports(6, outputs=2),
-    "SquareRoot": _UNARY,
-    "Ceiling": _UNARY,
-    "Hardswish": _UNARY,
-    "LeakyReLU": _ports(1),
-    "Maximum": _BINARY,
-    "Negate": _UNARY,
-    "Square": _UNARY,
-    "ELU": _ports(1),
-    "Abs": _UNARY,
-    "PReLU": _BINARY,
-    "Concatenate2": Ports((1, 2), (5,)),
-    "Concatenate3": Ports((1, 2, 3), (5,)),
-    "Concatenate4": Ports((1, 2, 3, 4), (5,)),
-    "StaticSlice": _ports(3),
-    "ScaledDotProductAttention": _ports(0, 5),
-    "BatchMatrixMultiply": _BINARY,
-    "Concatenate5": Ports((1, 2, 3, 4, 7), (5,)),
-    "ConvTranspose2d": _CONVOLUTION,
-    "ReciprocalSquareRoot": _UNARY,
-    "Log": _UNARY,
-    "Gelu": _UNARY,
-    "Tanh": _UNARY,
-    "Exp": _UNARY,
-    "Sin": _UNARY,
-    "Copy": _UNARY,
-    "Cos": _UNARY,
-    "ApproxGelu": _UNARY,
+    "Add": NodeKind(_BINARY, config="vadd"),
+    "FullyConnected": NodeKind(_ports(0, 3), "linear addmm mm"),
+    "Softmax": NodeKind(_UNARY, "_softmax"),
+    "Sigmoid": NodeKind(_UNARY, config="sigmoid"),
+    "StaticTranspose": NodeKind(_ports(2), "permute_copy permute"),
+    "Clamp": NodeKind(_UNARY, "hardtanh relu", config="clamp"),
+    "Conv2d": NodeKind(_CONVOLUTION, "convolution conv1d"),
+    "Div": NodeKind(_BINARY, config="vdiv"),
+    "StaticResizeBilinear2D": NodeKind(_ports(2), "upsample_bilinear2d"),
+    "StaticConstantPad": NodeKind(_ports(3), "constant_pad_nd pad"),
+    "AvgPooling2d": NodeKind(_POOLING, "avg_pool2d"),
+    "Minimum": NodeKind(_BINARY, config="vmin"),
+    "DepthwiseConv2d": NodeKind(_CONVOLUTION, "convolution conv1d conv2d"),
+    "MaxPooling2d": NodeKind(_POOLING, "max_pool2d max_pool2d_with_indices"),
+    "Multiply": NodeKind(_BINARY, "mul", config="vmul"),
+    "Subtract": NodeKind(_BINARY, "sub", config="vsub"),
+    "Floor": NodeKind(_UNARY, config="rndd"),
+    "Convert": NodeKind(_UNARY),
+    "GlobalAvgPooling2d": NodeKind(_UNARY, "mean adaptive_avg_pool2d"),
+    "StaticReshape": NodeKind(_ports(2), "view_copy view reshape unsqueeze_copy"),
+    "ArgMaxPooling2d": NodeKind(_ports(6, outputs=2), "max"),
+    "SquareRoot": NodeKind(_UNARY, "sqrt", config="sqrt"),
+    "Ceiling": NodeKind(_UNARY, "ceil", config="rndu"),
+    "Hardswish": NodeKind(_UNARY, config="hswish"),
+    "LeakyReLU": NodeKind(_ports(1), "leaky_relu", config="lrelu"),
+    "Maximum": NodeKind(_BINARY, config="vmax"),
+    "Negate": NodeKind(_UNARY, "neg", config="neg"),
+    "Square": NodeKind(_UNARY, "pow", config="sqr"),
+    "ELU": NodeKind(_ports(1), config="elu"),
+    "Abs": NodeKind(_UNARY, config="abs"),
+    "PReLU": NodeKind(_BINARY, config="vprelu"),
+    "Concatenate2": NodeKind(Ports((1, 2), (5,)), "cat"),
+    "Concatenate3": NodeKind(Ports((1, 2, 3), (5,)), "cat"),
+    "Concatenate4": NodeKind(Ports((1, 2, 3, 4), (5,)), "cat"),
+    "StaticSlice": NodeKind(_ports(3), "slice_copy slice"),
+    "ScaledDotProductAttention": NodeKind(_ports(0, 5)),
+    "BatchMatrixMultiply": NodeKind(_BINARY, "bmm matmul"),
+    "Concatenate5": NodeKind(Ports((1, 2, 3, 4, 7), (5,)), "cat"),
+    "ConvTranspose2d": NodeKind(_CONVOLUTION, "convolution conv_transpose1d conv_transpose2d"),
+    "ReciprocalSquareRoot": NodeKind(_UNARY, "rsqrt", config="rsqrt"),
+    "Log": NodeKind(_UNARY, config="log"),
+    "Gelu": NodeKind(_UNARY, config="gelu"),
+    "Tanh": NodeKind(_UNARY, config="tanh"),
+    "Exp": NodeKind(_UNARY, config="exp"),
+    "Sin": NodeKind(_UNARY, config="sine"),
+    "Copy": NodeKind(_UNARY, "clone"),
+    "Cos": NodeKind(_UNARY, config="cosine"),
+    "ApproxGelu": NodeKind(_UNARY, config="approxgelu"),
 }
 _KINDS = dict(enumerate(NODES, start=1))
 _QUANTIZATIONS = dict(enumerate(QUANTIZATIONS))
@@ -153,4 +200,4 @@ def _node(node: Table, values: dict[int, str]) -> str:
             raise Damaged("a node refers to a value that it lacks")
         return tuple(values[id_] for id_ in ids)
 
-    return str(Node(_KINDS[code], *map(spell, NODES[_KINDS[code]])))
+    return str(Node(_KINDS[code], *map(spell, NODES[_KINDS[code]].ports)))

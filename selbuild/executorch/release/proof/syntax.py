@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from selbuild.formats.cpp_outline import without_comments
+from selbuild.formats.cpp import without_comments
 
 
 class Group(NamedTuple):

@@ -4,9 +4,12 @@ A formula is a constant, or a tuple of an operation and its operands. `release/c
 each operation its meaning.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
-from selbuild.executorch.release.calls import DOMAINS, Term
+from selbuild.executorch.release.calls import CHANNELS_LAST, DOMAINS, Term, as_kernel
+from selbuild.model.dtype import in_code_order
+from selbuild.promotion import PROMOTABLE
 
 # Stands for any count of elements, of which only "none" can be known.
 ELEMENTS, EMPTY = ("elements",), ("in", ("fullness",), "empty")
@@ -149,3 +152,28 @@ def weakened(term: Term, known: tuple[Term, ...] = ()) -> Term:
                 return True
             return negation(term) not in known and all_of(given, term) is not False and term
     return term is not False
+
+
+def traits(fact: Mapping[str, Any]) -> tuple[str, ...]:
+    """What its first tensor may be, as far as that alone decides."""
+    kernel = as_kernel(fact)
+    arguments = kernel.arguments or ()
+    first = next((i for i, text in enumerate(arguments) if text.endswith(": tensor")), None)
+    if first is None:
+        return ()
+
+    # Tensors that must have one dtype refuse whatever any of them does.
+    tied = {("dtype", ("argument", first))}
+    for _ in kernel.needs:
+        tied.update(*(need[1:] for need in kernel.needs if need[0] == "==" and tied & {*need}))
+
+    def taken(variable: str, values: Any) -> list[Any]:
+        subjects = tied if variable == "dtype" else [(variable, ("argument", first))]
+        known = {value: [("in", subject, value) for subject in subjects] for value in values}
+        needs = ("and", *kernel.needs)
+        return [value for value in values if weakened(needs, (*known[value], negation(EMPTY)))]
+
+    dtypes = taken("dtype", [dtype.name for dtype in in_code_order(PROMOTABLE)])
+    ranks = taken("rank", DOMAINS["rank"])
+    few_ranks = [f"{rank}-D" for rank in ranks if ranks[-1] != DOMAINS["rank"][-1]]
+    return (*dtypes, *taken("order", [CHANNELS_LAST]), *few_ranks, f"{len(arguments)} arguments")

@@ -1,1 +1,0 @@
-"""Selection inside CMSIS-NN, whose wrappers link every variant of a convolution."""

@@ -1,0 +1,22 @@
+"""The names that `import selbuild` offers."""
+
+from selbuild.api.emit import generate as generate
+from selbuild.api.reports import check as check
+from selbuild.api.reports import diagnose as diagnose
+from selbuild.api.reports import diff as diff
+from selbuild.api.reports import summarize as summarize
+from selbuild.api.reports import supported_operators as supported_operators
+from selbuild.api.reports import training_report as training_report
+from selbuild.api.reports import why as why
+from selbuild.catalog.custom_operators import infer_schemas as infer_schemas
+from selbuild.diagnostics import Diagnostic as Diagnostic
+from selbuild.diagnostics import SelbuildError as SelbuildError
+from selbuild.formats.selector_file import dumps as dumps
+from selbuild.inputs.selection import load as load
+from selbuild.inputs.selection import read_selection as read_selection
+from selbuild.model.dtype import DType as DType
+from selbuild.model.operator import Operator as Operator
+from selbuild.model.selection import Selection as Selection
+from selbuild.model.selector import Selector as Selector
+from selbuild.model.union import merge as merge
+from selbuild.pytorch.recording import record as record
