@@ -18,9 +18,8 @@ from selbuild.formats.text import Buffer, StrPath
 from selbuild.model.build import Build, Held, Kind, Target
 from selbuild.model.dtype import DType
 from selbuild.model.finding import Answer, Finding
-from selbuild.model.need import Need, Unrestricted
 from selbuild.model.operator import Operator
-from selbuild.model.selection import DependencyGraph, Selection, Shape, Source
+from selbuild.model.selection import DependencyGraph, Need, Selection, Shape, Source, Unrestricted
 from selbuild.model.selector import Selector
 
 if TYPE_CHECKING:

@@ -22,7 +22,7 @@ from support import FIXTURES
 
 import selbuild
 from selbuild.executorch.kernels.library import read_kernel_library
-from selbuild.formats.trace import TRACE_MARK
+from selbuild.formats.selector import TRACE_MARK
 
 PROGRAM = FIXTURES / "models" / "feed_ranker.pte"
 TOKENS = [

@@ -111,7 +111,7 @@ def check_models(
         builds=tuple(
             BuildVerdict(
                 name,
-                findings.failed_on(name),
+                tuple(sorted(findings.failed[name])),
                 _links(held, context),
                 findings.doubted_on(name, judged[name]),
                 tuple(model for model in models if model not in judged[name]),

@@ -63,11 +63,13 @@ def explain_log(
     places = log.places({failure.offset for _, failure in failures})
     is_logging = any(runtime.logs.is_logging(log) for runtime in logged)
     ours = [failure for runtime, failure in failures if runtime is context.runtime]
-    found = [
-        _placed(_other_runtime(failure, runtime), failure, places[failure.offset])
-        for runtime, failure in failures
-        if runtime is not context.runtime
-    ]
+    found = []
+    for runtime, failure in (pair for pair in failures if pair[0] is not context.runtime):
+        what, title = failure.subject or "something", runtime.title
+        message = f"{what} failed in {title}, which this build is not for"
+        fix = f"diagnose the log against your {title} build"
+        other = Finding("other-runtime", failure.subject, message, fix)
+        found.append(_placed(other, failure, places[failure.offset]))
     binaries = {name: held for name, held in builds.items() if held.is_binary}
     selections = {name: held for name, held in builds.items() if isinstance(held, Build)}
     # The log may be from any one of several selections, so each gets its own findings.
@@ -120,13 +122,6 @@ def _clearest(logged: Logged, log: Log, ours: Runtime) -> Iterator[tuple[Runtime
     unsure = logged[ours] or list(log.alarms())
     best = min((failure.clarity for failure in unsure), default=None)
     yield from islice(((ours, f) for f in unsure if f.clarity == best), _MOST_UNKNOWN)
-
-
-def _other_runtime(failure: Failure, runtime: Runtime) -> Finding:
-    what = failure.subject or "something"
-    message = f"{what} failed in {runtime.title}, which this build is not for"
-    fix = f"diagnose the log against your {runtime.title} build"
-    return Finding("other-runtime", failure.subject, message, fix)
 
 
 def _joined(found: Iterable[Finding]) -> tuple[Finding, ...]:

@@ -35,7 +35,7 @@ class Findings:
         self._models: defaultdict[Finding, set[str]] = defaultdict(set)
         self._sources: defaultdict[Finding, dict[str, tuple[Source, str]]] = defaultdict(dict)
         self._builds: defaultdict[Finding, dict[str, None]] = defaultdict(dict)
-        self._failed: defaultdict[str, set[str]] = defaultdict(set)
+        self.failed: defaultdict[str, set[str]] = defaultdict(set)
         self._unjudged: defaultdict[str, set[str]] = defaultdict(set)
         # By build. None stands for all models.
         self._doubted: defaultdict[str | None, set[str | None]] = defaultdict(set)
@@ -62,14 +62,11 @@ class Findings:
             self._sources[answer].setdefault(source.path, (source, name))
         if source and build is not None:
             self._builds[answer][build] = None
-            self._failed[build].update(_users(source, name))
+            self.failed[build].update(_users(source, name))
 
     def doubted_on(self, build: str, models: Iterable[str]) -> tuple[str, ...]:
         doubted = self._doubted[build]
         return tuple(model for model in models if model in doubted or None in doubted)
-
-    def failed_on(self, build: str) -> tuple[str, ...]:
-        return tuple(sorted(self._failed[build]))
 
     def unjudged(self) -> tuple[str, ...]:
         return tuple(

@@ -10,9 +10,8 @@ from selbuild.diagnostics import did_you_mean, failure, quoted
 from selbuild.model.build import Build, Target
 from selbuild.model.dtype import DType, in_code_order
 from selbuild.model.memory import WIDTHS, Pools, by_model, together, uncounted_in
-from selbuild.model.need import Unrestricted
 from selbuild.model.operator import Operator
-from selbuild.model.selection import Selection, Source, as_source
+from selbuild.model.selection import Selection, Source, Unrestricted, as_source
 from selbuild.model.selector import UNLISTED_NODES, Selector
 from selbuild.runtime import Context
 

@@ -10,9 +10,8 @@ from selbuild.analyse.summary import NodeUse, node_uses
 from selbuild.diagnostics import failure
 from selbuild.model.build import Build, Target
 from selbuild.model.dtype import DType
-from selbuild.model.need import Reason
 from selbuild.model.operator import Operator, base_name, malformed_name, namespace_of, operator_name
-from selbuild.model.selection import Selection, Source, as_source
+from selbuild.model.selection import Reason, Selection, Source, as_source
 from selbuild.model.selector import Selector
 from selbuild.runtime import Context
 

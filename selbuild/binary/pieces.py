@@ -96,8 +96,9 @@ class Pieces:
         for symbol in self._symbols:
             # Only the unwinder may know the way to code that the compiler moved out of a function.
             function, is_cold, _ = symbol.name.partition(".cold")
-            if is_cold and function in image.addresses:
-                self._link(image.addresses[function], symbol.address)
+            hot = self.at(image.addresses.get(function, -1)) if is_cold else None
+            if hot and (cold := self.at(symbol.address)) and hot is not cold:
+                hot.refers_to.add(cold)
         for piece, following in pairwise(self.all):
             # The linker lets one string be the end of another.
             if piece.text and following.text and not piece.text.endswith(b"\0"):
@@ -111,11 +112,6 @@ class Pieces:
         return self.all[
             bisect.bisect_left(self._starts, start) : bisect.bisect_left(self._starts, end)
         ]
-
-    def _link(self, site: int, target: int) -> None:
-        source, destination = self.at(site), self.at(target)
-        if source and destination and source is not destination:
-            source.refers_to.add(destination)
 
     def _cut(self, section: Section, cuts: list[int]) -> Iterator[Piece]:
         inputs = sorted(self._inputs.get(section.name, ()))

@@ -10,7 +10,7 @@ import click
 from selbuild.api.context import make_context
 from selbuild.api.emit import generate, generate_for_cmake
 from selbuild.cli import options
-from selbuild.cli.run import Output, Run
+from selbuild.cli.run import Run
 from selbuild.diagnostics import Location, SelbuildError, counted, error, printable, warning
 from selbuild.formats.selector_file import dumps, losses
 from selbuild.formats.writer import depfile_text, lines_changed, under, write_files
@@ -23,7 +23,7 @@ from selbuild.inputs.overwrite import (
 from selbuild.inputs.selection import read_selection
 
 
-@options.command("merge", "merge models/*.pte extra.yaml -o selection.yaml")
+@options.command("merge models/*.pte extra.yaml -o selection.yaml")
 @options.inputs
 @options.keep
 @options.formats("yaml", "json", "list")
@@ -36,11 +36,7 @@ def merge_command(run: Run, file: Path | None, format: Literal["yaml", "json", "
     run.write(dumps(selection.selector, format))
 
 
-@options.command(
-    "emit",
-    "emit models/*.pte -o gen",
-    "emit selectors/ --target pytorch -o gen/ATen --check",
-)
+@options.command("emit models/*.pte -o gen", "emit selectors/ --target pytorch -o gen/ATen --check")
 @options.inputs
 @options.keep
 @click.option(
@@ -104,9 +100,7 @@ def _check(run: Run, files: dict[Path, str]) -> None:
     run.status(f"{counted(len(files), 'file')} up to date")
 
 
-@options.command(
-    "schema", "schema my_ops.py", "schema my_ops.py --format executorch -o custom_ops.yaml"
-)
+@options.command("schema my_ops.py", "schema my_ops.py --format executorch -o custom_ops.yaml")
 @click.argument("files", metavar="FILE.py...", nargs=-1, required=True, type=options.ANY_INPUT)
 @options.formats("text", "executorch")
 def schema_command(run: Run, files: tuple[str, ...], format: str) -> None:
@@ -125,7 +119,7 @@ def schema_command(run: Run, files: tuple[str, ...], format: str) -> None:
     run.write(text)
 
 
-@options.command("cmake-dir", "cmake-dir")
+@options.command("cmake-dir")
 def cmake_dir_command(run: Run) -> None:
     """Print the directory that holds the CMake module.
 
@@ -135,11 +129,11 @@ def cmake_dir_command(run: Run) -> None:
     run.result(f"{directory.as_posix()}\n")
 
 
-@options.command("cmake-link", "cmake-link needs.yaml 0 -- c++ app.o -o app")
+@options.command("cmake-link needs.yaml 0 -- c++ app.o -o app")
 @click.argument("needs")
 @click.argument("slots", type=int)
 @click.argument("link", nargs=-1, required=True)
-def cmake_link_command(output: Output, needs: str, slots: int, link: tuple[str, ...]) -> None:
+def cmake_link_command(run: Run, needs: str, slots: int, link: tuple[str, ...]) -> None:
     """Run LINK, and fail if what it wrote lacks NEEDS, or overfills a registry of SLOTS."""
     import subprocess
 
@@ -158,10 +152,10 @@ def cmake_link_command(output: Output, needs: str, slots: int, link: tuple[str, 
             summary, problems = judge_app(Path(path), sources, slots, context)
         except SelbuildError as unread:
             summary, problems = f"{path} is not checked: {unread.diagnostics[0].message}", []
-        output.result(printable(f"selbuild: {summary}") + "\n")
+        run.result(printable(f"selbuild: {summary}") + "\n")
         if problems:
-            output.report(problems)
-            output.exit_with_findings()
+            run.report(problems)
+            run.exit_with_findings()
 
 
 # CMake runs it, and no user does.

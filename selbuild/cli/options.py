@@ -109,11 +109,12 @@ def repeated(flag: str) -> SelbuildError:
     return failure("repeated-option", message, help="give it once")
 
 
-def command(name: str, *examples: str) -> Callable[[Callable[..., None]], click.Command]:
+def command(*examples: str) -> Callable[[Callable[..., None]], click.Command]:
     """Its function takes the `Run`, and the parameters that it names. Examples omit `selbuild`."""
 
     def decorate(function: Callable[..., None]) -> click.Command:
         epilog = "\b\nExample:\n" + "\n".join(f"  selbuild {example}" for example in examples)
+        name = examples[0].split()[0]
         made = click.command(name, cls=_Command, epilog=epilog)(function)
         if {"inputs", "target"} & {parameter.name for parameter in made.params}:
             project_option(made)

@@ -7,7 +7,7 @@ import click
 
 from selbuild.cli import options
 from selbuild.cli.run import Run
-from selbuild.diagnostics import Diagnostic, all_problems
+from selbuild.diagnostics import all_problems
 from selbuild.formats.text import read_text
 from selbuild.inputs.selection import load
 from selbuild.model.selection import Selection
@@ -16,7 +16,6 @@ from selbuild.model.union import merge
 
 
 @options.command(
-    "inspect",
     "inspect models/",
     "inspect models/ --match conv --model detector",
     "inspect models/ --format html -o report.html",
@@ -44,10 +43,7 @@ def inspect_command(run: Run, match: tuple[str, ...], model: tuple[str, ...]) ->
 
 
 @options.command(
-    "why",
-    "why aten::add.out models/",
-    "why Half models/",
-    "why XnnpackBackend models/ --format json",
+    "why aten::add.out models/", "why Half models/", "why XnnpackBackend models/ --format json"
 )
 @click.argument("name")
 @options.inputs
@@ -70,7 +66,6 @@ def why_command(run: Run, name: str) -> None:
 
 
 @options.command(
-    "training",
     "training step.yaml",
     "training step.yaml --derivatives pytorch/tools/autograd/derivatives.yaml --format json",
 )
@@ -91,7 +86,6 @@ def training_command(run: Run, derivatives: str | None) -> None:
 
 
 @options.command(
-    "ops",
     "ops models/ -o SUPPORTED.md",
     "ops executorch.aar",
     "ops selection.yaml --kernels my_ops.py --format rst",
@@ -115,7 +109,6 @@ def ops_command(run: Run, inputs: tuple[str, ...]) -> None:
 
 
 @options.command(
-    "check",
     "check models/ --against shipped/gen",
     "check models/ --kernels functions.yaml --policy policy.yaml --format github",
 )
@@ -148,7 +141,7 @@ def check_command(run: Run, against: tuple[str, ...], policy: tuple[Path, ...]) 
     run.conclude(check_document(report), report.diagnostics, report.findings)
 
 
-@options.command("diff", "diff shipped/gen models/", "diff old.yaml new.yaml --format markdown")
+@options.command("diff shipped/gen models/", "diff old.yaml new.yaml --format markdown")
 @click.argument("old", type=options.ANY_INPUT)
 @click.argument("new", type=options.ANY_INPUT)
 @options.exclude
@@ -169,7 +162,6 @@ def diff_command(run: Run, old: str, new: str, keep: tuple[str, ...]) -> None:
 
 
 @options.command(
-    "diagnose",
     "diagnose logcat.txt",
     "diagnose logcat.txt models/ --against shipped/gen --against app.apk",
     "diagnose crash.log --against selection.yaml --format yaml -o extra.yaml",
@@ -215,7 +207,6 @@ def _with_earlier_fixes(remedy: Selector, file: Path | None) -> str:
 
 
 @options.command(
-    "size",
     "size app.elf models/ --map app.map",
     "size app.elf models/ --baseline main.json --format markdown",
     "size app.aar#x86_64 --format html -o size.html",
@@ -256,7 +247,5 @@ def size_command(
     finally:
         gc.enable()
     picture = treemap(report.sizes) if run.params["format"] == "html" else ""
-    broken = (
-        Diagnostic(f.severity, f.code, f.message, f.locations[0], f.fix) for f in report.findings
-    )
+    broken = (finding.at(finding.locations[0]) for finding in report.findings)
     run.conclude(size_document(report, run.most_rows, picture), [*report.diagnostics, *broken], ())

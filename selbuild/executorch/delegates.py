@@ -7,9 +7,8 @@ from selbuild.diagnostics import Diagnostic, listed, note
 from selbuild.executorch.backends import Backend
 from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.model.finding import REBUILD, Answer, Finding, Unjudged
-from selbuild.model.need import Unrestricted
 from selbuild.model.operator import base_name
-from selbuild.model.selection import Source, as_source
+from selbuild.model.selection import Source, Unrestricted, as_source
 from selbuild.model.selector import UNLISTED_NODES
 from selbuild.runtime import Context
 

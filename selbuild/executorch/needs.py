@@ -14,9 +14,8 @@ from selbuild.executorch.kernels.libraries import kernels_of
 from selbuild.executorch.release.stock import is_prim
 from selbuild.model.dtype import DType, in_code_order
 from selbuild.model.finding import REBUILD, Answer, Finding, Unjudged
-from selbuild.model.need import Need, Reason, Unrestricted
 from selbuild.model.operator import namespace_of
-from selbuild.model.selection import Source
+from selbuild.model.selection import Need, Reason, Source, Unrestricted
 from selbuild.runtime import Context
 
 RESTRICT = "pass each model's .pte file instead"

@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from selbuild.executorch.backends import selectable
-from selbuild.executorch.kernels.checkout import declared_kernels, kernel_files
-from selbuild.executorch.kernels.code import self_registered
+from selbuild.executorch.kernels.checkout import declared_kernels, kernel_files, self_registered
 from selbuild.executorch.kernels.registry import PRIM_SOURCE, prim_entries
 from selbuild.executorch.release.calls import Term
 from selbuild.executorch.release.facts import FILES, OTHERS, PRIMS, Facts
 from selbuild.executorch.release.proof.expressions import Program, parameter_name
-from selbuild.executorch.release.proof.syntax import Function, Tokens, flattened
+from selbuild.executorch.release.proof.syntax import Tokens, flattened
 from selbuild.executorch.release.proof.terms import among, parts_of, weakened
 from selbuild.executorch.release.stock import LIBRARIES
 from selbuild.formats.cpp import without_comments
@@ -92,7 +91,8 @@ def _kernel(program: Program, name: str, place: Path) -> Any:
         for file in program.files_with(name)
         if file.is_relative_to(place.parent)
         for function in program.functions(file)
-        if function.name == name and _has_context(function)
+        if function.name == name and function.parameters
+        if any(word.endswith("RuntimeContext") for word in flattened(function.parameters[0]))
     ]
     if len(found) != 1:
         return {}
@@ -114,11 +114,6 @@ def _symbol(index: int, kinds: str) -> Term:
     if kinds == "bool":
         return among(("flag", ("argument", index)), ["true"])
     return ("list" if kinds == "list" else "argument", index)
-
-
-def _has_context(function: Function) -> bool:
-    first = function.parameters[:1]
-    return any(word.endswith("RuntimeContext") for p in first for word in flattened(p))
 
 
 def _kinds(parameter: Tokens) -> str:

@@ -16,7 +16,7 @@ from selbuild.executorch.kernels.registry import (
     max_kernel_num_header,
     prim_ops_header,
 )
-from selbuild.executorch.program.memory import ALIGNMENT, EARLY_SIZES, SIZES
+from selbuild.executorch.program import ALIGNMENT, EARLY_SIZES, SIZES
 from selbuild.executorch.release.facts import numbers
 from selbuild.formats.cpp import BANNER, string_literal, template
 from selbuild.formats.selector_file import dumps

@@ -16,7 +16,7 @@ from selbuild.executorch.judge import judge
 from selbuild.executorch.kernels.libraries import OutVariants, kernels_of
 from selbuild.executorch.needs import dtype_needs, kept_dtypes
 from selbuild.executorch.plan import plan
-from selbuild.executorch.program.pte import read_pte
+from selbuild.executorch.program import read_pte
 from selbuild.executorch.refusals import oldest_releases, refused
 from selbuild.executorch.release.facts import settled_release
 from selbuild.executorch.release.stock import BACKENDS, LIBRARIES, PRIM_OPERATORS
@@ -24,9 +24,8 @@ from selbuild.executorch.render import HEADERS, advice, render
 from selbuild.formats.text import Buffer
 from selbuild.model.build import Held, Kind, Target
 from selbuild.model.finding import Answer
-from selbuild.model.need import Unrestricted
 from selbuild.model.operator import namespace_of
-from selbuild.model.selection import Shape, Source
+from selbuild.model.selection import Shape, Source, Unrestricted
 from selbuild.model.selector import Selector
 from selbuild.runtime import Context, Evidence, Logs, Runtime
 
@@ -90,7 +89,7 @@ class _ExecuTorch(Runtime[ExecuTorchBuild]):
             return judge(Selected(held, context), sources, context)
         if isinstance(held, PublishedRelease):
             return judge(Published(held, context), sources, context)
-        from selbuild.executorch.binary.held import Linked
+        from selbuild.executorch.binary.contents import Linked
 
         return judge(Linked(held, beside, context), sources, context)
 

@@ -1,12 +1,13 @@
-"""The inputs that are text: selectors, lists of names, model infos and dependency graphs."""
+"""The inputs that are text: selectors, lists, model infos, dependency graphs and traces."""
 
 import re
+from collections import defaultdict
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool
 
 from selbuild.collect import united
-from selbuild.diagnostics import Diagnostic, SelbuildError, error, failure
+from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, failure, quoted
 from selbuild.formats import limits
 from selbuild.formats.document import Document, in_file_order, parse_document
 from selbuild.formats.file_kinds import (
@@ -18,6 +19,7 @@ from selbuild.formats.file_kinds import (
     starts_as_selection,
 )
 from selbuild.formats.text import location_at, reject_broken_text
+from selbuild.model.dtype import EXECUTORCH_DTYPES
 from selbuild.model.frozen import Frozen, Listed, Mapped, as_list
 from selbuild.model.operator import (
     DtypeName,
@@ -59,6 +61,11 @@ _Names = Annotated[
     Listed[frozenset[OperatorName]], BeforeValidator(lambda v: list(v) if type(v) is dict else v)
 ]
 
+TRACE_MARK = "selbuild-trace/1"
+
+_TRACE_RECORD = re.compile(r'selbuild-trace/([0-9]+)(?: dtype=(\w+) label="([^"\n]*)")?')
+_TRACED_DTYPES = {dtype.name for dtype in EXECUTORCH_DTYPES}
+
 
 class Content(NamedTuple):
     shape: Shape
@@ -93,10 +100,12 @@ def _read_structured(document: Document) -> Content | DependencyGraph:
         data[0].keys() if isinstance(data, list) and data and isinstance(data[0], dict) else set()
     )
     if keys & {"name", "depends"}:
-        return read_dependency_graph(document)
+        callers = document.validated(list[_Caller], data)
+        return united((one.name, (callee.name for callee in one.depends)) for one in callers)
     if keys & {"op", "func"}:
         raise KERNEL_LIBRARY.refusal(document.path)
-    return Content("list", read_flat_list(document))
+    names = document.validated(list[_ListEntry], as_list(data))
+    return Content("list", _list_selector(set(names), document.path))
 
 
 def read_selector(document: Document) -> Selector:
@@ -174,11 +183,6 @@ def read_plain_list(text: str, path: str) -> Selector:
     return _list_selector(names, path)
 
 
-def read_flat_list(document: Document) -> Selector:
-    names = document.validated(list[_ListEntry], as_list(document.data))
-    return _list_selector(set(names), document.path)
-
-
 def _list_selector(names: set[str], path: str) -> Selector:
     limits.require(len(names), limits.OPERATORS, "operators", path)
     return Selector(
@@ -232,6 +236,36 @@ class _Caller(_Callee):
     depends: Annotated[tuple[_Callee, ...], BeforeValidator(_as_entries)] = ()
 
 
-def read_dependency_graph(document: Document) -> DependencyGraph:
-    callers = document.validated(list[_Caller], document.data)
-    return united((caller.name, (callee.name for callee in caller.depends)) for caller in callers)
+def read_trace(text: str, path: str) -> Selector:
+    """Anywhere in a line of the log: `selbuild-trace/1 dtype=Half label="add.out"`."""
+    asked: defaultdict[str, set[str]] = defaultdict(set)
+    problems: list[Diagnostic] = []
+    for number, line in enumerate(text.split("\n"), 1):
+        for record in _TRACE_RECORD.finditer(line):
+            if problem := _trace_problem(record, Location(path, number, record.start() + 1)):
+                problems.append(problem)
+            elif record[3].strip() == record[3] != "":
+                # A selector cannot spell other labels. Left unknown, they keep every dtype.
+                asked[record[3]].add(record[2])
+    if problems:
+        raise SelbuildError(*problems[: limits.PROBLEMS_PER_FILE])
+    labels = sorted(asked)
+    return Selector(
+        kernel_metadata={label: sorted(asked[label]) for label in labels},
+        traced_labels=frozenset(labels),
+    )
+
+
+def _trace_problem(record: re.Match[str], place: Location) -> Diagnostic | None:
+    version, dtype, label = record.groups()
+    if f"selbuild-trace/{version}" != TRACE_MARK:
+        message = f"this trace has format {quoted(version)}, which selbuild does not know"
+        return error("unsupported-version", message, place, "upgrade selbuild")
+    # Skipping a damaged record would drop a dtype that a kernel needs.
+    if label is None or "selbuild-trace/" in label:
+        hint = "record the trace again, with nothing else writing to the log"
+        return error("bad-trace", "this trace record is cut short or garbled", place, hint)
+    if dtype not in _TRACED_DTYPES:
+        hint = "upgrade selbuild if the runtime is newer than it"
+        return error("unknown-dtype", f"unknown dtype {quoted(dtype)}", place, hint)
+    return None

@@ -21,6 +21,7 @@ from selbuild.model.build import LOCK_PATH, SELECTOR_PATH, Target
 from selbuild.runtime import TARGETS, runtime_named
 
 _BUNDLES = (".app", ".appex", ".framework", ".xcframework")
+_SYMBOLS = (".debug", ".dbg", ".sym")
 _IMAGES = (".bin", ".hex", ".srec", ".uf2")
 _BUILD_NAME = re.compile(
     r"(?![A-Z][A-Z_0-9]+$|\w*[fF]ile$|(?i:readme|licen[cs]e|changelog|notes|.*stamp)$)[^.]*"
@@ -82,15 +83,14 @@ def survey(top: Path, exclusions: Exclusions) -> Survey:
             continue
         real_paths.add(os.path.realpath(path))
         kind = classify(path)
-        if directory := _directory_of(path):
+        is_part = path.name == LOCK_PATH or path.name.startswith("selected_")
+        if is_part and _is_filled(directory := path.parent):
             is_nested = directory.name == "ATen" and directory != top
-            place = (
-                directory.parent if is_nested and not _is_filled(directory.parent) else directory
-            )
-            found.places += {place}.difference(found.places)
+            is_outer = is_nested and not _is_filled(directory.parent)
+            found.places += {directory.parent if is_outer else directory}.difference(found.places)
         elif kind.role == "lock":
             found.places.append(path)
-        elif detect.is_package(path) or (kind.role == "binary" and not _is_symbols(path)):
+        elif detect.is_package(path) or (kind.role == "binary" and path.suffix not in _SYMBOLS):
             found.binaries.append(path)
         elif kind.role in ("selection", "doubtful") and _serves_a_build(path, top):
             continue
@@ -124,12 +124,6 @@ def _is_filled(directory: Path) -> bool:
     return any(map(os.path.lexists, parts)) or bool(headers_in(directory))
 
 
-def _directory_of(path: Path) -> Path | None:
-    """The emitted directory that the file is a part of."""
-    is_part = path.name == LOCK_PATH or path.name.startswith("selected_")
-    return path.parent if is_part and _is_filled(path.parent) else None
-
-
 def _serves_a_build(text: Path, top: Path) -> bool:
     """Whether it is an input of the emitted directory that it lies in, or in a folder of that."""
     for folder in text.parents[: len(text.relative_to(top).parts)]:
@@ -143,10 +137,6 @@ def _is_searched(folder: Path) -> bool:
     return not (
         name.startswith(".") or name.endswith(".dSYM") or name in ("__MACOSX", "CMakeFiles")
     )
-
-
-def _is_symbols(path: Path) -> bool:
-    return path.suffix in (".debug", ".dbg", ".sym")
 
 
 def _may_be_a_build(path: Path, kind: FileKind) -> bool:

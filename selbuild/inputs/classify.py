@@ -20,6 +20,9 @@ from selbuild.formats.file_kinds import (
     ZIP,
     FileKind,
     Role,
+    has_banner,
+    is_lock,
+    is_own_selector,
     kind_by_signature,
     kind_of_archive,
     opens_with_selector_key,
@@ -27,7 +30,6 @@ from selbuild.formats.file_kinds import (
     starts_as_selection,
 )
 from selbuild.formats.flatbuffer import Damaged
-from selbuild.formats.marks import has_banner, is_lock, is_own_selector
 from selbuild.formats.text import LFS_POINTER, Buffer, head_text, is_binary, log_text, open_buffer
 from selbuild.model.build import SELECTOR_PATH
 

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from selbuild.diagnostics import SelbuildError, failure
-from selbuild.formats.file_kinds import POLICY
-from selbuild.formats.marks import has_banner, is_lock, is_own_selector, is_report
+from selbuild.formats.file_kinds import POLICY, has_banner, is_lock, is_own_selector, is_report
 from selbuild.formats.text import StrPath, head_text
 from selbuild.inputs.classify import classify, is_emitted
 from selbuild.model.build import LOCK_PATH, SELECTOR_PATH

@@ -28,7 +28,7 @@ from selbuild.formats.file_kinds import (
     kind_by_signature,
     opens_with_selector_key,
 )
-from selbuild.formats.selector import Content, read_text_input
+from selbuild.formats.selector import Content, read_text_input, read_trace
 from selbuild.formats.text import (
     STDIN,
     Buffer,
@@ -38,7 +38,6 @@ from selbuild.formats.text import (
     open_buffer,
     reject_broken_text,
 )
-from selbuild.formats.trace import read_trace
 from selbuild.inputs.classify import is_trace_log, model_arrays
 from selbuild.inputs.paths import InputPaths
 from selbuild.model.features import with_weights

@@ -64,9 +64,8 @@ class DType(Enum):
         return _SPELLINGS.get(word) or _SPELLINGS.get(word.removeprefix("k"))
 
 
-PYTORCH_DTYPES = tuple(DType)
 # ExecuTorch shares PyTorch's codes and stops at UInt64.
-EXECUTORCH_DTYPES = PYTORCH_DTYPES[: DType.UInt64.value + 1]
+EXECUTORCH_DTYPES = tuple(DType)[: DType.UInt64.value + 1]
 
 _SPELLINGS = {dtype.name.lower(): dtype for dtype in DType} | {
     "uint8": DType.Byte,

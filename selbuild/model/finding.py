@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from selbuild.diagnostics import Location, Severity, counted, listed
+from selbuild.diagnostics import Diagnostic, Location, Severity, counted, listed
 from selbuild.model.operator import Operator
 from selbuild.model.selection import Source
 from selbuild.model.selector import Selector
@@ -105,6 +105,9 @@ class Finding:
     @property
     def title(self) -> str:
         return CODES[self.code][1]
+
+    def at(self, place: Location) -> Diagnostic:
+        return Diagnostic(self.severity, self.code, self.message, place, self.fix)
 
     @property
     def asked_as(self) -> str:

@@ -1,6 +1,6 @@
 """The base of every model, and the forms of value that files and programs may give one."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -63,10 +63,6 @@ def _one_or_many(core: Any, then: GetJsonSchemaHandler) -> dict[str, Any]:
     return {"anyOf": [many, many["items"], {"type": "null"}]}
 
 
-def _in_order(names: Iterable[str]) -> list[str]:
-    return sorted(names)
-
-
 # Each coercion stands beside what it adds to the JSON Schema.
 Listed = Annotated[
     T, BeforeValidator(as_list), GetPydanticSchema(get_pydantic_json_schema=_one_or_many)
@@ -76,4 +72,6 @@ Mapped = Annotated[
 ]
 # Only selbuild makes such a value, so Pydantic neither checks nor describes it.
 Own = Annotated[T, GetPydanticSchema(lambda *_: any_schema()), SkipJsonSchema()]
-SortedSet = Annotated[frozenset[T], PlainSerializer(_in_order, return_type=list[str])]
+SortedSet = Annotated[
+    frozenset[T], PlainSerializer(lambda names: sorted(names), return_type=list[str])
+]

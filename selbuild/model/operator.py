@@ -84,10 +84,6 @@ def to_operator_name(spelling: Any) -> str:
     return name
 
 
-def to_exact_name(spelling: Any) -> str:
-    return to_operator_name(Exact(spelling))
-
-
 def _nearest(word: str, choices: Iterable[str], otherwise: str) -> Callable[[], str]:
     return lambda: did_you_mean(word, choices) or otherwise
 
@@ -135,7 +131,7 @@ _KEYS = [{"const": DEFAULT_KEY}, {"type": "string", "pattern": f"^(?:{KEY_PATTER
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 OperatorName = Annotated[str, PlainValidator(to_operator_name), _AN_OPERATOR]
-ExactName = Annotated[str, PlainValidator(to_exact_name), _AN_OPERATOR]
+ExactName = Annotated[str, PlainValidator(lambda name: to_operator_name(Exact(name))), _AN_OPERATOR]
 KeyText = Annotated[str, PlainValidator(_to_key), WithJsonSchema({"anyOf": _KEYS})]
 DtypeName = Annotated[str, PlainValidator(_to_dtype_name), WithJsonSchema(_A_DTYPE)]
 NamedDType = Annotated[

@@ -84,11 +84,6 @@ def calls_in(formula: str, known: Container[str]) -> tuple[set[str], set[str]]:
     return operators, helpers
 
 
-def is_implemented(formula: str) -> bool:
-    """False for a formula that only raises an error."""
-    return formula.partition("(")[0].strip() not in _NOT_IMPLEMENTED
-
-
 class AutogradOperators(Aten):
     """What `native_functions.yaml` says about how autograd treats each operator."""
 
@@ -265,4 +260,5 @@ def _derivative(entry: _Entry, aten: AutogradOperators, numbers: Counter[str]) -
             numbers[node] += 1
             formulas += found
     operators, helpers = calls_in(";".join(formulas), aten.base_names)
-    return Derivative(tuple(nodes), any(map(is_implemented, formulas)), operators, helpers)
+    works = any(formula.partition("(")[0].strip() not in _NOT_IMPLEMENTED for formula in formulas)
+    return Derivative(tuple(nodes), works, operators, helpers)

@@ -14,9 +14,8 @@ from selbuild.model.finding import (
     lacking_every_operator,
     lacking_names,
 )
-from selbuild.model.need import Need, Reason, Unrestricted
 from selbuild.model.operator import Operator
-from selbuild.model.selection import Source
+from selbuild.model.selection import Need, Reason, Source, Unrestricted
 from selbuild.pytorch.plan import PyTorchBuild, classes_of, is_untraced
 from selbuild.runtime import Context
 

@@ -7,8 +7,7 @@ from itertools import groupby
 from selbuild.analyse.why import Use, WhyReport
 from selbuild.collect import united
 from selbuild.diagnostics import counted
-from selbuild.model.need import Reason
-from selbuild.model.selection import BASE, ROOT
+from selbuild.model.selection import BASE, ROOT, Reason
 from selbuild.report.document import Cell, Document, Section, fields_of, names_cell, table, verdict
 from selbuild.report.summary import node_sections
 from selbuild.runtime import runtime_named

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support import FIXTURES, write
 
-from selbuild.formats.marks import is_report
+from selbuild.formats.file_kinds import is_report
 
 MODELS = FIXTURES / "models"
 SMALL = MODELS / "feed_ranker.pte"

@@ -74,7 +74,10 @@ class Inference:
                 with step():
                     arguments.append(self._argument(parameters[index], index, default))
             with step():
-                results = self._results()
+                if (returns := self.function.returns) is None:
+                    message = "the function has no return annotation"
+                    raise self.module.refusal(self.function, message, _RESULT_HELP)
+                results = _Annotation(self.module, returns, "the result", _RESULT_HELP).results()
         if self.tags & {IN_PLACE, OUT}:
             results = self._returned(arguments, results)
         return Schema(name, tuple(arguments), tuple(map(Argument, results)))
@@ -112,12 +115,6 @@ class Inference:
         can_be_none = not spelled.startswith(("Tensor[]", "Tensor?[]", "Scalar[]"))
         hint = "make it Optional, with the default None" if can_be_none else "give it no default"
         raise self.module.refusal(node, message, hint)
-
-    def _results(self) -> list[str]:
-        if self.function.returns is None:
-            message = "the function has no return annotation"
-            raise self.module.refusal(self.function, message, _RESULT_HELP)
-        return _Annotation(self.module, self.function.returns, "the result", _RESULT_HELP).results()
 
     def _returned(self, arguments: list[Argument], results: list[str]) -> list[str]:
         """The results of an in-place or out operator are the arguments that it mutates."""

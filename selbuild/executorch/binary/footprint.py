@@ -3,8 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from selbuild.binary.c_library import SOFT_DOUBLES, CallGraph
-from selbuild.binary.footprint import SYMBOL_SECTIONS, TOOLCHAIN, Advice, Facility, Footprint, Share
+from selbuild.binary.footprint import (
+    SOFT_DOUBLES,
+    SYMBOL_SECTIONS,
+    TOOLCHAIN,
+    Advice,
+    CallGraph,
+    Facility,
+    Footprint,
+    Share,
+)
 from selbuild.binary.image import Image
 from selbuild.binary.link_map import LinkMap
 from selbuild.binary.packages import Binary
@@ -16,7 +24,7 @@ from selbuild.executorch.binary.ledger import Ledger, Span
 from selbuild.executorch.delegates import unreached
 from selbuild.executorch.kernels.libraries import kernels_of
 from selbuild.executorch.release.stock import BACKENDS, PORTABLE, PRIM_OPERATORS
-from selbuild.formats.marks import LOCK_MARK
+from selbuild.formats.file_kinds import LOCK_MARK
 from selbuild.model.selection import Source, as_source
 from selbuild.model.union import merge_sources
 from selbuild.runtime import Context

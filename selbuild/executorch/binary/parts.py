@@ -4,8 +4,7 @@ import functools
 import re
 from collections.abc import Iterator, Sequence
 
-from selbuild.binary.c_library import TOOLCHAIN_FILE, TOOLCHAIN_SYMBOL
-from selbuild.binary.footprint import TOOLCHAIN
+from selbuild.binary.footprint import TOOLCHAIN, TOOLCHAIN_FILE, TOOLCHAIN_SYMBOL
 from selbuild.binary.image import Image
 from selbuild.executorch.backends import selectable
 from selbuild.executorch.release.stock import BACKENDS, LIBRARIES

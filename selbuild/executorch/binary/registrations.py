@@ -15,7 +15,7 @@ from selbuild.binary.code import Code
 from selbuild.binary.image import Image
 from selbuild.executorch.backends import selectable
 from selbuild.executorch.release.stock import is_prim
-from selbuild.formats.marks import LOCK_MARK
+from selbuild.formats.file_kinds import LOCK_MARK
 from selbuild.model.operator import is_operator_name
 
 # Every object file that bears on what a model finds at run time holds one of these.

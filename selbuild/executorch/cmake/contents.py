@@ -8,11 +8,11 @@ from pathlib import Path
 from selbuild.catalog.operators import Kernel
 from selbuild.collect import grouped
 from selbuild.executorch.cmake.description import CORE, Description
-from selbuild.executorch.kernels.code import UNITS, self_registered, with_includes
+from selbuild.executorch.kernels.checkout import UNITS, self_registered, with_includes
 from selbuild.executorch.kernels.library import read_kernel_library
 from selbuild.executorch.release.stock import BACKENDS, LIBRARIES
 from selbuild.formats.cpp import without_comments
-from selbuild.formats.marks import LOCK_MARKS
+from selbuild.formats.file_kinds import LOCK_MARKS
 from selbuild.formats.text import open_buffer, read_text
 
 # In a symbol: a kernel's name after its length, which the namespace of all kernels comes before.

@@ -16,7 +16,7 @@ from collections.abc import Mapping
 from selbuild.collect import grouped
 from selbuild.executorch.dtypes.rules import EVERY_DTYPE, OperatorNeeds
 from selbuild.formats.cpp import BANNER, string_literal, template
-from selbuild.formats.trace import TRACE_MARK
+from selbuild.formats.selector import TRACE_MARK
 from selbuild.model.build import DtypeTable
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType, in_code_order
 

@@ -31,8 +31,8 @@ from selbuild.executorch.release.facts import KERNEL_LABELS, in_any_release
 from selbuild.executorch.release.stock import PRIM_NAMESPACE
 from selbuild.model.build import DtypeTable
 from selbuild.model.dtype import DType
-from selbuild.model.need import Reason
 from selbuild.model.operator import base_name, operator_name
+from selbuild.model.selection import Reason
 from selbuild.model.selector import Selector
 
 # The first and the last release that the labels and the rules hold for.

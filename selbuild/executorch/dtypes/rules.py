@@ -17,8 +17,8 @@ from selbuild.executorch.release.stock import PRIM_NAMESPACE
 from selbuild.model.call import Argument, Call, KernelKey, TensorType
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType, in_code_order
 from selbuild.model.frozen import SortedSet
-from selbuild.model.need import Reason
 from selbuild.model.operator import DtypeSet, NamedDType
+from selbuild.model.selection import Reason
 from selbuild.promotion import PROMOTABLE, Operand, PromotionKind, can_cast, elementwise_dtypes
 
 _KINDS = PromotionKind.__members__

@@ -5,15 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from selbuild.collect import grouped
-from selbuild.diagnostics import (
-    Diagnostic,
-    Location,
-    SelbuildError,
-    error,
-    failure,
-    listed,
-    warning,
-)
+from selbuild.diagnostics import Diagnostic, Location, SelbuildError, failure, listed
 from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.cmake.contents import Contents
 from selbuild.executorch.dtypes.rules import EVERY_DTYPE
@@ -58,10 +50,11 @@ def _problems(
     )
     alike = grouped(((gap.source.path, gap.code, gap.fix), gap) for gap in gaps if gap.source)
     said = []
-    for (path, code, fix), (first, *others) in alike.items():
+    for (path, _, fix), (first, *others) in alike.items():
         more = f"; likewise {listed(other.subject for other in others)}" if others else ""
-        make = error if first.severity == "error" else warning
-        said.append(make(code, first.message + more, Location(path), where + fix))
+        said.append(
+            replace(first, message=first.message + more, fix=where + fix).at(Location(path))
+        )
     if any(problem.severity == "error" for problem in said):
         raise SelbuildError(*said)
     return said

@@ -10,8 +10,7 @@ from selbuild.executorch.cmake.contents import Contents
 from selbuild.executorch.cmake.edits import Edits, is_replaceable, unused_sources
 from selbuild.executorch.dtypes import header as dtype_header
 from selbuild.executorch.dtypes.rules import EVERY_DTYPE
-from selbuild.executorch.kernels.checkout import RuntimeSources
-from selbuild.executorch.kernels.code import UNITS
+from selbuild.executorch.kernels.checkout import UNITS, RuntimeSources
 from selbuild.model.operator import namespace_of
 
 _NAME = re.compile(r"[A-Za-z_]\w*")

@@ -10,7 +10,7 @@ from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.cmake.contents import PRIM_FILE, Contents
 from selbuild.executorch.cmake.description import CORE
 from selbuild.executorch.cmake.edits import Edits
-from selbuild.executorch.kernels.code import self_registered
+from selbuild.executorch.kernels.checkout import self_registered
 from selbuild.executorch.kernels.registry import DEFAULT_SLOTS
 from selbuild.executorch.release.stock import BACKENDS, is_prim, library_of
 from selbuild.formats.selector_file import dumps
@@ -78,20 +78,16 @@ def judge_app(
     binary = read_binaries(path)[0]
     held, place = ExecuTorchBinary(binary), Location(str(path))
 
-    def is_gone(found: Finding) -> bool:
-        # It may register a kernel's name in an unseen way. A backend's is in every embedded model.
-        if found.code == "operator-missing":
-            return not held.holds(found.subject.encode() + b"\0")
-        return found.code == "backend-missing"
-
     problems = []
-    for found in context.runtime.judge(held, needs, context):
-        if not isinstance(found, Finding):
-            continue
+    for found in (a for a in context.runtime.judge(held, needs, context) if isinstance(a, Finding)):
+        # It may register a kernel's name in an unseen way. A backend's is in every embedded model.
+        is_gone = found.code == "backend-missing" or (
+            found.code == "operator-missing" and not held.holds(found.subject.encode() + b"\0")
+        )
         if found.code == "duplicate-kernel":
-            problems.append(error(found.code, found.message, place, found.fix))
+            problems.append(found.at(place))
         # What is not here may be in a library that it loads.
-        elif not held.absent_libraries and is_gone(found):
+        elif is_gone and not held.absent_libraries:
             message = f"{found.subject} is selected, but lost at the link"
             problems.append(error("lost-at-link", message, place, LINK_WHOLE))
     kernels, slots = sum(map(len, held.keys.values())), slots or DEFAULT_SLOTS

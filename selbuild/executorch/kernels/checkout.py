@@ -1,16 +1,52 @@
-"""Reads an ExecuTorch checkout, and other kernels' sources, for the labels that they ask under."""
+"""Reads a checkout, and other kernels' sources, for their labels and for what calls what.
+
+A kernel's labels are those of its function and of everything that the function names, however
+indirectly. Names are matched without their namespaces, which errs towards too much.
+"""
+
+from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+import re
+from collections.abc import Collection, Container, Iterable, Iterator
+from functools import cache, cached_property, reduce
 from itertools import islice
+from operator import or_
+from os.path import normpath
 from pathlib import Path
+from typing import Any
 
 from selbuild.catalog.operators import Kernel
 from selbuild.catalog.schema import qualified
+from selbuild.collect import closure, grouped
 from selbuild.diagnostics import failure
-from selbuild.executorch.dtypes.rules import KernelFacts
-from selbuild.executorch.kernels.code import HEADERS, UNITS, KernelCode
+from selbuild.executorch.dtypes.plan import LAMBDA_LABEL
+from selbuild.executorch.dtypes.rules import KernelFacts as KernelFacts
+from selbuild.formats.cpp import STRING, Definition, outline
 from selbuild.formats.document import read_document
+from selbuild.formats.text import read_text
+from selbuild.model.dtype import DType
+
+HEADERS, UNITS = {".h", ".hpp"}, {".cpp", ".cc", ".cxx", ".mm"}
+
+_NAME = re.compile(r"[A-Za-z_]\w*")
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"]([^>"\n]+\.\w+)[>"]', re.MULTILINE)
+_CALLED = re.compile(r"\b(\w+)\s*[(<]")
+# A switch's arguments up to its body, or the arguments of the macro that declares a label.
+_ASKING = re.compile(
+    rf"ET_(?:SWITCH_\w+|DEFINE_OPERATOR_NAME)\s*\(((?:{STRING}|\[(?![&=\]])|[^\"\[;])*)"
+)
+# A label on its way to a switch: any word put in a variable, or one like `add.out` anywhere.
+_HANDED_ON = re.compile(rf'(?:[^=!]=|\{{)\s*"([\w:.]+)"\s*[;}}]|"([\w:]+\.\w+)"|{STRING}')
+_REGISTERED = re.compile(r'\bEXECUTORCH_LIBRARY\s*\(\s*(\w+)\s*,\s*"([\w.]+)"\s*,\s*([\w:]+)')
+_REGISTERED_BY_HAND = re.compile(
+    r'\bKernel\s*(?:\w+\s*)?[({]\s*"(\w+)::([\w.]+)"\s*,\s*&?([\w:]+)\s*[)}]'
+)
+_PROMOTING = re.compile(r"(?:promoteTypes|promote_type_with_scalar|get_compute_type)\s*\(")
+_SCALAR_DTYPE = re.compile(r"\b(\w+)\s*=\s*[\w:]*get_scalar_dtype\s*\(")
+_CHOSEN_DTYPE = re.compile(r"(?:[^=!<>]=|\?|\s:|\breturn)\s*[\w:]*ScalarType::(\w+)\s*[;:]")
+# Helpers whose dtypes the rules already know, and a label for builds without the header.
+_LEAVES = {"get_scalar_dtype", "promote_type_with_scalar", "get_compute_type"}
 
 _LANDMARK = "kernels/portable/functions.yaml"
 _CORTEX_M = "backends/cortex_m/ops"
@@ -20,6 +56,133 @@ _STOCK_NAMESPACE = "torch::executor::"
 _SKIPPED = {"test", "tests", "aten", "third-party"}
 # A folder with more is no kernel library's own.
 MOST_FILES_BESIDE = 2_000
+
+
+_LEAVES |= {"specialized_output_scalar_type", "kGenericElementwiseOpName"}
+
+
+class _Piece:
+    """One definition, and the file that it is in."""
+
+    def __init__(self, definition: Definition, path: Path) -> None:
+        self.text, self.path = definition.text, path
+        self.is_shared = path.suffix in HEADERS
+        self.defines, self.exports = definition.names, definition.exports
+
+    @cached_property
+    def code(self) -> str:
+        return re.sub(STRING, "", self.text)
+
+    @cached_property
+    def names(self) -> set[str]:
+        """Every name that it mentions."""
+        return set(_NAME.findall(self.code))
+
+    def _find(self, needle: str, pattern: re.Pattern[str]) -> list[Any]:
+        """The matches, all of which hold `needle`. Looking for that first is much faster."""
+        return pattern.findall(self.text) if needle in self.text else []
+
+    @cached_property
+    def facts(self) -> KernelFacts:
+        asking = " ".join(_ASKING.findall(self.text))
+        asked_names = set(_NAME.findall(asking))
+        labels = {literal[1:-1] for literal in re.findall(STRING, asking)}
+        labels.update(assigned or dotted for assigned, dotted in self._find('"', _HANDED_ON))
+        if not asked_names.isdisjoint({"__func__", "__FUNCTION__"}):
+            labels.add(LAMBDA_LABEL)
+        chosen = set(self._find("ScalarType::", _CHOSEN_DTYPE)) & DType.__members__.keys()
+        scalars = self._find("get_scalar_dtype", _SCALAR_DTYPE)
+        return KernelFacts(
+            # A label with an escape in it stays unknown, which keeps every dtype.
+            labels=frozenset(label for label in labels if label and "\\" not in label),
+            promotes=bool(_PROMOTING.search(self.text)),
+            asks_scalars="ET_SWITCH_SCALAR_OBJ" in self.text
+            or not asked_names.isdisjoint(["get_scalar_dtype", *scalars]),
+            chosen=frozenset(DType[name] for name in chosen),
+        )
+
+
+class KernelCode:
+    """Every definition in the kernel sources, by name."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._pieces: dict[Path, list[_Piece]] = {}
+        self._used_by = cache(self._uses)
+        # Each operator that `EXECUTORCH_LIBRARY` registers, with its function.
+        self.registered: dict[Path, list[tuple[str, str]]] = {}
+        for path in paths:
+            self._pieces[path] = pieces = [_Piece(one, path) for one in outline(read_text(path))]
+            self.registered[path] = [pair for one in pieces for pair in self_registered(one.text)]
+        everything = (piece for pieces in self._pieces.values() for piece in pieces)
+        self._named = grouped((name, piece) for piece in everything for name in piece.defines)
+
+    def defined_in(self, function: str) -> set[Path]:
+        return {piece.path for piece in self._named.get(function, ())}
+
+    def facts(self, function: str, files: Collection[Path]) -> KernelFacts:
+        """Of the function that has this name in `files`, and of all that it names."""
+        return _joined_facts(self._reached(p for p in self._named[function] if p.path in files))
+
+    def labels_of(self, unit: Path) -> frozenset[str]:
+        """What the code of one source may ask under, with what it takes from headers."""
+        pieces = self._reached(self._pieces[unit], within=unit)
+        written = {text[1:-1] for p in self._pieces[unit] for text in re.findall(STRING, p.text)}
+        return _joined_facts(pieces).labels | written
+
+    def exports(self, unit: Path) -> set[str]:
+        return {name for piece in self._pieces[unit] for name in piece.exports}
+
+    def mentions(self, unit: Path) -> set[str]:
+        """The names in one source, and in what it takes from headers."""
+        pieces = self._reached(self._pieces[unit], within=unit, leaves=())
+        return {name for piece in pieces for name in piece.names}
+
+    def _reached(
+        self, start: Iterable[_Piece], within: Path | None = None, leaves: Container[str] = _LEAVES
+    ) -> set[_Piece]:
+        def step(piece: _Piece) -> Iterator[_Piece]:
+            for name, used in self._used_by(piece):
+                if name not in leaves and (within in (None, used.path) or used.is_shared):
+                    yield used
+
+        return closure(start, step)
+
+    def _uses(self, piece: _Piece) -> list[tuple[str, _Piece]]:
+        called = set(_CALLED.findall(piece.code))
+        return [
+            (name, other)
+            for name in piece.names
+            for other in self._named.get(name, ())
+            # Another file's constant is private to it, but its function may not be.
+            if other.path == piece.path or other.is_shared or name in called
+        ]
+
+
+def self_registered(code: str) -> list[tuple[str, str]]:
+    """Each operator that `code` registers without the generator, with its function."""
+    found = _REGISTERED.findall(code) if "EXECUTORCH_LIBRARY" in code else []
+    found += _REGISTERED_BY_HAND.findall(code) if "register_kernel" in code else []
+    return [(f"{namespace}::{name}", function) for namespace, name, function in found]
+
+
+def with_includes(files: Iterable[Path], directories: Iterable[Path], checkout: Path) -> set[Path]:
+    """`files`, and the headers that they include however indirectly, but for the runtime's own."""
+    # The runtime's headers define the macros that ask, and PyTorch's never ask.
+    skipped = ("executorch/runtime/", "ATen/", "c10/", "torch/")
+    directories = sorted({*directories, checkout.parent})
+
+    def included(path: Path) -> Iterator[Path]:
+        for name in _INCLUDE.findall(read_text(path)):
+            places = (Path(normpath(place / name)) for place in (path.parent, *directories))
+            header = None if name.startswith(skipped) else next(filter(Path.is_file, places), None)
+            if header and not (header.is_relative_to(checkout) and "third-party" in header.parts):
+                yield header
+
+    return closure(files, included)
+
+
+def _joined_facts(pieces: Iterable[_Piece]) -> KernelFacts:
+    return reduce(or_, {piece.facts for piece in pieces}, KernelFacts())
 
 
 class RuntimeSources:

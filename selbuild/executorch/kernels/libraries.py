@@ -63,7 +63,8 @@ class Kernels:
             return is_stock_operator(name) or None
         if name in self.sources.operators or name in self.sources.others:
             return True
-        return False if is_prim(name) or namespace_of(name) in self._namespaces else None
+        is_listed = namespace_of(name) in map(namespace_of, self.sources.operators)
+        return False if is_prim(name) or is_listed else None
 
     def libraries(self, names: Iterable[str]) -> set[str]:
         """Those that hold the kernels of `names`."""
@@ -82,10 +83,6 @@ class Kernels:
         source = self._checkout and self._checkout / PRIM_SOURCE
         names = prim_entries(source) if source and source.is_file() else []
         return frozenset(names if all(names) else ())
-
-    @cached_property
-    def _namespaces(self) -> set[str]:
-        return set(map(namespace_of, self.sources.operators if self.sources else ()))
 
 
 @lru_cache(maxsize=1)

@@ -136,7 +136,7 @@ def read_named_library(name: str, checkout: Path | None) -> tuple[Library, list[
     if not path.exists():
         message = f"this checkout has no {name} library: it lacks {PLACES[name]}"
         raise failure("unreadable", message, display_path(checkout or path))
-    from selbuild.executorch.kernels.code import self_registered
+    from selbuild.executorch.kernels.checkout import self_registered
 
     if path.is_file():
         return read_kernel_library(path), [path]

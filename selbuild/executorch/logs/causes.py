@@ -7,9 +7,7 @@ from selbuild.diagnostics import quoted
 from selbuild.executorch.backends import Backend, selectable
 from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.kernels.libraries import kernels_of
-from selbuild.executorch.logs import error_codes as codes
-from selbuild.executorch.logs.messages import failures as failures
-from selbuild.executorch.logs.messages import is_logging as is_logging
+from selbuild.executorch.logs import messages
 from selbuild.executorch.release.facts import known_releases
 from selbuild.executorch.release.stock import BACKENDS, LIBRARIES, PORTABLE, is_prim, library_of
 from selbuild.model import failure as words
@@ -22,6 +20,8 @@ from selbuild.model.selector import Selector
 from selbuild.model.union import merge_sources
 from selbuild.runtime import Context
 
+failures, is_logging = messages.failures, messages.is_logging
+
 _LINK_BACKEND = f"link the backend's library {words.WHOLE}"
 _LINK_RUNTIME = (
     f"link the runtime's own library, executorch, {words.WHOLE}; executorch_core has no prim "
@@ -29,19 +29,24 @@ _LINK_RUNTIME = (
 )
 _ADD_MODEL = "add the model that was being loaded to the inputs; then emit and link again"
 _CHECK_DEVICE = "check the device's drivers and system version, or fall back to a model for the CPU"
+_LOG = "build ExecuTorch with -DEXECUTORCH_ENABLE_LOGGING=ON, and it logs the cause"
+_SAME_RELEASE = "export the model with the release of ExecuTorch that the app links"
 _READ_ABOVE = "read the runtime's own messages above this line"
 _REFUSALS = ("wrong-arguments", "refused-dtype", "refused-dim-order", "refused-rank")
-_OWN_CODES = {codes.REGISTRY_FULL: "registry-full", codes.ALREADY_REGISTERED: "duplicate-kernel"}
+_OWN_CODES = {
+    messages.REGISTRY_FULL: "registry-full",
+    messages.ALREADY_REGISTERED: "duplicate-kernel",
+}
 # The gaps that end in each code.
 _CAUSES = {
-    codes.OPERATOR_MISSING: words.OPERATOR_GAPS,
-    codes.INVALID_ARGUMENT: _REFUSALS,
-    codes.NOT_IMPLEMENTED: ("unsupported-node",),
-    codes.INVALID_PROGRAM: ("wrong-arguments", "unsupported-file"),
-    codes.INTERNAL: ("unsupported-node", "unsupported-file"),
+    messages.OPERATOR_MISSING: words.OPERATOR_GAPS,
+    messages.INVALID_ARGUMENT: _REFUSALS,
+    messages.NOT_IMPLEMENTED: ("unsupported-node",),
+    messages.INVALID_PROGRAM: ("wrong-arguments", "unsupported-file"),
+    messages.INTERNAL: ("unsupported-node", "unsupported-file"),
 }
 _SKEW = "the exporter and the runtime are of different releases"
-_UPGRADE = f"{codes.SAME_RELEASE}, or upgrade the runtime"
+_UPGRADE = f"{_SAME_RELEASE}, or upgrade the runtime"
 _LOAD_WEIGHTS = "pass the .ptd file that was exported with the model, when the app loads the model"
 _BAD_FILES = {
     "not-a-program": "the file that the app loaded is not a .pte program",
@@ -98,7 +103,7 @@ def explain(failure: Failure, case: Case, context: Context) -> Iterator[Finding]
             yield _full_pool(failure, case, context)
         case kind if kind in _FORMATS:
             message = f"the model's format is {_FORMATS[kind]}: {_SKEW}"
-            yield Finding("release-skew", "", message, codes.SAME_RELEASE)
+            yield Finding("release-skew", "", message, _SAME_RELEASE)
         case kind:
             yield Finding("bad-model", "", _BAD_FILES[kind], words.COMPARE_FILE)
 
@@ -173,15 +178,13 @@ def _because(failure: Failure) -> str:
 
 def _failed_inside(failure: Failure) -> Finding:
     status = failure.status or 0
-    name, known = failure.subject, codes.ERROR_CODES.get(status)
-    outcome = f"failed with error {codes.spelled(status)}{_because(failure)}"
+    name, known = failure.subject, messages.ERROR_CODES.get(status)
+    outcome = f"failed with error {messages.spelled(status)}{_because(failure)}"
     if failure.kind == "kernel-failed":
         fix = "check the shapes, dtypes and dim orders of the model's inputs; no selection mends it"
         message, symptom = f"{name} is linked, but {outcome}", f"hence error {status:#x}"
         return Finding("kernel-failed", name, message, fix, causes=_REFUSALS, symptom=symptom)
-    fix = "read the backend's own messages above this line"
-    if known and known.next_step != codes.ENABLE_LOGGING:
-        fix = known.next_step
+    fix = (known and known.next_step) or "read the backend's own messages above this line"
     return Finding("backend-failed", name, f"{name or 'a backend'} is linked, but {outcome}", fix)
 
 
@@ -241,13 +244,13 @@ def _bare_code(
     failure: Failure, case: Case, build: ExecuTorchBuild | None, context: Context
 ) -> Iterator[Finding]:
     status = failure.status or 0
-    error, known = f"error {codes.spelled(status)}", codes.ERROR_CODES.get(status)
+    error, known = f"error {messages.spelled(status)}", messages.ERROR_CODES.get(status)
     meaning = known.meaning if known else "selbuild does not know this code"
     code = _OWN_CODES.get(status, "error-code")
-    fix = known.next_step if known else codes.ENABLE_LOGGING
-    if fix == codes.ENABLE_LOGGING and (case.is_logging or failure.detail):
-        fix = _READ_ABOVE
-    if status == codes.NOT_FOUND and case.models:
+    fix = (known and known.next_step) or (
+        _READ_ABOVE if case.is_logging or failure.detail else _LOG
+    )
+    if status == messages.NOT_FOUND and case.models:
         backends = {name for model in case.models for name in model.selector.delegates}
         unknown = backends - context.links - (build.backends if build else frozenset())
         for name in sorted(unknown or backends):
@@ -256,12 +259,12 @@ def _bare_code(
             return
         meaning = "something was not found, and it is no backend, since these models use none"
         fix = f"check that this is the model that failed, and that its .ptd file is loaded; {fix}"
-    elif status == codes.OPERATOR_MISSING and case.models:
+    elif status == messages.OPERATOR_MISSING and case.models:
         # This stands only if no gap takes its place.
         code = "not-linked"
         meaning = "the build has the models' operators, yet one is not registered"
         fix = f"link the kernel libraries and the runtime {words.WHOLE}, and build again"
-    elif status in (codes.OPERATOR_MISSING, codes.NOT_FOUND):
+    elif status in (messages.OPERATOR_MISSING, messages.NOT_FOUND):
         fix = f"{words.PASS_MODEL}; or {fix}"
     doubt = ", if it is ExecuTorch's" if failure.clarity == Clarity.GUESS else ""
     message, causes = f"{error}{doubt}: {meaning}{_because(failure)}", _CAUSES.get(status, ())

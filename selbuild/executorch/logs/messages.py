@@ -3,12 +3,36 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from selbuild.executorch.backends import selectable
-from selbuild.executorch.logs import error_codes as codes
+from selbuild.formats.cpp import template
 from selbuild.formats.log import OPERATOR, Log, is_of_a_model
 from selbuild.model.dtype import DType
 from selbuild.model.failure import Clarity, Failure
+
+INTERNAL, INVALID_ARGUMENT, OPERATOR_MISSING = 0x01, 0x12, 0x14
+REGISTRY_FULL, ALREADY_REGISTERED = 0x15, 0x16
+NOT_FOUND, NO_MEMORY, INVALID_PROGRAM, INVALID_DATA = 0x20, 0x21, 0x23, 0x24
+INVALID_STATE, NOT_IMPLEMENTED = 0x02, 0x11
+
+
+class ErrorCode(NamedTuple):
+    name: str
+    meaning: str
+    # Empty where only the runtime's own messages can say.
+    next_step: str = ""
+
+
+_ROWS = (row.split("\t") for row in template(__file__, "error_codes.tsv").splitlines()[1:])
+ERROR_CODES = {int(value, 16): ErrorCode(*fields) for value, *fields in _ROWS}
+
+
+def spelled(status: int) -> str:
+    """`0x14 (OperatorMissing)`."""
+    known = ERROR_CODES.get(status)
+    return f"{status:#x} ({known.name})" if known else f"{status:#x}"
+
 
 # A label is a C string, and those of ExecuTorch's kernels have no space.
 _LABEL = r"(?P<subject>[\w:./+<>=*-]{0,199}\w(?:\(\))?)"
@@ -19,45 +43,45 @@ _STATUS = r"0x(?P<status>[0-9a-fA-F]{1,8})\b"
 # Each kind, with the code that the caller then gets. A firmware's printf may lack %zu, and
 # print "zu" where a number should be.
 _MESSAGES: tuple[tuple[str, int | None, str], ...] = (
-    ("operator", codes.OPERATOR_MISSING, rf"Missing operator: (?:\[\w*\] )?{OPERATOR}"),
-    ("operator", codes.OPERATOR_MISSING, rf"kernel '{OPERATOR}' not found"),
+    ("operator", OPERATOR_MISSING, rf"Missing operator: (?:\[\w*\] )?{OPERATOR}"),
+    ("operator", OPERATOR_MISSING, rf"kernel '{OPERATOR}' not found"),
     ("dtype", None, rf"dtype '(?P<dtype>\w+)' not selected for operator {_LABEL}"),
-    ("unhandled-dtype", codes.INVALID_ARGUMENT, rf"Unhandled dtype (?P<dtype>\w+) for {_LABEL}"),
-    ("backend", codes.NOT_FOUND, rf"Backend {_BACKEND} is not registered"),
-    ("backend-unavailable", codes.NOT_FOUND, rf"Backend {_BACKEND} is not available"),
+    ("unhandled-dtype", INVALID_ARGUMENT, rf"Unhandled dtype (?P<dtype>\w+) for {_LABEL}"),
+    ("backend", NOT_FOUND, rf"Backend {_BACKEND} is not registered"),
+    ("backend-unavailable", NOT_FOUND, rf"Backend {_BACKEND} is not available"),
     ("backend-failed", None, rf"Init failed for backend {_BACKEND}: {_STATUS}"),
     ("backend-failed", None, rf"CALL_DELEGATE execute failed at instruction \w*: {_STATUS}"),
     ("kernel-failed", None, rf"KernelCall failed[^\n]{{0,80}}? {OPERATOR}\.?: {_STATUS}"),
     *((backend.name, None, backend.log_line) for backend in selectable()),
-    ("duplicate", codes.ALREADY_REGISTERED, rf"Re-registering {OPERATOR}"),
+    ("duplicate", ALREADY_REGISTERED, rf"Re-registering {OPERATOR}"),
     (
         "registry-full",
-        codes.REGISTRY_FULL,
+        REGISTRY_FULL,
         r"larger than the limit (?P<numbers>\d{1,9}\. \d{1,9} kernels are already registered "
         r"and we're trying to register another \d{1,9})",
     ),
-    ("method", codes.INVALID_ARGUMENT, r"No method named '(?P<subject>[^'\n]{1,200})' in program"),
-    ("not-a-program", codes.INVALID_PROGRAM, r"Program identifier '[^\n]{0,16}' != expected 'ET"),
-    ("cut-short", codes.INVALID_PROGRAM, r"File size is too small\. Expected file size"),
-    ("cut-short", codes.INVALID_PROGRAM, r"Program data size \w+ is too small"),
-    ("cut-short", codes.INVALID_ARGUMENT, r"offset \w+ \+ size \w+ > (?:file_)?size_ "),
-    ("cut-weights", codes.INVALID_DATA, r"File size is too small; file may be corrupted"),
-    ("arguments", codes.INVALID_PROGRAM, r"Expected (?P<numbers>\d{1,4} ?args received \d{1,4})"),
-    ("node", codes.NOT_IMPLEMENTED, r"Unhandled node type:? ?(?P<subject>(?:XNN\w{1,80})?)"),
-    ("newer", codes.INVALID_PROGRAM, r"Program schema version \w+ is newer than"),
-    ("newer", codes.INVALID_PROGRAM, r"Unknown (?:KernelTypes value|instruction:) \w"),
-    ("older", codes.INVALID_PROGRAM, r"PTE file relies on the constant_buffer path"),
-    ("weights", codes.INVALID_STATE, r"external_data_map is null"),
-    ("weights", codes.INVALID_DATA, r"no external \.ptd file was provided"),
-    ("weights", codes.NOT_FOUND, rf"Key {_KEY} not found in named data maps"),
-    ("weights", codes.INTERNAL, rf"Failed to (?:get|load) (?:constant |meta)data for key {_KEY}"),
+    ("method", INVALID_ARGUMENT, r"No method named '(?P<subject>[^'\n]{1,200})' in program"),
+    ("not-a-program", INVALID_PROGRAM, r"Program identifier '[^\n]{0,16}' != expected 'ET"),
+    ("cut-short", INVALID_PROGRAM, r"File size is too small\. Expected file size"),
+    ("cut-short", INVALID_PROGRAM, r"Program data size \w+ is too small"),
+    ("cut-short", INVALID_ARGUMENT, r"offset \w+ \+ size \w+ > (?:file_)?size_ "),
+    ("cut-weights", INVALID_DATA, r"File size is too small; file may be corrupted"),
+    ("arguments", INVALID_PROGRAM, r"Expected (?P<numbers>\d{1,4} ?args received \d{1,4})"),
+    ("node", NOT_IMPLEMENTED, r"Unhandled node type:? ?(?P<subject>(?:XNN\w{1,80})?)"),
+    ("newer", INVALID_PROGRAM, r"Program schema version \w+ is newer than"),
+    ("newer", INVALID_PROGRAM, r"Unknown (?:KernelTypes value|instruction:) \w"),
+    ("older", INVALID_PROGRAM, r"PTE file relies on the constant_buffer path"),
+    ("weights", INVALID_STATE, r"external_data_map is null"),
+    ("weights", INVALID_DATA, r"no external \.ptd file was provided"),
+    ("weights", NOT_FOUND, rf"Key {_KEY} not found in named data maps"),
+    ("weights", INTERNAL, rf"Failed to (?:get|load) (?:constant |meta)data for key {_KEY}"),
     (
         "pool",
-        codes.NO_MEMORY,
+        NO_MEMORY,
         r"Memory allocation failed: (?P<numbers>\w{1,19}B requested[^\n,]{0,40}, \w{1,19})B avail",
     ),
-    ("planned", codes.NO_MEMORY, r"size_bytes \(\w+\) >=? allocator size \("),
-    ("cut-short", codes.INVALID_PROGRAM, r"Verification failed; data may be truncated"),
+    ("planned", NO_MEMORY, r"size_bytes \(\w+\) >=? allocator size \("),
+    ("cut-short", INVALID_PROGRAM, r"Verification failed; data may be truncated"),
 )
 # One message logs a dtype's code and another its name.
 _DTYPES = {word: dtype for dtype in DType for word in (dtype.name, str(dtype.value))}
@@ -66,17 +90,17 @@ _NO_OPERATORS = r"instructions don't have corresponding operator registered"
 _REGISTRATION = r"Kernel registration failed with error (\d{1,9})"
 # Until 0.7 the registry had no codes of its own.
 _OLD_REGISTRATION_CODES = {
-    codes.INTERNAL: codes.REGISTRY_FULL,
-    codes.INVALID_ARGUMENT: codes.ALREADY_REGISTERED,
+    INTERNAL: REGISTRY_FULL,
+    INVALID_ARGUMENT: ALREADY_REGISTERED,
 }
 _APPLE = r"org\.pytorch\.executorch\.(?:llm\.)?error(?: Code=| error )(\d{1,9})"
 _NAMED = r"Error(?:::|\.|Code)([A-Z][A-Za-z]{5,40})\b"
-_BY_NAME = {code.name.lower(): status for status, code in codes.ERROR_CODES.items()}
+_BY_NAME = {code.name.lower(): status for status, code in ERROR_CODES.items()}
 _WORDS = {
-    "[Oo]perator ?[Mm]issing": codes.OPERATOR_MISSING,
-    "kernels to be registered is larger than the limit": codes.REGISTRY_FULL,
-    "OPERATOR_MISSING": codes.OPERATOR_MISSING,
-    "ExecutorchInvalidArgumentException": codes.INVALID_ARGUMENT,
+    "[Oo]perator ?[Mm]issing": OPERATOR_MISSING,
+    "kernels to be registered is larger than the limit": REGISTRY_FULL,
+    "OPERATOR_MISSING": OPERATOR_MISSING,
+    "ExecutorchInvalidArgumentException": INVALID_ARGUMENT,
 }
 # Wrappers and apps print the code in words of their own; Python's has "0x:14".
 _NUMBER = re.compile(
@@ -159,7 +183,7 @@ def _causes(log: Log) -> Iterator[Failure]:
 
 
 def _statuses(log: Log) -> Iterator[tuple[int, Clarity, int]]:
-    for words, status in {_NO_OPERATORS: codes.OPERATOR_MISSING, **_WORDS}.items():
+    for words, status in {_NO_OPERATORS: OPERATOR_MISSING, **_WORDS}.items():
         yield from ((status, Clarity.SYMPTOM, match.start()) for match in log.matches(words))
     for match in log.matches(_REGISTRATION):
         status = int(match[1])
@@ -169,7 +193,7 @@ def _statuses(log: Log) -> Iterator[tuple[int, Clarity, int]]:
     for match in log.matches(_NAMED):
         if named := _BY_NAME.get(match[1].lower()):
             yield named, Clarity.GUESS, match.start()
-    if (alone := _ONLY_A_NUMBER.fullmatch(log.text)) and _number(alone) in codes.ERROR_CODES:
+    if (alone := _ONLY_A_NUMBER.fullmatch(log.text)) and _number(alone) in ERROR_CODES:
         yield _number(alone), Clarity.GUESS, 0
     for offset, line in log.worrying_lines:
         for match in _NUMBER.finditer(line) if _MAY_BE_A_CODE.search(line) else ():
@@ -184,7 +208,7 @@ def _number(match: re.Match[str]) -> int:
 def _clarity(match: re.Match[str], line: str) -> Clarity | None:
     """How surely the number is ExecuTorch's; None if it is more likely another program's."""
     status = _number(match)
-    if status not in codes.ERROR_CODES or _OTHERS_NUMBER.search(line) or "Kernel regis" in line:
+    if status not in ERROR_CODES or _OTHERS_NUMBER.search(line) or "Kernel regis" in line:
         return None
     is_small, has_failed = status < 0x10, _FAILED.search(line)
     if is_of_a_model(line):
@@ -194,7 +218,7 @@ def _clarity(match: re.Match[str], line: str) -> Clarity | None:
     signs = (
         has_failed,
         match["hex"] or match["word"].lower().endswith("code"),
-        status in (codes.OPERATOR_MISSING, codes.NOT_FOUND),
+        status in (OPERATOR_MISSING, NOT_FOUND),
     )
     return Clarity.GUESS if not is_small and sum(map(bool, signs)) >= 2 else None
 

@@ -9,6 +9,7 @@ from selbuild.report.document import Document, by_code
 # Annotations of one severity, in one step.
 _SHOWN = 10
 _SUMMARY_ROWS = 40
+_IN_PROPERTY = str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def render(document: Document) -> str:
@@ -28,7 +29,9 @@ def render(document: Document) -> str:
     lines = [f"::notice title=selbuild::{'%0A'.join(map(_data, summary))}\n"]
     for finding in findings:
         properties = {**_place(finding.locations[0]), "title": f"selbuild {finding.code}"}
-        written = ",".join(f"{key}={_property(value)}" for key, value in properties.items())
+        written = ",".join(
+            f"{key}={_data(value).translate(_IN_PROPERTY)}" for key, value in properties.items()
+        )
         models = [f"models: {listed(finding.models, 20)}"] if finding.models else []
         builds = [f"builds: {listed(finding.builds, 20)}"] if finding.builds else []
         body = "%0A".join(map(_data, [finding.message, *models, *builds, f"fix: {finding.fix}"]))
@@ -46,7 +49,3 @@ def _place(location: Location) -> dict[str, str]:
 
 def _data(text: str) -> str:
     return printable(text).replace("%", "%25")
-
-
-def _property(text: str) -> str:
-    return _data(text).replace(":", "%3A").replace(",", "%2C")

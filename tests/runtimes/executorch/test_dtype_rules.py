@@ -12,11 +12,11 @@ import selbuild
 from selbuild import Selector
 from selbuild.executorch.dtypes.plan import LABELS, resolve_dtypes
 from selbuild.executorch.dtypes.rules import RULES
-from selbuild.formats.trace import read_trace
+from selbuild.formats.selector import read_trace
 from selbuild.model.call import Call
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
-from selbuild.model.need import Reason
 from selbuild.model.operator import Operator
+from selbuild.model.selection import Reason
 
 EVERY = {dtype.name for dtype in EXECUTORCH_DTYPES}
 

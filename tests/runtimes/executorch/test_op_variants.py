@@ -18,7 +18,7 @@ from selbuild.executorch.dtypes.header import (
 from selbuild.executorch.dtypes.plan import DtypePlan, resolve_dtypes
 from selbuild.executorch.stored import read_op_variants
 from selbuild.formats.cpp import string_literal
-from selbuild.formats.trace import read_trace
+from selbuild.formats.selector import read_trace
 from selbuild.inputs.classify import is_trace_log
 from selbuild.model.build import DtypeTable
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType

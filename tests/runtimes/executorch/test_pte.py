@@ -25,7 +25,7 @@ from support import FIXTURES, field_numbers, package_dir, run_ok, write
 
 import selbuild
 from selbuild import SelbuildError
-from selbuild.executorch.program import pte
+from selbuild.executorch import program as pte
 from selbuild.inputs.sources import read_contents
 
 pytestmark = pytest.mark.filterwarnings("ignore")

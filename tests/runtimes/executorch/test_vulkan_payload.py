@@ -12,7 +12,7 @@ from support import FIXTURES, field_numbers, package_dir
 from test_xnnpack_payload import field_names, members
 
 from selbuild.executorch.backends.vulkan import payload
-from selbuild.executorch.program.pte import read_pte
+from selbuild.executorch.program import read_pte
 
 PROGRAMS = sorted((FIXTURES / "vulkan").glob("*.pte"))
 DTYPES = {"float16": "half", "float32": "float", "float64": "double"}

@@ -13,7 +13,7 @@ from xnnpack_graphs import NO_VALUE, Graph, program, random_graph
 from xnnpack_rules import BACKEND, dropped_functions
 
 from selbuild.executorch.backends.xnnpack import payload
-from selbuild.executorch.program.pte import read_pte
+from selbuild.executorch.program import read_pte
 
 SCHEMAS = package_dir("executorch") / "backends/xnnpack/serialization"
 

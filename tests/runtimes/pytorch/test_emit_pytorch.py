@@ -9,9 +9,8 @@ import pytest
 import yaml
 from support import COMPILERS, ROOT, operator, package_dir, run_ok, write
 
-from selbuild import Selector, generate
+from selbuild import DType, Selector, generate
 from selbuild.formats.cpp import string_literal
-from selbuild.model.dtype import PYTORCH_DTYPES
 from selbuild.pytorch.plan import LONGEST_LIST
 
 TORCH = package_dir("torch")
@@ -74,7 +73,7 @@ SELECTIONS = {
             },
             "custom_classes": ["ns.Bare", "a b, (c //"],
             "build_features": ["EOF"],
-            "kernel_metadata": {ODD_TAG: ["Half"], "all": [d.name for d in PYTORCH_DTYPES]},
+            "kernel_metadata": {ODD_TAG: ["Half"], "all": [d.name for d in DType]},
         },
         [
             *(
@@ -85,9 +84,9 @@ SELECTIONS = {
             'custom_class_allowlist_check("Bare") && custom_class_allowlist_check("a b, (c //")',
             'is_build_feature_available("EOF") && !is_build_feature_available("F")',
             f"{dtype_check(ODD_TAG, 'Half')} && !{dtype_check(ODD_TAG, 'Float')}",
-            *(dtype_check("all", d.name) for d in PYTORCH_DTYPES),
-            *(f"static_cast<int>(at::ScalarType::{d.name}) == {d.value}" for d in PYTORCH_DTYPES),
-            f"static_cast<int>(at::ScalarType::Undefined) == {len(PYTORCH_DTYPES)}",
+            *(dtype_check("all", d.name) for d in DType),
+            *(f"static_cast<int>(at::ScalarType::{d.name}) == {d.value}" for d in DType),
+            f"static_cast<int>(at::ScalarType::Undefined) == {len(DType)}",
         ],
     ),
     "the longest list": (

@@ -2,6 +2,7 @@
 
 import re
 
+from selbuild.collect import united
 from selbuild.executorch.backends.vulkan.backend import checkout_sources, operators_header
 from selbuild.executorch.backends.vulkan.rules import RUNTIME
 from selbuild.executorch.backends.vulkan.sources import Sources
@@ -49,9 +50,11 @@ def cut(edits: Edits, contents: Contents, dropped: frozenset[str]) -> None:
         s for s, path in editable if path in unneeded and not contents.description.compile_all
     ]
     edits.leave_out(_BACKEND, left_out)
+    registered = united(
+        (e.file, [n]) for n in dropped & rules.operators for e in sources.entries[n]
+    )
     for source, path in editable:
-        unused = dropped & sources.registered_in(path)
-        if unused and source not in left_out:
+        if (unused := registered.get(path)) and source not in left_out:
             edits.wrap(_BACKEND, source, path, operators_header(unused))
     edits.use("Vulkan.cmake")
     edits.call("_selbuild_select_shaders", _BACKEND, sources.checkout.as_posix())

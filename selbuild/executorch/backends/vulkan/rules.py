@@ -84,11 +84,6 @@ class Rules:
         never = ruled_out(node, self.branches)
         return frozenset(name for name in spelled if not (never and never.match(name)))
 
-    def dumps(self) -> str:
-        words = {kind: None if v is None else " ".join(sorted(v)) for kind, v in self.words.items()}
-        data = {"branches": sorted(self.branches), "shaders": sorted(self.shaders), "words": words}
-        return json.dumps(data | {"digest": self.digest}, indent=0, sort_keys=True) + "\n"
-
 
 @lru_cache(maxsize=1024)
 def spelled_from(words: frozenset[str], names: frozenset[str]) -> frozenset[str]:

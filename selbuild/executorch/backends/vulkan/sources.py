@@ -191,9 +191,6 @@ class Sources:
             words |= _SCALAR_WORDS
         return words | STORAGE_WORDS if _ANY_STORAGE.search(bare) else words
 
-    def registered_in(self, file: Path) -> set[str]:
-        return {name for name in self.operators if any(e.file == file for e in self.entries[name])}
-
     def unneeded_files(self, operators: Iterable[str]) -> set[Path]:
         """Those that the backend links without, if it registers only `operators`."""
         compiled = {file for file in self._in_file if file.suffix == ".cpp"}

@@ -1,22 +1,28 @@
-"""ExecuTorch's scripts."""
+"""The runtimes' own scripts. argparse reads their flags, as there, since rules abbreviate them."""
 
+import argparse
+import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NoReturn
 
-from selbuild.cli.compat.flags import (
-    Flags,
-    Written,
-    add_merge_flags,
-    exactly,
-    inexact_operators,
-    listed_words,
-    read_models,
-    selector_path,
-)
+import click
+
+from selbuild.api.emit import generate
+from selbuild.cli.options import repeated
 from selbuild.collect import grouped
-from selbuild.diagnostics import Diagnostic, Location, all_problems, error, listed, quoted, warning
-from selbuild.executorch.dtypes import header as dtype_header
+from selbuild.diagnostics import (
+    Diagnostic,
+    Location,
+    all_problems,
+    error,
+    failure,
+    listed,
+    quoted,
+    warning,
+)
+from selbuild.executorch.dtypes.header import OP_VARIANTS_PATH, op_variants_header
 from selbuild.executorch.dtypes.plan import resolve_dtypes
 from selbuild.executorch.kernels.library import read_kernel_library
 from selbuild.executorch.kernels.registry import (
@@ -31,14 +37,115 @@ from selbuild.executorch.plan import registered_selector
 from selbuild.formats.document import Document, parse_document
 from selbuild.formats.selector import read_plain_list, read_selector
 from selbuild.formats.selector_file import dumps
-from selbuild.formats.text import Mentions
+from selbuild.formats.text import Mentions, read_text
+from selbuild.formats.writer import under
+from selbuild.inputs.overwrite import protect_inputs
 from selbuild.inputs.selection import load, read_selection
 from selbuild.model.build import SELECTOR_PATH
+from selbuild.model.operator import Operator
 from selbuild.model.selection import Selection
 from selbuild.model.selector import Selector
 from selbuild.model.union import merge
+from selbuild.pytorch.plan import exact_build
+from selbuild.pytorch.render import MOBILE_OPS_PATH, mobile_ops_header
 
 _BARE_WORD = re.compile(r"(?<![^\s,])\w+(?![^\s,])")
+
+
+def hyphenated(word: str) -> str:
+    """`--output-dir=a_b` for `--output_dir=a_b`."""
+    flag, equals, value = word.partition("=")
+    return flag.replace("_", "-") + equals + value if word.startswith("--") else word
+
+
+class Flags(argparse.ArgumentParser):
+    def __init__(self, script: str, description: str | None, words: list[str]) -> None:
+        epilog = "Every flag may be spelled with underscores too."
+        super().__init__(f"selbuild compat {script}", description=description, epilog=epilog)
+        self._words = words
+        self.diagnostics: list[Diagnostic] = []
+        self._values: dict[str, object] = {}
+        values = self._values
+
+        class Once(argparse.Action):
+            def __call__(self, _: object, given: object, value: object, __: object = None) -> None:
+                if values.setdefault(flag := self.option_strings[-1], value) != value:
+                    raise repeated(flag)
+                setattr(given, self.dest, value)
+
+        self.register("action", None, Once)
+
+    def parse(self) -> argparse.Namespace:
+        return self.parse_args(self._words)
+
+    @property
+    def inputs(self) -> list[str]:
+        """The values that may name files to read."""
+        read = (value for flag, value in self._values.items() if not flag.startswith("--output"))
+        return [str(value).removeprefix("@") for value in read]
+
+    def error(self, message: str) -> NoReturn:
+        raise failure("usage", message, help=f"run '{self.prog} --help'")
+
+    def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
+        raise click.exceptions.Exit(status)
+
+
+# The files to write, and what to report. An error among the latter is a finding.
+Written = tuple[Mapping[Path, str], Sequence[Diagnostic]]
+
+
+def add_merge_flags(flags: Flags) -> None:
+    flags.add_argument("--output-dir", metavar="DIR", type=Path, required=True)
+    flags.add_argument(
+        "--model-file-list-path",
+        metavar="FILE|@LIST",
+        required=True,
+        help=f"a selector, or a list of selectors and of directories that hold a {SELECTOR_PATH}",
+    )
+    flags.add_argument(
+        "--allow-include-all-overloads",
+        action="store_true",
+        help="without it, an operator with include_all_overloads fails the run",
+    )
+
+
+def listed_words(argument: str) -> list[str]:
+    """The words in the file that `@file` names."""
+    return read_text(Path(argument.removeprefix("@"))).split()
+
+
+def read_models(argument: str, output_dir: Path) -> Selection:
+    words = listed_words(argument) if argument.startswith("@") else [argument]
+    paths = list(map(selector_path, words))
+    protect_inputs([output_dir / SELECTOR_PATH], paths)
+    return read_selection(paths)
+
+
+def selector_path(word: str) -> Path:
+    """The scripts take a directory to mean the selector in it."""
+    is_directory = word.endswith("/") or os.path.isdir(word)
+    return Path(word, SELECTOR_PATH) if is_directory else Path(word)
+
+
+def inexact_operators(selection: Selection) -> list[Diagnostic]:
+    """An error for each input that needs --allow-include-all-overloads."""
+    problems = []
+    for source in selection.sources:
+        entries = source.selector.operators.values()
+        if names := sorted(entry.name for entry in entries if entry.include_all_overloads):
+            message = f"include_all_overloads is set for {listed(names)}"
+            hint = "set it to false, or pass --allow-include-all-overloads"
+            problems.append(
+                error("all-overloads", message, Mentions().locate(source, names[0]), hint)
+            )
+    return problems
+
+
+def exactly(names: Iterable[str]) -> Selector:
+    """Selects these names and no other overload, as roots that are trained. So do the scripts."""
+    operators = {name: Operator(name=name, include_all_overloads=False) for name in sorted(names)}
+    return Selector(operators=operators)
 
 
 def gen_oplist(flags: Flags) -> Written:
@@ -94,11 +201,7 @@ def gen_selected_op_variants(flags: Flags) -> Written:
     given = flags.parse()
     selection = read_selection(given.yaml_file_path)
     plan = resolve_dtypes(registered_selector(selection.selector))
-    files = {
-        given.output_dir / dtype_header.OP_VARIANTS_PATH: dtype_header.op_variants_header(
-            plan.table, plan.needs
-        )
-    }
+    files = {given.output_dir / OP_VARIANTS_PATH: op_variants_header(plan.table, plan.needs)}
     return files, (*selection.diagnostics, *plan.notes)
 
 
@@ -186,3 +289,39 @@ def _rival_prim_targets(argument: str) -> Iterator[Diagnostic]:
         message = f"each of these targets registers the prim operators: {listed(targets)}"
         place = Location(argument.removeprefix("@"))
         yield error("duplicate-kernel", message, place, "depend on only one of them")
+
+
+def gen_pytorch_oplist(flags: Flags) -> Written:
+    """Merge selectors into selected_operators.yaml and selected_mobile_ops.h."""
+    add_merge_flags(flags)
+    given = flags.parse()
+    models = given.model_file_list_path
+    if models.startswith("@") and not listed_words(models):
+        # A build rule with no model among its dependencies still has to succeed.
+        empty = warning("selects-nothing", "this list names no file", Location(models[1:]))
+        selection = Selection(Selector(), diagnostics=(empty,))
+    else:
+        selection = read_models(models, given.output_dir)
+    if not given.allow_include_all_overloads and (problems := inexact_operators(selection)):
+        return {}, problems
+    generated = generate(selection, "pytorch")
+    diagnostics = (*selection.diagnostics, *generated.diagnostics)
+    # A rule that stands in for the script declares the script's outputs, and no others.
+    files = {name: generated.files[name] for name in (SELECTOR_PATH, MOBILE_OPS_PATH)}
+    return under(given.output_dir, files), diagnostics
+
+
+def gen_selected_mobile_ops_header(flags: Flags) -> Written:
+    """Write selected_mobile_ops.h for a list of operators, with every dtype."""
+    flags.add_argument("-p", "--yaml-file-path", metavar="FILE", type=Path, required=True)
+    flags.add_argument("-o", "--output-file-path", metavar="DIR", type=Path, required=True)
+    given = flags.parse()
+    selection = read_selection(given.yaml_file_path)
+    keeps = {
+        "include_all_operators": selection.selector.include_all_operators,
+        "include_all_non_op_selectives": True,
+    }
+    diagnostics: list[Diagnostic] = list(selection.diagnostics)
+    build = exact_build(exactly(selection.selector.operators).model_copy(update=keeps), diagnostics)
+    files = {given.output_file_path / MOBILE_OPS_PATH: mobile_ops_header(build)}
+    return files, diagnostics

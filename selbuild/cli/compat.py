@@ -1,14 +1,14 @@
 """`selbuild compat`: the command lines of the runtimes' own scripts. See docs/compat.md."""
 
-import importlib
-
 import click
 
 from selbuild.cli import options
 from selbuild.cli.run import Run
 from selbuild.diagnostics import did_you_mean, failure, quoted
+from selbuild.formats.writer import write_files
+from selbuild.inputs.overwrite import protect_inputs, protect_models
 
-# Each is the function of that name in the module of its runtime.
+# Each but PyTorch's gen_oplist is the function of that name in `scripts`.
 SCRIPTS = (
     "executorch.gen_oplist",
     "executorch.gen_all_oplist",
@@ -22,7 +22,6 @@ _NAMES = sorted({*SCRIPTS, *(script.partition(".")[2] for script in SCRIPTS)})
 
 
 @options.command(
-    "compat",
     "compat gen_oplist --model_file_path model.pte --output_path selected_operators.yaml",
     "compat pytorch.gen_oplist --help",
 )
@@ -40,15 +39,13 @@ def compat_command(run: Run, script: str, arguments: tuple[str, ...]) -> None:
 
     The flags tell the two gen_oplist apart; so does a name such as pytorch.gen_oplist.
     """
-    from selbuild.cli.compat.flags import Flags, hyphenated
-    from selbuild.formats.writer import write_files
-    from selbuild.inputs.overwrite import protect_inputs, protect_models
+    from selbuild.cli import scripts
 
-    words = list(map(hyphenated, arguments))
+    words = list(map(scripts.hyphenated, arguments))
     script = _qualified(script, words)
-    runtime, _, name = script.partition(".")
-    function = getattr(importlib.import_module(f"{__name__}.{runtime}"), name)
-    flags = Flags(script, function.__doc__, words)
+    name = "gen_pytorch_oplist" if script == "pytorch.gen_oplist" else script.partition(".")[2]
+    function = getattr(scripts, name)
+    flags = scripts.Flags(script, function.__doc__, words)
     files, diagnostics = function(flags)
     run.warn([*flags.diagnostics, *diagnostics])
     if any(diagnostic.severity == "error" for diagnostic in diagnostics):
