@@ -1,5 +1,6 @@
 """Located messages, and the exception that carries them. Every layer may use this module."""
 
+import difflib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -110,8 +111,6 @@ def listed(names: Iterable[str], most: int = 4) -> str:
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str | None:
     """A help line with the closest choice, or None if nothing is close."""
-    import difflib
-
     by_folded = {choice.lower(): choice for choice in sorted(choices)}
     closest = difflib.get_close_matches(word[:_LONGEST_QUOTE].lower(), by_folded, n=1)
     return f"did you mean '{by_folded[closest[0]]}'?" if closest else None

@@ -1,5 +1,6 @@
 """The catalog: which operators exist, with their schemas and kernels."""
 
+import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -200,8 +201,6 @@ def _parameters(schema: Schema | None) -> list[tuple[str, str]] | None:
 
 
 def _near_bases(base: str, known: list[str]) -> list[str]:
-    import difflib
-
     # The shared `aten::` would make any two short names look alike.
     namespace, _, word = base.lower().rpartition("::")
     by_word = {n.rpartition("::")[2].lower(): n for n in known if n.startswith(f"{namespace}::")}
@@ -215,8 +214,6 @@ def _overload(name: str) -> str:
 
 
 def _by_overload(name: str, candidates: Iterable[str]) -> list[str]:
-    import difflib
-
     def distance(candidate: str) -> float:
         return -difflib.SequenceMatcher(None, _overload(name), _overload(candidate)).ratio()
 

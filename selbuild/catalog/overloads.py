@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from selbuild.catalog.operators import Catalog
 from selbuild.diagnostics import Diagnostic, counted, listed, note, warning
@@ -31,24 +31,31 @@ class Meaning(NamedTuple):
     is_void: bool = False
 
 
-class Naming(Protocol):
-    """How a runtime's names relate to those that people write."""
+class Naming:
+    """How a runtime's names relate to those that people write. Here they match exactly."""
 
     # What the catalog lists for a name, and how to do without the catalog.
-    variants: str
-    remedy: str
+    variants = "overloads"
+    remedy = "write exact names, with 'include_all_overloads: false'"
 
     def stands_for(self, operator: Operator, is_called: bool, catalog: Catalog) -> Meaning:
         """`is_called` says that a program gave the name, with its arguments."""
+        if not operator.is_family:
+            return Meaning()
+        names = catalog.overloads(operator.name)
+        return Meaning(names, bool(names) and catalog.is_authoritative(operator.name))
 
     def is_real(self, name: str, catalog: Catalog) -> bool:
         """Whether the runtime can have an operator of this very name."""
+        return catalog.exists(name)
 
     def offered(self, catalog: Catalog) -> Iterable[str]:
         """The catalog's operators that a build has if it leaves none out."""
+        return filter(catalog.schema, catalog.names)
 
     def is_written_as(self, name: str, pattern: str, catalog: Catalog) -> bool:
         """Whether a model's author knows `name` as another name, which fits the glob `pattern`."""
+        return False
 
 
 def expand_overloads(

@@ -11,8 +11,8 @@ from selbuild.executorch.backends import selectable
 from selbuild.executorch.dtypes.plan import LABELS
 from selbuild.executorch.dtypes.rules import EVERY_DTYPE, OperatorNeeds
 from selbuild.executorch.release.stock import is_prim, is_stock_operator
-from selbuild.formats.cpp import template
 from selbuild.formats.file_kinds import LOCK_MARK
+from selbuild.formats.packaged import template
 from selbuild.formats.text import digest_of
 from selbuild.model.build import WHOLE_KINDS, Build, Inventory, Kind
 from selbuild.model.dtype import DType, dtype_names

@@ -18,7 +18,8 @@ from selbuild.executorch.kernels.registry import (
 )
 from selbuild.executorch.program import ALIGNMENT, EARLY_SIZES, SIZES
 from selbuild.executorch.release.facts import numbers
-from selbuild.formats.cpp import BANNER, string_literal, template
+from selbuild.formats.cpp import BANNER, string_literal
+from selbuild.formats.packaged import template
 from selbuild.formats.selector_file import dumps
 from selbuild.model.build import SELECTOR_PATH
 from selbuild.model.memory import (

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -122,8 +123,6 @@ def _refuse_misspelled(links: frozenset[str], sources: Sequence[Source]) -> None
     stock = {name.lower(): name for name in (*LIBRARIES, *BACKENDS)}
     stock |= {name.lower().removesuffix("backend"): name for name in BACKENDS}
     for name in sorted(links.difference(stock.values())):
-        from difflib import get_close_matches
-
         selectors = (source.selector for source in sources)
         if any(name in (*s.delegates, *map(namespace_of, s.operators)) for s in selectors):
             continue

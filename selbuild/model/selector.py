@@ -94,24 +94,21 @@ class Selector(Frozen):
 
     @staticmethod
     def from_yaml_dict(data: Mapping[str, object]) -> Selector:
-        from selbuild.formats.document import Document
-        from selbuild.formats.selector import read_selector
+        from selbuild.formats import document, selector
 
-        return read_selector(Document("<dict>", dict(data)))
+        return selector.read_selector(document.Document("<dict>", dict(data)))
 
     @staticmethod
     def from_yaml_str(config_contents: str) -> Selector:
-        from selbuild.formats.document import parse_document
-        from selbuild.formats.selector import read_selector
+        from selbuild.formats import document, selector
 
-        return read_selector(parse_document(config_contents, "<string>"))
+        return selector.read_selector(document.parse_document(config_contents, "<string>"))
 
     @staticmethod
     def from_yaml_path(config_path: str | os.PathLike[str]) -> Selector:
-        from selbuild.formats.document import read_document
-        from selbuild.formats.selector import read_selector
+        from selbuild.formats import document, selector
 
-        return read_selector(read_document(config_path))
+        return selector.read_selector(document.read_document(config_path))
 
     @staticmethod
     def from_legacy_op_registration_allow_list(

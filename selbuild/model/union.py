@@ -6,7 +6,6 @@ canonical form, so merging is commutative, associative and idempotent.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 
 from selbuild.collect import united
 from selbuild.diagnostics import Diagnostic, Location, warning
@@ -64,16 +63,6 @@ def _no_dtype_data(place: Location, consequence: str) -> Diagnostic:
     return warning("no-dtype-data", message, place, "pass its .pte file or traced selector instead")
 
 
-@dataclass(slots=True)
-class _Need:
-    """The union so far for one operator name."""
-
-    root: bool = False
-    training: bool = False
-    all_overloads: bool = False
-    models: set[str] = field(default_factory=set)
-
-
 def _union(inputs: _Inputs, hides: bool) -> Selector:
     selectors = [selector for selector, _ in inputs]
     operators = _operators(inputs)
@@ -118,21 +107,23 @@ def _union(inputs: _Inputs, hides: bool) -> Selector:
 
 
 def _operators(inputs: _Inputs) -> dict[str, Operator]:
-    needs: defaultdict[str, _Need] = defaultdict(_Need)
+    # For each name: the flags that any input sets, and the models.
+    flags: defaultdict[str, set[tuple[bool, bool, bool]]] = defaultdict(set)
+    models: defaultdict[str, set[str]] = defaultdict(set)
     for selector, own in inputs:
-        for name, operator in selector.operators.items():
-            need = needs[name]
-            need.root |= operator.is_root_operator
-            need.training |= operator.is_used_for_training
-            need.all_overloads |= operator.include_all_overloads
-            need.models.update(operator.debug_info or own)
+        for name, op in selector.operators.items():
+            flags[name].add(
+                (op.is_root_operator, op.is_used_for_training, op.include_all_overloads)
+            )
+            models[name].update(op.debug_info or own)
     operators = {}
-    for name, need in sorted(needs.items()):
+    for name, given in sorted(flags.items()):
         # An overload's own entry hides its family's, so it takes on all that the family needs.
-        family = needs.get(base_name(name), need)
-        family = family if family.all_overloads else need
-        flags = (need.root or family.root, need.training or family.training, need.all_overloads)
-        operators[name] = shared_operator(name, *flags, tuple(sorted(need.models)) or None)
+        family = flags.get(base_name(name), given)
+        needed = given | family if any(is_family for *_, is_family in family) else given
+        root, training, _ = map(any, zip(*needed, strict=True))
+        is_family, users = any(f for *_, f in given), tuple(sorted(models[name])) or None
+        operators[name] = shared_operator(name, root, training, is_family, users)
     return operators
 
 

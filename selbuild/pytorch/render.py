@@ -10,7 +10,8 @@ from collections.abc import Iterator, Set
 from pathlib import Path
 
 from selbuild.diagnostics import listed
-from selbuild.formats.cpp import BANNER, string_literal, template
+from selbuild.formats.cpp import BANNER, string_literal
+from selbuild.formats.packaged import template
 from selbuild.formats.selector_file import dumps, yaml_sequence
 from selbuild.model.build import SELECTOR_PATH, DtypeTable
 from selbuild.model.dtype import dtype_names

@@ -1,14 +1,13 @@
 """PyTorch Mobile, as the rest of selbuild sees it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 
 from selbuild.catalog.operators import Catalog
-from selbuild.catalog.overloads import Meaning, Naming
+from selbuild.catalog.overloads import Naming
 from selbuild.formats.text import Buffer, StrPath
 from selbuild.model.build import SELECTOR_PATH, Kind, Target
-from selbuild.model.operator import Operator
 from selbuild.model.selection import DependencyGraph, Shape, Source
 from selbuild.model.selector import Selector
 from selbuild.pytorch.judge import dtype_needs, judge
@@ -24,28 +23,6 @@ from selbuild.pytorch.render import (
 from selbuild.runtime import Evidence, Logs, Runtime
 
 
-class _Overloads:
-    """The allowlist matches names exactly, so a family needs its overloads written out."""
-
-    variants = "overloads"
-    remedy = "write exact names, with 'include_all_overloads: false'"
-
-    def stands_for(self, operator: Operator, is_called: bool, catalog: Catalog) -> Meaning:
-        if not operator.is_family:
-            return Meaning()
-        names = catalog.overloads(operator.name)
-        return Meaning(names, bool(names) and catalog.is_authoritative(operator.name))
-
-    def is_real(self, name: str, catalog: Catalog) -> bool:
-        return catalog.exists(name)
-
-    def offered(self, catalog: Catalog) -> Iterable[str]:
-        return filter(catalog.schema, catalog.names)
-
-    def is_written_as(self, name: str, pattern: str, catalog: Catalog) -> bool:
-        return False
-
-
 class _PyTorch(Runtime[PyTorchBuild]):
     name: Target = "pytorch"
     title = "PyTorch"
@@ -53,7 +30,7 @@ class _PyTorch(Runtime[PyTorchBuild]):
     # PyTorch includes it as <ATen/selected_mobile_ops.h>.
     headers: tuple[str, ...] = (MOBILE_OPS_PATH,)
     build_type = PyTorchBuild
-    naming: Naming = _Overloads()
+    naming = Naming()
     has_operator_flags = True
     keeps_dtypes_by_operator = False
     stock_links: Mapping[Kind, frozenset[str]] = MappingProxyType({})

@@ -10,7 +10,7 @@ from selbuild.analyse.size import Cost, Ram, Sizes
 from selbuild.analyse.size_report import Change, Growth, SizeReport
 from selbuild.binary.footprint import UNATTRIBUTED
 from selbuild.diagnostics import counted, listed
-from selbuild.formats.cpp import template
+from selbuild.formats.packaged import template
 from selbuild.report.document import Cell, Document, Section, fields_of, names_cell
 from selbuild.report.render.html import html_text
 

@@ -1,4 +1,4 @@
-"""The backends that selbuild selects inside. A new one is a folder, and a line in `BACKENDS`.
+"""The backends that selbuild selects inside. A new one is a folder, and a line in backends.txt.
 
 A payload is read as *nodes*, which are text. A backend is made of *parts*, such as functions or
 shaders, and each node may reach some. A part that no node reaches is dropped.

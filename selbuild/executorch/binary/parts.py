@@ -8,13 +8,14 @@ from selbuild.binary.footprint import TOOLCHAIN, TOOLCHAIN_FILE, TOOLCHAIN_SYMBO
 from selbuild.binary.image import Image
 from selbuild.executorch.backends import selectable
 from selbuild.executorch.release.stock import BACKENDS, LIBRARIES
+from selbuild.formats.packaged import table_rows
 
 CORE, REGISTRATION, LOG_TEXT, THREADS = "core runtime", "registration", "log text", "thread pool"
-PRIM, PORTABLE, OPTIMIZED = "prim kernels", "portable kernels", "optimized kernels"
+PRIM, PORTABLE = "prim kernels", "portable kernels"
 TOKENIZERS, SHADERS, VULKAN = "tokenizers", "Vulkan shaders", "VulkanBackend"
 # Libraries that the tokenizers bring, and that an app without them may have for itself.
 FOR_TOKENIZERS = "for tokenizers"
-BLAS, FFT, LLM_RUNNER, BINDINGS = "BLAS and Eigen", "FFT", "LLM runner", "language bindings"
+BLAS, LLM_RUNNER, BINDINGS = "BLAS and Eigen", "LLM runner", "language bindings"
 
 _Rules = tuple[re.Pattern[str], Sequence[str]]
 
@@ -44,37 +45,14 @@ _LIBRARIES = _rules(
 )
 # The start of a mangled name, up to its outermost namespace.
 _IN = r"_Z(?:T[VIS]|GV|Z)*NK?"
-_OF_BACKEND = rf"{_IN}10executorch8backends"
-_CLASS = r"(?:[-+]\[|_?OBJC_\w+\$_)"
+_STARTS = {
+    "IN": _IN,
+    "BACKEND": f"{_IN}10executorch8backends",
+    "CLASS": r"(?:[-+]\[|_?OBJC_\w+\$_)",
+}
 _SYMBOLS = _rules(
     *((backend.symbols, backend.name) for backend in selectable()),
-    (
-        rf"{_IN}(?:16executorchcoreml|10inmemoryfs)|{_OF_BACKEND}6coreml|{_CLASS}ETCoreML",
-        "CoreMLBackend",
-    ),
-    (rf"{_IN}(?:3mlx|12mlx_delegate)|{_OF_BACKEND}3mlx", "MLXBackend"),
-    (rf"{_IN}8mpsgraph|{_OF_BACKEND}3mps", "MPSBackend"),
-    (rf"{_OF_BACKEND}3qnn", "QnnBackend"),
-    (rf"{_OF_BACKEND}3arm(?!\d+V[Gg][Ff])|ethosu_|ETHOSU_", "EthosUBackend"),
-    (rf"{_IN}(?:10tokenizers|13sentencepiece|5Darts|\d+unicode_)", TOKENIZERS),
-    (rf"{_IN}(?:3re2|4absl|6google8protobuf)|_?pcre2_", FOR_TOKENIZERS),
-    (rf"{_IN}5Eigen|i?[sdcz][a-z2]{{3,5}}_$", BLAS),
-    (rf"{_IN}9pocketfft", FFT),
-    (rf"{_IN}10executorch9extension3(?:llm|asr)", LLM_RUNNER),
-    (rf"{_IN}(?:8facebook3jni|14executorch_jni)|Java_org_pytorch|{_CLASS}ExecuTorch", BINDINGS),
-    (rf"{_IN}7torchao", "torchao kernels"),
-    (rf"fht_|{_IN}(?:10executorch)?\d+(?:fast_)?hadamard_", "llm kernels"),
-    (rf"(?:pthreadpool|cpuinfo)_|{_IN}10executorch9extension10threadpool", THREADS),
-    (rf"{_IN}5torch8executor8function(?:.*8prim_ops|\d+et_)", PRIM),
-    (rf"{_IN}(?:5torch8executor8function|10executorch9extension22WrapUnboxed)", REGISTRATION),
-    (rf"{_IN}(?:5torch8executor6native\d+opt_|10executorch7cpublas)", OPTIMIZED),
-    (r"_Z.*?5torch8executor6native\d+(?:(?:de)?quantize|choose_qparams)", "quantized kernels"),
-    (rf"{_IN}8cortex_m|arm_(?:nn_|\w+_s(?:4|8|16))", "cortex_m kernels"),
-    (rf"{_IN}5torch8executor|_Z.*?5torch8executor6native", PORTABLE),
-    (
-        rf"{_IN}(?:10executorch(?!8backends)|21executorch_flatbuffer|11flatbuffers|3c10)|et_pal_",
-        CORE,
-    ),
+    *((pattern, part) for part, pattern in table_rows(__file__, "symbols.txt", **_STARTS)),
 )
 # Its magic number and version; and the end of a function that no other follows.
 _SHADER = re.compile(rb"\x03\x02\x23\x07\0[\0-\x0f]\x01\0")

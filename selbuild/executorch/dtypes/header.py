@@ -15,7 +15,8 @@ from collections.abc import Mapping
 
 from selbuild.collect import grouped
 from selbuild.executorch.dtypes.rules import EVERY_DTYPE, OperatorNeeds
-from selbuild.formats.cpp import BANNER, string_literal, template
+from selbuild.formats.cpp import BANNER, string_literal
+from selbuild.formats.packaged import template
 from selbuild.formats.selector import TRACE_MARK
 from selbuild.model.build import DtypeTable
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType, in_code_order

@@ -11,9 +11,9 @@ from selbuild.executorch.cmake.edits import Edits, is_replaceable, unused_source
 from selbuild.executorch.dtypes import header as dtype_header
 from selbuild.executorch.dtypes.rules import EVERY_DTYPE
 from selbuild.executorch.kernels.checkout import UNITS, RuntimeSources
+from selbuild.formats.cpp import IDENTIFIER
 from selbuild.model.operator import namespace_of
 
-_NAME = re.compile(r"[A-Za-z_]\w*")
 _REGISTERS = re.compile(r"\bEXECUTORCH_LIBRARY\b|\bregister_(?:kernels?|backend)\b")
 _HEADER = re.compile(r'(\w+\.h)[>"]')
 _BLAS = "eigen_blas"
@@ -165,4 +165,4 @@ def _called(contents: Contents, sources: RuntimeSources, paths: Iterable[Path]) 
 
 
 def _names(contents: Contents, paths: Iterable[Path]) -> set[str]:
-    return {name for path in paths for name in _NAME.findall(contents.code[path])}
+    return {name for path in paths for name in IDENTIFIER.findall(contents.code[path])}

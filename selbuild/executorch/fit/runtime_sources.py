@@ -9,7 +9,8 @@ from selbuild.executorch.cmake.description import CORE
 from selbuild.executorch.cmake.edits import Edits
 from selbuild.executorch.kernels.libraries import is_backend
 from selbuild.executorch.kernels.registry import DEFAULT_SLOTS, Registrants, prim_ops_header
-from selbuild.formats.cpp import BANNER, template
+from selbuild.formats.cpp import BANNER
+from selbuild.formats.packaged import template
 from selbuild.formats.text import read_text
 from selbuild.runtime import Context
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Container, Iterable, Iterator
-from functools import cache, cached_property, reduce
+from functools import cache, reduce
 from itertools import islice
 from operator import or_
 from os.path import normpath
@@ -22,14 +22,13 @@ from selbuild.collect import closure, grouped
 from selbuild.diagnostics import failure
 from selbuild.executorch.dtypes.plan import LAMBDA_LABEL
 from selbuild.executorch.dtypes.rules import KernelFacts as KernelFacts
-from selbuild.formats.cpp import STRING, Definition, outline
+from selbuild.formats.cpp import STRING, Definition, definitions_in
 from selbuild.formats.document import read_document
 from selbuild.formats.text import read_text
 from selbuild.model.dtype import DType
 
 HEADERS, UNITS = {".h", ".hpp"}, {".cpp", ".cc", ".cxx", ".mm"}
 
-_NAME = re.compile(r"[A-Za-z_]\w*")
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"]([^>"\n]+\.\w+)[>"]', re.MULTILINE)
 _CALLED = re.compile(r"\b(\w+)\s*[(<]")
 # A switch's arguments up to its body, or the arguments of the macro that declares a label.
@@ -61,73 +60,51 @@ MOST_FILES_BESIDE = 2_000
 _LEAVES |= {"specialized_output_scalar_type", "kGenericElementwiseOpName"}
 
 
-class _Piece:
-    """One definition, and the file that it is in."""
-
-    def __init__(self, definition: Definition, path: Path) -> None:
-        self.text, self.path = definition.text, path
-        self.is_shared = path.suffix in HEADERS
-        self.defines, self.exports = definition.names, definition.exports
-
-    @cached_property
-    def code(self) -> str:
-        return re.sub(STRING, "", self.text)
-
-    @cached_property
-    def names(self) -> set[str]:
-        """Every name that it mentions."""
-        return set(_NAME.findall(self.code))
-
-    def _find(self, needle: str, pattern: re.Pattern[str]) -> list[Any]:
+def _facts_in(piece: Definition) -> KernelFacts:
+    def find(needle: str, pattern: re.Pattern[str]) -> list[Any]:
         """The matches, all of which hold `needle`. Looking for that first is much faster."""
-        return pattern.findall(self.text) if needle in self.text else []
+        return pattern.findall(piece.text) if needle in piece.text else []
 
-    @cached_property
-    def facts(self) -> KernelFacts:
-        asking = " ".join(_ASKING.findall(self.text))
-        asked_names = set(_NAME.findall(asking))
-        labels = {literal[1:-1] for literal in re.findall(STRING, asking)}
-        labels.update(assigned or dotted for assigned, dotted in self._find('"', _HANDED_ON))
-        if not asked_names.isdisjoint({"__func__", "__FUNCTION__"}):
-            labels.add(LAMBDA_LABEL)
-        chosen = set(self._find("ScalarType::", _CHOSEN_DTYPE)) & DType.__members__.keys()
-        scalars = self._find("get_scalar_dtype", _SCALAR_DTYPE)
-        return KernelFacts(
-            # A label with an escape in it stays unknown, which keeps every dtype.
-            labels=frozenset(label for label in labels if label and "\\" not in label),
-            promotes=bool(_PROMOTING.search(self.text)),
-            asks_scalars="ET_SWITCH_SCALAR_OBJ" in self.text
-            or not asked_names.isdisjoint(["get_scalar_dtype", *scalars]),
-            chosen=frozenset(DType[name] for name in chosen),
-        )
+    asking = Definition(frozenset(), " ".join(_ASKING.findall(piece.text)))
+    labels = asking.literals.union(assigned or dotted for assigned, dotted in find('"', _HANDED_ON))
+    if not asking.mentions.isdisjoint({"__func__", "__FUNCTION__"}):
+        labels.add(LAMBDA_LABEL)
+    chosen = set(find("ScalarType::", _CHOSEN_DTYPE)) & DType.__members__.keys()
+    scalars = {"get_scalar_dtype", *find("get_scalar_dtype", _SCALAR_DTYPE)}
+    return KernelFacts(
+        # A label with an escape in it stays unknown, which keeps every dtype.
+        labels=frozenset(label for label in labels if label and "\\" not in label),
+        promotes=bool(_PROMOTING.search(piece.text)),
+        asks_scalars="ET_SWITCH_SCALAR_OBJ" in piece.text or bool(asking.mentions & scalars),
+        chosen=frozenset(DType[name] for name in chosen),
+    )
 
 
 class KernelCode:
     """Every definition in the kernel sources, by name."""
 
     def __init__(self, paths: Iterable[Path]) -> None:
-        self._pieces: dict[Path, list[_Piece]] = {}
-        self._used_by = cache(self._uses)
+        self._pieces = {path: definitions_in(path) for path in paths}
+        self._used_by, self._facts_in = cache(self._uses), cache(_facts_in)
         # Each operator that `EXECUTORCH_LIBRARY` registers, with its function.
-        self.registered: dict[Path, list[tuple[str, str]]] = {}
-        for path in paths:
-            self._pieces[path] = pieces = [_Piece(one, path) for one in outline(read_text(path))]
-            self.registered[path] = [pair for one in pieces for pair in self_registered(one.text)]
+        self.registered = {
+            path: [pair for piece in pieces for pair in self_registered(piece.text)]
+            for path, pieces in self._pieces.items()
+        }
         everything = (piece for pieces in self._pieces.values() for piece in pieces)
-        self._named = grouped((name, piece) for piece in everything for name in piece.defines)
+        self._named = grouped((name, piece) for piece in everything for name in piece.names)
 
     def defined_in(self, function: str) -> set[Path]:
-        return {piece.path for piece in self._named.get(function, ())}
+        return {piece.file for piece in self._named.get(function, ())}
 
     def facts(self, function: str, files: Collection[Path]) -> KernelFacts:
         """Of the function that has this name in `files`, and of all that it names."""
-        return _joined_facts(self._reached(p for p in self._named[function] if p.path in files))
+        return self._facts(self._reached(p for p in self._named[function] if p.file in files))
 
     def labels_of(self, unit: Path) -> frozenset[str]:
         """What the code of one source may ask under, with what it takes from headers."""
         pieces = self._reached(self._pieces[unit], within=unit)
-        written = {text[1:-1] for p in self._pieces[unit] for text in re.findall(STRING, p.text)}
-        return _joined_facts(pieces).labels | written
+        return self._facts(pieces).labels.union(*(p.literals for p in self._pieces[unit]))
 
     def exports(self, unit: Path) -> set[str]:
         return {name for piece in self._pieces[unit] for name in piece.exports}
@@ -135,27 +112,35 @@ class KernelCode:
     def mentions(self, unit: Path) -> set[str]:
         """The names in one source, and in what it takes from headers."""
         pieces = self._reached(self._pieces[unit], within=unit, leaves=())
-        return {name for piece in pieces for name in piece.names}
+        return {name for piece in pieces for name in piece.mentions}
 
     def _reached(
-        self, start: Iterable[_Piece], within: Path | None = None, leaves: Container[str] = _LEAVES
-    ) -> set[_Piece]:
-        def step(piece: _Piece) -> Iterator[_Piece]:
+        self,
+        start: Iterable[Definition],
+        within: Path | None = None,
+        leaves: Container[str] = _LEAVES,
+    ) -> set[Definition]:
+        def step(piece: Definition) -> Iterator[Definition]:
             for name, used in self._used_by(piece):
-                if name not in leaves and (within in (None, used.path) or used.is_shared):
+                if name not in leaves and (
+                    within in (None, used.file) or used.file.suffix in HEADERS
+                ):
                     yield used
 
         return closure(start, step)
 
-    def _uses(self, piece: _Piece) -> list[tuple[str, _Piece]]:
+    def _uses(self, piece: Definition) -> list[tuple[str, Definition]]:
         called = set(_CALLED.findall(piece.code))
         return [
             (name, other)
-            for name in piece.names
+            for name in piece.mentions
             for other in self._named.get(name, ())
             # Another file's constant is private to it, but its function may not be.
-            if other.path == piece.path or other.is_shared or name in called
+            if other.file == piece.file or other.file.suffix in HEADERS or name in called
         ]
+
+    def _facts(self, pieces: Iterable[Definition]) -> KernelFacts:
+        return reduce(or_, set(map(self._facts_in, pieces)), KernelFacts())
 
 
 def self_registered(code: str) -> list[tuple[str, str]]:
@@ -179,10 +164,6 @@ def with_includes(files: Iterable[Path], directories: Iterable[Path], checkout: 
                 yield header
 
     return closure(files, included)
-
-
-def _joined_facts(pieces: Iterable[_Piece]) -> KernelFacts:
-    return reduce(or_, {piece.facts for piece in pieces}, KernelFacts())
 
 
 class RuntimeSources:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from selbuild.catalog.operators import Catalog
-from selbuild.catalog.overloads import Meaning
+from selbuild.catalog.overloads import Meaning, Naming
 from selbuild.catalog.schema import is_in_place, is_named_out
 from selbuild.executorch.dtypes.plan import LABELS, KnownKernels
 from selbuild.executorch.kernels.library import is_stock
@@ -90,7 +90,7 @@ def kernels_of(context: Context) -> Kernels:
     return Kernels(context)
 
 
-class OutVariants:
+class OutVariants(Naming):
     """ExecuTorch runs out variants, into which export turns the names that authors write."""
 
     variants = "out variants"

@@ -6,15 +6,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from selbuild.executorch.backends import selectable
-from selbuild.formats.cpp import template
 from selbuild.formats.log import OPERATOR, Log, is_of_a_model
+from selbuild.formats.packaged import table_rows
 from selbuild.model.dtype import DType
 from selbuild.model.failure import Clarity, Failure
 
-INTERNAL, INVALID_ARGUMENT, OPERATOR_MISSING = 0x01, 0x12, 0x14
-REGISTRY_FULL, ALREADY_REGISTERED = 0x15, 0x16
-NOT_FOUND, NO_MEMORY, INVALID_PROGRAM, INVALID_DATA = 0x20, 0x21, 0x23, 0x24
-INVALID_STATE, NOT_IMPLEMENTED = 0x02, 0x11
+INTERNAL, NOT_IMPLEMENTED, INVALID_ARGUMENT, OPERATOR_MISSING = 0x01, 0x11, 0x12, 0x14
+REGISTRY_FULL, ALREADY_REGISTERED, NOT_FOUND, INVALID_PROGRAM = 0x15, 0x16, 0x20, 0x23
 
 
 class ErrorCode(NamedTuple):
@@ -24,8 +22,7 @@ class ErrorCode(NamedTuple):
     next_step: str = ""
 
 
-_ROWS = (row.split("\t") for row in template(__file__, "error_codes.tsv").splitlines()[1:])
-ERROR_CODES = {int(value, 16): ErrorCode(*fields) for value, *fields in _ROWS}
+ERROR_CODES = {int(n, 16): ErrorCode(*row) for n, *row in table_rows(__file__, "error_codes.txt")}
 
 
 def spelled(status: int) -> str:
@@ -34,55 +31,15 @@ def spelled(status: int) -> str:
     return f"{status:#x} ({known.name})" if known else f"{status:#x}"
 
 
-# A label is a C string, and those of ExecuTorch's kernels have no space.
-_LABEL = r"(?P<subject>[\w:./+<>=*-]{0,199}\w(?:\(\))?)"
-_BACKEND = r"(?P<subject>[^\s\"\\]{1,200})"
-_KEY = r"(?P<subject>[^\s\"\\]{1,200})"
-_STATUS = r"0x(?P<status>[0-9a-fA-F]{1,8})\b"
-
-# Each kind, with the code that the caller then gets. A firmware's printf may lack %zu, and
-# print "zu" where a number should be.
-_MESSAGES: tuple[tuple[str, int | None, str], ...] = (
-    ("operator", OPERATOR_MISSING, rf"Missing operator: (?:\[\w*\] )?{OPERATOR}"),
-    ("operator", OPERATOR_MISSING, rf"kernel '{OPERATOR}' not found"),
-    ("dtype", None, rf"dtype '(?P<dtype>\w+)' not selected for operator {_LABEL}"),
-    ("unhandled-dtype", INVALID_ARGUMENT, rf"Unhandled dtype (?P<dtype>\w+) for {_LABEL}"),
-    ("backend", NOT_FOUND, rf"Backend {_BACKEND} is not registered"),
-    ("backend-unavailable", NOT_FOUND, rf"Backend {_BACKEND} is not available"),
-    ("backend-failed", None, rf"Init failed for backend {_BACKEND}: {_STATUS}"),
-    ("backend-failed", None, rf"CALL_DELEGATE execute failed at instruction \w*: {_STATUS}"),
-    ("kernel-failed", None, rf"KernelCall failed[^\n]{{0,80}}? {OPERATOR}\.?: {_STATUS}"),
-    *((backend.name, None, backend.log_line) for backend in selectable()),
-    ("duplicate", ALREADY_REGISTERED, rf"Re-registering {OPERATOR}"),
-    (
-        "registry-full",
-        REGISTRY_FULL,
-        r"larger than the limit (?P<numbers>\d{1,9}\. \d{1,9} kernels are already registered "
-        r"and we're trying to register another \d{1,9})",
-    ),
-    ("method", INVALID_ARGUMENT, r"No method named '(?P<subject>[^'\n]{1,200})' in program"),
-    ("not-a-program", INVALID_PROGRAM, r"Program identifier '[^\n]{0,16}' != expected 'ET"),
-    ("cut-short", INVALID_PROGRAM, r"File size is too small\. Expected file size"),
-    ("cut-short", INVALID_PROGRAM, r"Program data size \w+ is too small"),
-    ("cut-short", INVALID_ARGUMENT, r"offset \w+ \+ size \w+ > (?:file_)?size_ "),
-    ("cut-weights", INVALID_DATA, r"File size is too small; file may be corrupted"),
-    ("arguments", INVALID_PROGRAM, r"Expected (?P<numbers>\d{1,4} ?args received \d{1,4})"),
-    ("node", NOT_IMPLEMENTED, r"Unhandled node type:? ?(?P<subject>(?:XNN\w{1,80})?)"),
-    ("newer", INVALID_PROGRAM, r"Program schema version \w+ is newer than"),
-    ("newer", INVALID_PROGRAM, r"Unknown (?:KernelTypes value|instruction:) \w"),
-    ("older", INVALID_PROGRAM, r"PTE file relies on the constant_buffer path"),
-    ("weights", INVALID_STATE, r"external_data_map is null"),
-    ("weights", INVALID_DATA, r"no external \.ptd file was provided"),
-    ("weights", NOT_FOUND, rf"Key {_KEY} not found in named data maps"),
-    ("weights", INTERNAL, rf"Failed to (?:get|load) (?:constant |meta)data for key {_KEY}"),
-    (
-        "pool",
-        NO_MEMORY,
-        r"Memory allocation failed: (?P<numbers>\w{1,19}B requested[^\n,]{0,40}, \w{1,19})B avail",
-    ),
-    ("planned", NO_MEMORY, r"size_bytes \(\w+\) >=? allocator size \("),
-    ("cut-short", INVALID_PROGRAM, r"Verification failed; data may be truncated"),
-)
+_MESSAGES = table_rows(
+    __file__,
+    "messages.txt",
+    OPERATOR=OPERATOR,
+    # A label is a C string, and those of ExecuTorch's kernels have no space.
+    LABEL=r"(?P<subject>[\w:./+<>=*-]{0,199}\w(?:\(\))?)",
+    WORD=r"(?P<subject>[^\s\"\\]{1,200})",
+    STATUS=r"0x(?P<status>[0-9a-fA-F]{1,8})\b",
+) + [[backend.name, "", backend.log_line] for backend in selectable()]
 # One message logs a dtype's code and another its name.
 _DTYPES = {word: dtype for dtype in DType for word in (dtype.name, str(dtype.value))}
 
@@ -176,7 +133,7 @@ def _causes(log: Log) -> Iterator[Failure]:
                 fields.get("subject", ""),
                 detail=_reason(log, match.start()) if has_code else fields.get("dtype", ""),
                 dtype=_DTYPES.get(fields.get("dtype", "")),
-                status=int(fields["status"], 16) if has_code else status,
+                status=int(code, 16) if (code := fields.get("status", status)) else None,
                 numbers=tuple(map(int, re.findall("[0-9]+", fields.get("numbers", "")))),
                 offset=match.start(),
             )

@@ -4,6 +4,7 @@ from functools import cache
 from typing import NamedTuple
 
 from selbuild.executorch.release.facts import PRIMS, in_any_release, known_releases
+from selbuild.formats.packaged import table_rows
 from selbuild.model.operator import namespace_of
 
 PRIM_NAMESPACE = "executorch_prim::"
@@ -24,7 +25,7 @@ class StockLibrary(NamedTuple):
     # A pattern for its libraries' names, without `lib` and their suffixes.
     libraries: str
     # The namespaces that only it has kernels in.
-    namespaces: tuple[str, ...] = ()
+    namespaces: str = ""
 
 
 class StockBackend(NamedTuple):
@@ -37,65 +38,10 @@ class StockBackend(NamedTuple):
     folder: str = ""
 
 
-BACKENDS = {
-    "CoreMLBackend": StockBackend("coremldelegate", "COREML", "coreml|backend_coreml"),
-    "CudaBackend": StockBackend("aoti_cuda_backend", "CUDA"),
-    "EnnBackend": StockBackend("enn_backend", "ENN"),
-    "EthosUBackend": StockBackend("executorch_delegate_ethos_u", "ARM_BAREMETAL", "ethosu_core"),
-    "MetalBackend": StockBackend("metal_backend", "METAL"),
-    "MLXBackend": StockBackend("mlxdelegate", "MLX"),
-    "MPSBackend": StockBackend("mpsdelegate", "MPS", "backend_mps"),
-    "NeuropilotBackend": StockBackend("neuron_backend", "NEURON"),
-    "NeutronBackend": StockBackend("executorch_delegate_neutron", "NXP_NEUTRON"),
-    "OpenvinoBackend": StockBackend("openvino_backend", "OPENVINO", ".*backend_openvino"),
-    "QnnBackend": StockBackend("qnn_executorch_backend", "QNN", ".*(?:qnn_executorch|backend_qnn)"),
-    "VgfBackend": StockBackend("vgf_backend", "VGF"),
-    "VulkanBackend": StockBackend("vulkan_backend", "VULKAN", folder="vulkan"),
-    "XnnpackBackend": StockBackend(
-        "xnnpack_backend", "XNNPACK", ".*(?:xnnpack|XNNPACK|microkernels|kleidiai)", "xnnpack"
-    ),
-}
 PORTABLE, OPTIMIZED = "portable", "optimized"
-# Where two patterns fit a name, the first counts.
-LIBRARIES = {
-    OPTIMIZED: StockLibrary(
-        "kernels/optimized/optimized.yaml",
-        "optimized_native_cpu_ops_lib",
-        "KERNELS_OPTIMIZED",
-        ".*(?:optimized_(?:portable_)?kernels|kernels_optimized)|cpublas|eigen_blas",
-    ),
-    PORTABLE: StockLibrary(
-        "kernels/portable/functions.yaml",
-        "portable_ops_lib",
-        "PORTABLE_OPS",
-        ".*(?:portable_kernels|kernels_portable|kernels_util)",
-    ),
-    "quantized": StockLibrary(
-        "kernels/quantized/quantized.yaml",
-        "quantized_ops_lib",
-        "KERNELS_QUANTIZED",
-        ".*(?:quantized_kernels|kernels_quantized)",
-        ("quantized_decomposed",),
-    ),
-    "cortex_m": StockLibrary(
-        "backends/cortex_m/ops/operators.yaml",
-        "cortex_m_ops_lib",
-        "CORTEX_M",
-        "cortex_m_kernels|cmsis-nn",
-        ("cortex_m",),
-    ),
-    "llm": StockLibrary(
-        "extension/llm/custom_ops",
-        "custom_ops",
-        "KERNELS_LLM",
-        "custom_ops$|.*kernels_llm",
-        ("llama", "preprocess"),
-    ),
-    "torchao": StockLibrary(
-        "", "torchao_ops_executorch", "KERNELS_TORCHAO", ".*torchao", ("torchao",)
-    ),
-}
-_BY_NAMESPACE = {space: name for name, stock in LIBRARIES.items() for space in stock.namespaces}
+LIBRARIES = {name: StockLibrary(*row) for name, *row in table_rows(__file__, "libraries.txt")}
+BACKENDS = {name: StockBackend(*row) for name, *row in table_rows(__file__, "backends.txt")}
+_BY_NAMESPACE = {space: name for name in LIBRARIES for space in LIBRARIES[name].namespaces.split()}
 
 
 def is_stock_operator(name: str) -> bool:

@@ -6,7 +6,7 @@ import html
 from collections.abc import Collection
 
 from selbuild.diagnostics import printable
-from selbuild.formats.cpp import template
+from selbuild.formats.packaged import template
 from selbuild.report.document import IMPLIED, Cell, Document, Section, all_sections, word_spans
 
 

@@ -52,9 +52,10 @@ def test_numbers_are_the_schemas(file):
     kinds = [member.split(": ") for member in members(schema, "union", "XNodeUnion")]
     # The last came with 1.6.
     assert [kind[0] for kind in kinds] == [f"XNN{name}" for name in payload.NODES][:-1]
-    for kind, (name, (ports, *_)) in zip(kinds, payload.NODES.items(), strict=False):
+    for kind, (name, row) in zip(kinds, payload.NODES.items(), strict=False):
         ids = [pair for pair in enumerate(field_names(schema, kind[-1])) if pair[1][-3:] == "_id"]
         inputs = tuple(number for number, field in ids if "output" not in field)
+        ports = tuple(tuple(map(int, fields.split(","))) for fields in row[:2])
         used = int(name[-1]) if name.startswith("Concatenate") else None
         assert ports == (inputs[:used], tuple(number for number, field in ids if "output" in field))
 

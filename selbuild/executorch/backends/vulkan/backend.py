@@ -19,7 +19,8 @@ from selbuild.executorch.backends.vulkan.rules import (
     stored_releases,
     stored_rules,
 )
-from selbuild.formats.cpp import BANNER, string_literal, template
+from selbuild.formats.cpp import BANNER, string_literal
+from selbuild.formats.packaged import template
 from selbuild.runtime import Context
 
 if TYPE_CHECKING:

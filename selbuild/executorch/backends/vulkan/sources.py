@@ -9,10 +9,11 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from selbuild.collect import closure, grouped
 from selbuild.diagnostics import SelbuildError
@@ -25,7 +26,7 @@ from selbuild.executorch.backends.vulkan.rules import (
     source_files,
     spelled_from,
 )
-from selbuild.formats.cpp import STRING, code_in, outline
+from selbuild.formats.cpp import IDENTIFIER, Definition, code_in, definitions_in
 from selbuild.formats.document import read_document
 from selbuild.formats.text import digest_of, read_text
 
@@ -78,14 +79,6 @@ class Unknown(Exception):
     """The sources are not laid out as these rules expect. The argument says how."""
 
 
-class Code(NamedTuple):
-    """One definition."""
-
-    file: Path
-    names: frozenset[str]
-    text: str
-
-
 class Sources:
     """Raises Unknown."""
 
@@ -109,10 +102,10 @@ class Sources:
             for label in _ENUMERATOR.findall(labels)
         }
         # For each operator, what registers it: a definition that only names its function.
-        self.entries: defaultdict[str, list[Code]] = defaultdict(list)
+        self.entries: defaultdict[str, list[Definition]] = defaultdict(list)
         for code in everything:
             for name, function in _REGISTRATION.findall(code.text):
-                self.entries[name].append(Code(code.file, frozenset(), function))
+                self.entries[name].append(Definition(frozenset(), function, file=code.file))
         self.operators = frozenset(self.entries)
         outside = [code for code in everything if not _is_under(code.file, _OPERATORS)]
         for kind, function in _COPIES.items():
@@ -143,7 +136,7 @@ class Sources:
         code = b"".join(word for file in files for word in file.read_bytes().split())
         return Rules(droppable, words, branches, hashlib.sha256(code).hexdigest()[:16])
 
-    def _check(self, others: Iterable[Code]) -> None:
+    def _check(self, others: Iterable[Definition]) -> None:
         if not (self.operators and all(self.entries.values()) and self._suffixes):
             raise Unknown("they register operators or name shaders in an unknown way")
         for code in (code for code in others if code.file.stem != "ShaderRegistry"):
@@ -152,22 +145,22 @@ class Sources:
             if any(map(_looks_up, [code, *closure(called, self.used_by)])):
                 raise Unknown(f"{code.file.name} asks for a shader outside any operator")
 
-    def _used_by(self, code: Code) -> list[Code]:
+    def _used_by(self, code: Definition) -> list[Definition]:
         """By name alone, so every overload. Another source file's needs a declaration in sight."""
         # What has no name that could be read may be a part of anything in its file.
         used = [other for other in self._in_file[code.file] if not other.names]
         # A header's macros and templates are expanded elsewhere.
-        is_expanded = any(map(str.isupper, code.names)) or "template" in _identifiers(code.text)
+        is_expanded = any(map(str.isupper, code.names)) or "template" in code.mentions
         sees_all = is_expanded and code.file.suffix == ".h" and _is_under(code.file, _OPERATORS)
-        for name in _identifiers(code.text) & self._named.keys():
+        for name in code.mentions & self._named.keys():
             found = self._named[name]
             seen = [other for other in found if other.file in self._in_sight(code.file)]
             is_declared = any(o.file.suffix == ".h" or o.text.endswith(";") for o in seen)
             used += found if sees_all or is_declared else seen
         return used
 
-    def _run_by(self, code: Code) -> list[Code]:
-        called = _literals(code.text) & self.operators
+    def _run_by(self, code: Definition) -> list[Definition]:
+        called = code.literals & self.operators
         return self.used_by(code) + [entry for name in called for entry in self.entries[name]]
 
     def words(self, kind: str) -> set[str] | None:
@@ -175,15 +168,15 @@ class Sources:
         found = [self.words_in(code) for code in closure(self.entries[kind], self._run_by)]
         return None if None in found else set().union(*filter(None, found))
 
-    def _words_in(self, code: Code) -> set[str] | None:
+    def _words_in(self, code: Definition) -> set[str] | None:
         if code.names & _SUFFIXERS:
             return set()
-        bare = re.sub(STRING, " ", code.text)
+        bare = code.code
         is_naming = _looks_up(code) or re.search("(?:kernel|shader)_name", bare)
         if is_naming and not _is_of_a_class(code) and _COMPUTED.search(bare):
             return None
         # A macro may quote its arguments.
-        words = _literals(code.text).union(*map(_identifiers, _MACRO_CALL.findall(bare)))
+        words = code.literals.union(*map(IDENTIFIER.findall, _MACRO_CALL.findall(bare)))
         made = map(_enumerator, _ENUMERATOR.findall(_COMPARISON.sub(" ", bare)))
         words.update(self._suffixes[name] for name in made if name in self._suffixes)
         tensors = {name for names in _AS_TENSOR.findall(bare) for name in names}
@@ -198,15 +191,15 @@ class Sources:
         registering = {entry.file for name in operators for entry in self.entries[name]}
         first = (code for f in registering | (compiled - optional) for code in self._in_file[f])
 
-        def step(code: Code) -> list[Code]:
+        def step(code: Definition) -> list[Definition]:
             # A source is compiled whole, but of a header only what is used.
             return self.used_by(code) + self._in_file[code.file] * (code.file in compiled)
 
         return optional - {code.file for code in closure(first, step)}
 
 
-def _definitions(file: Path) -> Iterable[Code]:
-    for definition in outline(read_text(file)):
+def _definitions(file: Path) -> Iterable[Definition]:
+    for definition in definitions_in(file):
         head = definition.text.partition("(")[0]
         # Whoever names a class may call any of its methods.
         owners = re.findall(r"(\w+)::~?\w+\s*$", head)
@@ -216,29 +209,19 @@ def _definitions(file: Path) -> Iterable[Code]:
         if macro and not names:  # Such as a block of registrations: nothing can call it.
             names = frozenset({""})
         if names or "{" in definition.text:
-            yield Code(file, names, definition.text)
+            yield replace(definition, names=names)
 
 
 def _is_under(file: Path, folder: str) -> bool:
     return f"{RUNTIME}/{folder}/" in file.as_posix()
 
 
-def _is_of_a_class(code: Code) -> bool:
+def _is_of_a_class(code: Definition) -> bool:
     return bool(re.search(r"::~?\w+\s*$|\b(?:class|struct)\b", code.text.partition("(")[0]))
 
 
-@cache
-def _identifiers(text: str) -> set[str]:
-    return set(re.findall(r"\b[A-Za-z_]\w*", re.sub(STRING, " ", text)))
-
-
-@cache
-def _literals(text: str) -> set[str]:
-    return {literal[1:-1] for literal in re.findall(STRING, text)}
-
-
-def _looks_up(code: Code) -> bool:
-    return not _LOOKUPS.isdisjoint(_identifiers(code.text))
+def _looks_up(code: Definition) -> bool:
+    return not _LOOKUPS.isdisjoint(code.mentions)
 
 
 def _enumerator(name: str) -> str:

@@ -10,7 +10,8 @@ import shlex
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from selbuild.formats.cpp import BANNER, template
+from selbuild.formats.cpp import BANNER
+from selbuild.formats.packaged import template
 
 OPTIONS = "xnnpack/link.rsp"
 STUBS = "xnnpack/stubs.c"

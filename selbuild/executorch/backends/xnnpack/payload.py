@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from selbuild.executorch.backends import Graph, weights
 from selbuild.formats.flatbuffer import DAMAGE, Damaged, Flatbuffer, Table, parse_schema
+from selbuild.formats.packaged import table_rows
 from selbuild.model import features
 
 CONSTANT = "const "
@@ -72,78 +73,17 @@ class Node(NamedTuple):
         return Node(self.kind, retype(self.inputs), retype(self.outputs))
 
 
-class Ports(NamedTuple):
-    """The fields of a node's table that hold the ids of its values."""
-
-    inputs: tuple[int, ...]
-    outputs: tuple[int, ...]
-
-
 class NodeKind(NamedTuple):
-    ports: Ports
-    # The ATen operators that the partitioner turns into it, besides the one of its own name.
-    operators: str = ""
+    # The fields of its table that hold the ids of its values, such as `0,1`.
+    inputs: str
+    outputs: str
     # Of an elementwise node: XNNPACK's word for it. That of a binary one starts with `v`.
     config: str = ""
+    # The ATen operators that the partitioner turns into it, besides the one of its own name.
+    operators: str = ""
 
 
-def _ports(first: int, inputs: int = 1, outputs: int = 1) -> Ports:
-    fields = tuple(range(first, first + inputs + outputs))
-    return Ports(fields[:inputs], fields[inputs:])
-
-
-_UNARY, _BINARY, _CONVOLUTION, _POOLING = _ports(0), _ports(0, 2), _ports(15, 3), _ports(10)
-# In the order of the schema's union.
-NODES = {
-    "Add": NodeKind(_BINARY, config="vadd"),
-    "FullyConnected": NodeKind(_ports(0, 3), "linear addmm mm"),
-    "Softmax": NodeKind(_UNARY, "_softmax"),
-    "Sigmoid": NodeKind(_UNARY, config="sigmoid"),
-    "StaticTranspose": NodeKind(_ports(2), "permute_copy permute"),
-    "Clamp": NodeKind(_UNARY, "hardtanh relu", config="clamp"),
-    "Conv2d": NodeKind(_CONVOLUTION, "convolution conv1d"),
-    "Div": NodeKind(_BINARY, config="vdiv"),
-    "StaticResizeBilinear2D": NodeKind(_ports(2), "upsample_bilinear2d"),
-    "StaticConstantPad": NodeKind(_ports(3), "constant_pad_nd pad"),
-    "AvgPooling2d": NodeKind(_POOLING, "avg_pool2d"),
-    "Minimum": NodeKind(_BINARY, config="vmin"),
-    "DepthwiseConv2d": NodeKind(_CONVOLUTION, "convolution conv1d conv2d"),
-    "MaxPooling2d": NodeKind(_POOLING, "max_pool2d max_pool2d_with_indices"),
-    "Multiply": NodeKind(_BINARY, "mul", config="vmul"),
-    "Subtract": NodeKind(_BINARY, "sub", config="vsub"),
-    "Floor": NodeKind(_UNARY, config="rndd"),
-    "Convert": NodeKind(_UNARY),
-    "GlobalAvgPooling2d": NodeKind(_UNARY, "mean adaptive_avg_pool2d"),
-    "StaticReshape": NodeKind(_ports(2), "view_copy view reshape unsqueeze_copy"),
-    "ArgMaxPooling2d": NodeKind(_ports(6, outputs=2), "max"),
-    "SquareRoot": NodeKind(_UNARY, "sqrt", config="sqrt"),
-    "Ceiling": NodeKind(_UNARY, "ceil", config="rndu"),
-    "Hardswish": NodeKind(_UNARY, config="hswish"),
-    "LeakyReLU": NodeKind(_ports(1), "leaky_relu", config="lrelu"),
-    "Maximum": NodeKind(_BINARY, config="vmax"),
-    "Negate": NodeKind(_UNARY, "neg", config="neg"),
-    "Square": NodeKind(_UNARY, "pow", config="sqr"),
-    "ELU": NodeKind(_ports(1), config="elu"),
-    "Abs": NodeKind(_UNARY, config="abs"),
-    "PReLU": NodeKind(_BINARY, config="vprelu"),
-    "Concatenate2": NodeKind(Ports((1, 2), (5,)), "cat"),
-    "Concatenate3": NodeKind(Ports((1, 2, 3), (5,)), "cat"),
-    "Concatenate4": NodeKind(Ports((1, 2, 3, 4), (5,)), "cat"),
-    "StaticSlice": NodeKind(_ports(3), "slice_copy slice"),
-    "ScaledDotProductAttention": NodeKind(_ports(0, 5)),
-    "BatchMatrixMultiply": NodeKind(_BINARY, "bmm matmul"),
-    "Concatenate5": NodeKind(Ports((1, 2, 3, 4, 7), (5,)), "cat"),
-    "ConvTranspose2d": NodeKind(_CONVOLUTION, "convolution conv_transpose1d conv_transpose2d"),
-    "ReciprocalSquareRoot": NodeKind(_UNARY, "rsqrt", config="rsqrt"),
-    "Log": NodeKind(_UNARY, config="log"),
-    "Gelu": NodeKind(_UNARY, config="gelu"),
-    "Tanh": NodeKind(_UNARY, config="tanh"),
-    "Exp": NodeKind(_UNARY, config="exp"),
-    "Sin": NodeKind(_UNARY, config="sine"),
-    "Copy": NodeKind(_UNARY, "clone"),
-    "Cos": NodeKind(_UNARY, config="cosine"),
-    "ApproxGelu": NodeKind(_UNARY, config="approxgelu"),
-}
+NODES = {name: NodeKind(*row) for name, *row in table_rows(__file__, "nodes.txt")}
 _KINDS = dict(enumerate(NODES, start=1))
 _QUANTIZATIONS = dict(enumerate(QUANTIZATIONS))
 _HEADER = struct.Struct("<4x4s2xII")
@@ -194,10 +134,11 @@ def _node(node: Table, values: dict[int, str]) -> str:
         return f"a node of kind {code}"
     body = node.member("xnode_union", _KINDS[code])
 
-    def spell(fields: tuple[int, ...]) -> tuple[str, ...]:
-        ids = [id_ for field in fields if (id_ := body.number(field, "I")) != _NO_VALUE]
+    def spell(fields: str) -> tuple[str, ...]:
+        stored = (body.number(int(field), "I") for field in fields.split(","))
+        ids = [id_ for id_ in stored if id_ != _NO_VALUE]
         if not values.keys() >= set(ids):
             raise Damaged("a node refers to a value that it lacks")
         return tuple(values[id_] for id_ in ids)
 
-    return str(Node(_KINDS[code], *map(spell, NODES[_KINDS[code]].ports)))
+    return str(Node(_KINDS[code], *map(spell, NODES[_KINDS[code]][:2])))
