@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from importlib import import_module
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Protocol, get_args
 
 from typing_extensions import TypeVar
@@ -15,7 +16,7 @@ from selbuild.catalog.operators import Catalog
 from selbuild.catalog.overloads import Naming, expand_overloads
 from selbuild.diagnostics import Diagnostic, failure
 from selbuild.formats.text import Buffer, StrPath
-from selbuild.model.build import Build, Held, Kind, Target
+from selbuild.model.build import Build, Held, Target
 from selbuild.model.dtype import DType
 from selbuild.model.finding import Answer, Finding
 from selbuild.model.operator import Operator
@@ -79,7 +80,7 @@ class Runtime(Protocol[B]):
     # Whether dtypes are kept by operator, and not by a kernel tag that many operators share.
     keeps_dtypes_by_operator: bool
     # The kernel libraries and backends that come with it.
-    stock_links: Mapping[Kind, frozenset[str]]
+    stock_links: Mapping[str, Collection[str]] = MappingProxyType({})
 
     def evidence(self, sources: Sequence[Source], catalog: Catalog) -> Evidence: ...
 
@@ -111,7 +112,7 @@ class Runtime(Protocol[B]):
     def render(self, build: B) -> dict[str, str]:
         """The text of each file that the runtime's build reads, by its path in the directory."""
 
-    def advice(self, build: B, directory: Path) -> list[str]:
+    def advice(self, build: B, directory: Path) -> Iterable[str]:
         """Lines that tell the user how to make their build use the files in `directory`."""
 
     def read_headers(self, selector: Selector, headers: Mapping[str, Path]) -> B:
@@ -233,17 +234,13 @@ class Context:
 
     def operators(self, source: Source) -> Iterator[tuple[Operator, tuple[str, ...]]]:
         """Each entry of `source`, with the names that the runtime must have for it."""
-        selector = source.selector
+        selector, naming = source.selector, self.runtime.naming
         for name, entry in selector.operators.items():
             is_called = name in selector.et_kernel_metadata and bool(selector.calls(name))
             # Models share most of their operators, so each question is answered once.
             question = (name, entry.is_family, is_called)
             if question not in self._names:
-                self._names[question] = self._exact_names(entry, is_called)
+                others = set(naming.stands_for(entry, is_called, self.catalog).names) - {name}
+                is_needed = not others or naming.is_real(name, self.catalog)
+                self._names[question] = tuple(sorted({*others, name} if is_needed else others))
             yield entry, self._names[question]
-
-    def _exact_names(self, entry: Operator, is_called: bool) -> tuple[str, ...]:
-        naming = self.runtime.naming
-        others = set(naming.stands_for(entry, is_called, self.catalog).names) - {entry.name}
-        is_needed = not others or naming.is_real(entry.name, self.catalog)
-        return tuple(sorted({*others, entry.name} if is_needed else others))

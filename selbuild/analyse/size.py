@@ -184,9 +184,8 @@ def _needs(
             nodes = source.selector.nodes(backend).values()
             for model in {m for models in nodes for m in models or model_names([source])}:
                 needs.setdefault(model, set()).add(User("backend", backend))
-        whole: set[User] = set()
-        if source.selector.include_all_operators:
-            whole.update(user for user in linked if user.kind == "operator")
+        is_whole = source.selector.include_all_operators
+        whole = {u for u in linked if u.kind == "operator" and is_whole}
         for model in model_names([source]):
             needs[model] |= whole | ({User("model", model)} & set(linked))
         for entry, names in context.operators(source):
@@ -203,10 +202,9 @@ def _partial(selection: Selection, context: Context, shared: Collection[str]) ->
     for source in selection.sources:
         for need in context.needs(build, source):
             if need.kernel in shared and need.is_selective:
+                users = source.models_of(need.mention)
                 for dtype in need.dtypes:
-                    askers[f"{dtype.name} in {need.kernel}", ""].update(
-                        source.models_of(need.mention)
-                    )
+                    askers[f"{dtype.name} in {need.kernel}", ""].update(users)
         for backend in source.selector.delegates.intersection(shared):
             for node in source.selector.nodes(backend):
                 askers[f"some nodes of {backend}", node].update(source.models_of(node))

@@ -101,9 +101,10 @@ def summary_of(
 ) -> Summary:
     selector, sources = selection.selector, selection.sources
     build = context.plan(selection).build
-    classes = _users(sources, "custom_classes")
-    features = _users(sources, "build_features")
-    delegates, libraries = _users(sources, "delegates"), _library_users(selector, build, context)
+    classes = united((name, [s.name]) for s in sources for name in s.selector.custom_classes)
+    features = united((name, [s.name]) for s in sources for name in s.selector.build_features)
+    delegates = united((name, s.users_of(name)) for s in sources for name in s.selector.delegates)
+    libraries = _library_users(selector, build, context)
     links = {**delegates, **{f"the {name} library": users for name, users in libraries.items()}}
     summary = Summary(
         all_operators=selector.include_all_operators,
@@ -129,11 +130,6 @@ def summary_of(
             is_filtered=True,
         )
     return summary
-
-
-def _users(sources: Iterable[Source], attribute: str) -> dict[str, tuple[str, ...]]:
-    named = ((name, source) for source in sources for name in getattr(source.selector, attribute))
-    return united((name, source.users_of(name) or [source.name]) for name, source in named)
 
 
 def _library_users(
@@ -172,31 +168,25 @@ def _model_uses(
     links: Mapping[str, tuple[str, ...]],
     context: Context,
 ) -> Iterator[ModelUse]:
-    oldest: dict[str, str] = {}
-    for source in selection.sources:
-        oldest |= context.runtime.oldest_releases(source, context)
+    sources = selection.sources
+    dated = (context.runtime.oldest_releases(source, context) for source in sources)
+    oldest = {model: release for found in dated for model, release in found.items()}
     methods = by_model(selection.selector.memory)
     entries = selection.selector.operators.values()
     used = grouped((model, entry) for entry in entries for model in entry.debug_info or ())
     delegated = grouped((m, use) for use in node_uses(selection.selector) for m in use.models)
-    used = {model: [] for model in delegated} | used
-    # None once two inputs need the pair.
-    owners: dict[tuple[str, DType], str | None] = {}
-    for source in selection.sources:
-        if not source.selector.operators and not source.selector.delegate_nodes:
-            used.setdefault(source.name, [])
-        for kernel, dtypes in _kernel_dtypes(source.selector).items():
-            for dtype in dtypes:
-                if owners.setdefault((kernel, dtype), source.name) != source.name:
-                    owners[kernel, dtype] = None
-    own_pairs = grouped((owners[p], p) for p in sorted(owners, key=lambda p: (p[0], p[1].value)))
-    for model, operators in sorted(used.items()):
+    bare = (s.name for s in sources if not (s.selector.operators or s.selector.delegate_nodes))
+    named = ((s.name, *pair) for s in sources for pair in _kernel_dtypes(s.selector).items())
+    users = united(((kernel, d.value), [name]) for name, kernel, dtypes in named for d in dtypes)
+    own_pairs = grouped((names, (kernel, DType(code))) for (kernel, code), names in users.items())
+    for model in sorted({*used, *delegated, *bare}):
+        operators = used.get(model, ())
         own = methods.get(model, ())
         yield ModelUse(
             name=model,
             operators=tuple(operator.name for operator in operators),
             own_operators=tuple(op.name for op in operators if op.debug_info == (model,)),
-            own_kernel_dtypes=tuple(own_pairs.get(model, ())),
+            own_kernel_dtypes=tuple(own_pairs.get((model,), ())),
             own_classes_and_features=tuple(n for n, users in others.items() if users == (model,)),
             own_links=tuple(name for name, users in links.items() if users == (model,)),
             nodes=tuple(delegated.get(model, ())),

@@ -53,15 +53,9 @@ def make_context(
     """`built_for` are the runtimes of the emitted builds at hand. Raises SelbuildError."""
     checkout = None if runtime_src is None else Path(runtime_src)
     catalog = load_catalog(aten, kernels, checkout)
-    context = Context(
-        choose_runtime(target, sources, catalog, built_for, may_guess=may_guess),
-        catalog,
-        checkout=checkout,
-        release=None if release is None else str(release),
-        links=frozenset(
-            word for names in as_list(links) for word in names.replace(",", " ").split()
-        ),
-    )
+    runtime = choose_runtime(target, sources, catalog, built_for, may_guess=may_guess)
+    names = frozenset(" ".join(as_list(links)).replace(",", " ").split())
+    context = Context(runtime, catalog, checkout, None if release is None else str(release), names)
     return context.runtime.settled(context, sources)
 
 

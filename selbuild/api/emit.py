@@ -1,6 +1,6 @@
 """The files that `emit` writes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -29,16 +29,13 @@ class Generated:
     diagnostics: tuple[Diagnostic, ...]
     # Every file and directory that the text depends on.
     read: tuple[Path, ...]
-    _advice: Callable[[Path], list[str]] = field(repr=False, compare=False)
+    # Lines that say how to make a build use the files, once they are in a directory.
+    advice: Callable[[Path], Iterable[str]] = field(repr=False, compare=False)
 
     def write(self, directory: StrPath) -> list[Path]:
         """Writes the files that changed, all or none, and returns their paths."""
         protect_emitted(Path(directory), self.files)
         return write_files(under(directory, self.files))
-
-    def advice(self, directory: StrPath) -> list[str]:
-        """Lines that say how to make a build use the files, once they are in `directory`."""
-        return self._advice(Path(directory))
 
 
 def generate(
@@ -57,12 +54,7 @@ def generate(
 
 
 def generate_for_cmake(
-    selection: Selection,
-    description: Path,
-    *,
-    trace: bool = False,
-    extra_kernels: int | None = None,
-    **options: Unpack[Options],
+    selection: Selection, description: Path, trace: bool, extra: int | None, options: Options
 ) -> Generated:
     """As `generate`, for the build in `description`, and with the edits that CMake then makes."""
     from selbuild.executorch.fit import fit, read_contents
@@ -70,10 +62,8 @@ def generate_for_cmake(
     contents = read_contents(description)
     kernels = [*options.get("kernels", ()), *contents.yamls(contents.shipped_libraries)]
     options.update({"target": "executorch", "runtime_src": contents.checkout, "kernels": kernels})
-    context = make_context(selection.sources, **options)
-    plan, edits = fit(
-        contents, selection, replace(context, trace=trace, extra_kernels=extra_kernels)
-    )
+    context = replace(make_context(selection.sources, **options), trace=trace, extra_kernels=extra)
+    plan, edits = fit(contents, selection, context)
     generated = _rendered(plan, selection, context)
     return replace(generated, files={**generated.files, **edits})
 

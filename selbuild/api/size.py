@@ -14,7 +14,7 @@ from selbuild.analyse.size_report import SizeReport, check_binary, growth, read_
 from selbuild.api.context import Options, make_context
 from selbuild.binary.detect import is_binary, split_abi
 from selbuild.binary.link_map import LinkMap, read_link_map
-from selbuild.binary.packages import Binary, named_binaries
+from selbuild.binary.packages import Binary, read_binaries
 from selbuild.diagnostics import Location, listed, note, warning
 from selbuild.executorch.binary.footprint import measure
 from selbuild.formats.text import StrPath
@@ -46,7 +46,7 @@ def binaries_at(value: StrPath, exclude: Exclude = ()) -> list[Binary]:
     """Of a file, or of a folder as `--against` would see it."""
     path = split_abi(value := os.fspath(value))[0]
     files = survey(path, as_exclusions(exclude)).binaries if os.path.isdir(path) else ()
-    return named_binaries(value, (), files)
+    return read_binaries(value, (), files)
 
 
 def size_report(

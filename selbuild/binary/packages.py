@@ -1,6 +1,7 @@
 """From a file, a package or a folder to the images that run together."""
 
 import io
+import os
 import re
 import struct
 import warnings
@@ -18,7 +19,7 @@ from selbuild.diagnostics import failure, listed, quoted
 from selbuild.formats import limits
 from selbuild.formats.archive import Archive
 from selbuild.formats.flatbuffer import Damaged
-from selbuild.formats.text import Buffer, open_buffer, reject_broken_text
+from selbuild.formats.text import Buffer, StrPath, open_buffer, reject_broken_text
 
 # Of all the libraries in one package, once unpacked; and how far beyond the package's own size.
 PACKAGE_BYTES = 4 * 2**30
@@ -64,25 +65,14 @@ class Binary:
 _Found = list[tuple[PurePath, Image]]
 
 
-def named_binaries(
-    value: str, words: tuple[bytes, ...] = (), files: Sequence[Path] = ()
-) -> list[Binary]:
-    """As `read_binaries`, for `PATH` or `PATH#ABI`."""
-    path, abi = detect.split_abi(value)
-    found = read_binaries(path, words, files)
-    if not (chosen := [binary for binary in found if abi in (None, binary.abi)]):
-        hint = f"it holds {listed(dict.fromkeys(binary.abi for binary in found), 8)}"
-        raise failure("usage", f"it has no ABI {quoted(abi or '')}", str(path), hint)
-    return chosen
-
-
 def read_binaries(
-    path: Path, words: tuple[bytes, ...] = (), files: Sequence[Path] = ()
+    value: StrPath, words: tuple[bytes, ...] = (), files: Sequence[Path] = ()
 ) -> list[Binary]:
-    """With `words`, a static archive's members that hold none of them may be left out.
+    """Of `PATH` or `PATH#ABI`. `files` are the binaries and packages to read in a folder.
 
-    `files` are the binaries and packages to read in a folder.
+    With `words`, a static archive's members that hold none of them may be left out.
     """
+    path, abi = detect.split_abi(os.fspath(value))
     if path.is_dir():
         found = list(_folder(path, words, files))
     elif detect.is_package(path):
@@ -92,7 +82,10 @@ def read_binaries(
             found = _by_abi(str(path), ((path, i) for i in read_images(data, str(path), words)))
     if not found:
         raise failure("unknown-format", "it holds no native code", str(path), _WHAT_TO_PASS)
-    return found
+    if not (chosen := [binary for binary in found if abi in (None, binary.abi)]):
+        hint = f"it holds {listed(dict.fromkeys(binary.abi for binary in found), 8)}"
+        raise failure("usage", f"it has no ABI {quoted(abi or '')}", str(path), hint)
+    return chosen
 
 
 def read_images(data: Buffer, path: str, words: tuple[bytes, ...] = ()) -> list[Image]:
@@ -141,10 +134,8 @@ def _package(path: Path, words: tuple[bytes, ...]) -> list[Binary]:
     with open_buffer(path) as data, _reporting(str(path)):
         archive = Archive(data, str(path))
         installed = _INSTALLED.get(path.suffix.lower(), "")
-        entries = sorted(
-            {PurePosixPath(n): n for n in archive.names if re.match(installed, n)}.items()
-        )
-        names = {name: entry for entry, name in entries if detect.may_be_native(entry)}
+        entries = {PurePosixPath(name): name for name in archive.names if re.match(installed, name)}
+        names = {entries[entry]: entry for entry in sorted(entries) if detect.may_be_native(entry)}
         most = min(PACKAGE_BYTES, _ALWAYS_UNPACKED + EXPANSION * len(data))
         limits.require(
             sum(map(archive.size, names)), most, "bytes of libraries once unpacked", str(path)

@@ -109,9 +109,8 @@ class Pieces:
         return self.all[index] if index >= 0 and address < self.all[index].end else None
 
     def within(self, start: int, end: int) -> list[Piece]:
-        return self.all[
-            bisect.bisect_left(self._starts, start) : bisect.bisect_left(self._starts, end)
-        ]
+        first, last = (bisect.bisect_left(self._starts, edge) for edge in (start, end))
+        return self.all[first:last]
 
     def _cut(self, section: Section, cuts: list[int]) -> Iterator[Piece]:
         inputs = sorted(self._inputs.get(section.name, ()))
@@ -126,10 +125,8 @@ class Pieces:
         function_end = 0
         for start, end in pairwise(sorted(edges)):
             function_end = functions.get(start, function_end)
-            symbol, entry = (
-                self._named.get(start) or _covering(self._symbols, start),
-                _covering(inputs, start) if inputs else None,
-            )
+            symbol = self._named.get(start) or _covering(self._symbols, start)
+            entry = _covering(inputs, start) if inputs else None
             is_code = section.kind == "code" and start < function_end
             if entry and section.kind == "code":
                 is_code = entry.section.startswith(".text") or (is_code and bool(symbol))

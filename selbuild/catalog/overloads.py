@@ -8,7 +8,7 @@ from selbuild.catalog.operators import Catalog
 from selbuild.diagnostics import Diagnostic, counted, listed, note, warning
 from selbuild.formats.text import Mentions
 from selbuild.model.finding import Finding
-from selbuild.model.operator import Operator, namespace_of
+from selbuild.model.operator import Operator, namespace_of, shared_operator
 from selbuild.model.selection import Selection, Source
 from selbuild.model.selector import Selector
 from selbuild.model.union import merge
@@ -82,18 +82,23 @@ def expand_overloads(
         fields = ("operators", "et_kernel_metadata", "et_calls")
         expanded = selector.model_copy(update={field: getattr(union, field) for field in fields})
     diagnostics = [_incomplete(incomplete, catalog, naming)] if incomplete else []
-    return expanded, diagnostics + ([_unmatched(unmatched)] if unmatched else [])
+    if unmatched:
+        message = (
+            f"ExecuTorch runs out variants, and the catalog has none for "
+            f"{counted(len(unmatched), 'operator')}, so no kernel is selected: {listed(unmatched)}"
+        )
+        hint = "export breaks such an operator into others; pass the .pte file in place of the name"
+        diagnostics.append(warning("no-out-variant", message, help=hint))
+    return expanded, diagnostics
 
 
 def _copies(selector: Selector, operator: Operator, names: list[str]) -> Selector:
     """`names`, each selected as `operator` is."""
     keys = selector.et_kernel_metadata.get(operator.name)
     calls = selector.et_calls.get(operator.name)
+    flags = (operator.is_root_operator, operator.is_used_for_training, False, operator.debug_info)
     return Selector(
-        operators={
-            name: operator.model_copy(update={"name": name, "include_all_overloads": False})
-            for name in names
-        },
+        operators={name: shared_operator(name, *flags) for name in names},
         et_kernel_metadata=dict.fromkeys(names, keys) if keys else {},
         et_calls=dict.fromkeys(names, calls) if calls else {},
     )
@@ -110,15 +115,6 @@ def _incomplete(names: list[str], catalog: Catalog, naming: Naming) -> Diagnosti
         f"the runtime matches names exactly, and the catalog cannot list the {naming.variants} of "
         f"{counted(len(names), 'operator')}, so some may be left out: {listed(names)}",
         help=", or ".join(reversed(remedies)),
-    )
-
-
-def _unmatched(names: list[str]) -> Diagnostic:
-    return warning(
-        "no-out-variant",
-        f"ExecuTorch runs out variants, and the catalog has none for "
-        f"{counted(len(names), 'operator')}, so no kernel is selected: {listed(names)}",
-        help="export breaks such an operator into others; pass the .pte file in place of the name",
     )
 
 

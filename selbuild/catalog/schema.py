@@ -105,9 +105,8 @@ def _to_schema(text: object) -> Schema:
         return Schema.parse(str(text))
     except ValueError as problem:
         hint = "write 'ns::name.out(Tensor x, *, Tensor(a!) out) -> Tensor(a!)'"
-        raise invalid(
-            "bad-schema", f"{quoted(str(text))} is not a schema: {problem}", hint
-        ) from None
+        message = f"{quoted(str(text))} is not a schema: {problem}"
+        raise invalid("bad-schema", message, hint) from None
 
 
 SchemaText = Annotated[Schema, PlainValidator(_to_schema)]

@@ -68,9 +68,7 @@ def emit_command(run: Run, directory: Path, check: bool, depfile: Path | None, q
     selection = replace(selection, files=(*selection.files, *run.project))
     trace, count = run.params["trace"], run.params["extra_kernels"]
     if description := run.params["cmake_build"]:
-        generated = generate_for_cmake(
-            selection, description, trace=trace, extra_kernels=count, **run.shared
-        )
+        generated = generate_for_cmake(selection, description, trace, count, run.shared)
     else:
         generated = generate(selection, trace=trace, extra_kernels=count, **run.shared)
     run.warn(generated.diagnostics, notes=not (quiet or check))

@@ -34,7 +34,7 @@ from selbuild.executorch.kernels.registry import (
     slots_or_default,
 )
 from selbuild.executorch.plan import registered_selector
-from selbuild.formats.document import Document, parse_document
+from selbuild.formats.document import Document, parse_document, raise_any
 from selbuild.formats.selector import read_plain_list, read_selector
 from selbuild.formats.selector_file import dumps
 from selbuild.formats.text import Mentions, read_text
@@ -264,7 +264,7 @@ def _library_selector(path: str) -> Selector:
 def _keyed_selector(text: str) -> Selector:
     document = parse_document(text, "--ops-dict")
     keys = {"et_kernel_metadata": document.data}
-    document.raise_problems()
+    raise_any(document.problems, document.path)
     return _with_script_flags(read_selector(Document("--ops-dict", keys)))
 
 

@@ -14,7 +14,7 @@ from selbuild.executorch.release.stock import is_prim, is_stock_operator
 from selbuild.formats.file_kinds import LOCK_MARK
 from selbuild.formats.packaged import template
 from selbuild.formats.text import digest_of
-from selbuild.model.build import WHOLE_KINDS, Build, Inventory, Kind
+from selbuild.model.build import Build, Inventory, Kind
 from selbuild.model.dtype import DType, dtype_names
 from selbuild.model.frozen import SortedSet
 
@@ -86,13 +86,7 @@ class ExecuTorchBuild(Build):
         return {dtype for dtype in dtypes if all(self.allows(label, dtype) for label in labels)}
 
     def inventory(self) -> Inventory:
-        whole = {
-            "operator": self.selector.include_all_operators,
-            "kernel": self.dtypes.keeps_everything,
-        }
-        things: Inventory = {
-            ("unrestricted", WHOLE_KINDS[k]): () for k in WHOLE_KINDS if whole.get(k)
-        }
+        things = self.whole_kinds()
         for name, need in self.kernels.items():
             if self.has_operator(name):
                 kept = self.allowed(need.dtypes, need.labels)

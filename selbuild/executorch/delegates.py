@@ -34,9 +34,8 @@ def unreached(backend: Backend, source: Source, context: Context) -> frozenset[s
     """Empty unless there are nodes and a rule covers each."""
     reach = backend.reached(source.selector.nodes(backend.name), context).values()
     known = [parts for parts in reach if parts is not None]
-    return (
-        backend.parts(context).difference(*known) if 0 < len(known) == len(reach) else frozenset()
-    )
+    is_covered = 0 < len(known) == len(reach)
+    return backend.parts(context).difference(*known) if is_covered else frozenset()
 
 
 def openings(backend: Backend, source: Source, context: Context) -> Iterator[Unrestricted]:
@@ -90,13 +89,11 @@ def gaps(
     # Only what fails in every release that it may be of is certain.
     possible = [replace(context, release=r) for r in releases if context.release in (None, r)]
     found = [_findings(backend, source, nodes, dropped, each) for each in possible]
-    yield from (
-        found[-1][node] for node in sorted(nodes) if found and all(node in f for f in found)
-    )
+    certain = (node for node in sorted(nodes) if found and all(node in each for each in found))
+    yield from (found[-1][node] for node in certain)
     if releases or None in backend.reached(nodes, context).values():
-        yield Unjudged(
-            f"without a lock, whether {backend.title} has all that is needed by", source.name
-        )
+        what = f"without a lock, whether {backend.title} has all that is needed by"
+        yield Unjudged(what, source.name)
 
 
 def _findings(

@@ -1,12 +1,11 @@
 """What a runtime holds, as its selection, its release or its kernel libraries show it."""
 
-from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import count
 from types import MappingProxyType
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Protocol
 
 from selbuild.diagnostics import failure, listed, quoted
 from selbuild.executorch.backends import selectable
@@ -30,7 +29,7 @@ from selbuild.model.selection import Source
 from selbuild.model.selector import in_no_dtype
 from selbuild.runtime import Context
 
-_IN_EVERY_WHEEL = frozenset(name for name, stock in BACKENDS.items() if stock.option == "XNNPACK")
+_IN_WHEELS = frozenset(name for name, stock in BACKENDS.items() if stock.option == "XNNPACK")
 # A wheel has its list of operators, and none of its kernels.
 _FIRMWARE = "cortex_m"
 _BY_NAME_ONLY = "the kernel, in a library known by name only, of"
@@ -56,11 +55,11 @@ class Wanted(NamedTuple):
     names: tuple[str, ...]
 
 
-class Holdings(ABC):
+class Holdings(Protocol):
     """It says what is there, what it cannot show, and how a gap is mended. It gives no verdict."""
 
     # Whether operators were left out of it. If not, it has every kernel that there is.
-    is_selective = True
+    is_selective: bool = True
     # The selection that its kernels were compiled with, where that is known.
     build: ExecuTorchBuild | None = None
     backends: Collection[str] = ()
@@ -73,15 +72,12 @@ class Holdings(ABC):
     # Whether its Cortex-M core has vector instructions, likewise.
     has_mve: bool | None = None
 
-    @abstractmethod
     def slots(self, name: str) -> Sequence[Slot]:
         """The kernels that it registers for an operator."""
 
-    @abstractmethod
     def without_operator(self, wanted: Wanted, lacking: Sequence[str]) -> Iterable[Answer]:
         """Why it has no slot for `lacking`, or why it may have one all the same."""
 
-    @abstractmethod
     def without_backend(self, source: Source, name: str) -> Answer:
         """Likewise for a backend."""
 
@@ -97,9 +93,6 @@ class Holdings(ABC):
         return ()
 
 
-_SELECTED = (Slot("the selection"),)
-
-
 class Selected(Holdings):
     build: ExecuTorchBuild
 
@@ -110,15 +103,14 @@ class Selected(Holdings):
         self.is_selective = not (
             build.selector.include_all_operators and build.dtypes.keeps_everything
         )
-        if OPTIMIZED in build.libraries | context.links:
-            self.is_optimized = True
+        self.is_optimized = OPTIMIZED in build.libraries | context.links or None
 
     def slots(self, name: str) -> Sequence[Slot]:
         if not self.build.has_operator(name):
             return ()
         offered = {kernel.registered_key for kernel in self.context.catalog.kernels(name)}
         if not offered or DEFAULT_KEY in offered:
-            return _SELECTED
+            return [Slot("the selection")]
         # The generator registers a specialised kernel only for a key that the build lists.
         listed = self.build.selector.et_kernel_metadata.get(name, [DEFAULT_KEY])
         return [Slot("the selection", key) for key in listed]
@@ -201,16 +193,13 @@ class PublishedRelease:
         # Where both have an operator, the optimized kernel is the one that is registered.
         sections = (PRIMS, *(name for name in LIBRARIES if name != OPTIMIZED), OPTIMIZED)
         self.kernels = {n: fact for name in sections for n, fact in release.section(name).items()}
-        nodes = {name: dict.fromkeys(release.section(name), ()) for name in _IN_EVERY_WHEEL}
+        nodes = {name: dict.fromkeys(release.section(name), ()) for name in _IN_WHEELS}
         self.selector = in_no_dtype(self.kernels, delegate_nodes=nodes)
+        libraries = frozenset(filter(release.section, LIBRARIES)) - {_FIRMWARE}
+        self.links: Mapping[Kind, frozenset[str]] = {"library": libraries, "backend": _IN_WHEELS}
 
     def has_operator(self, name: str) -> bool:
         return name in self.kernels
-
-    @property
-    def links(self) -> Mapping[Kind, frozenset[str]]:
-        libraries = frozenset(filter(self.release.section, LIBRARIES)) - {_FIRMWARE}
-        return {"library": libraries, "backend": _IN_EVERY_WHEEL}
 
     def inventory(self) -> Inventory:
         from selbuild.executorch.release.proof.terms import traits
@@ -218,7 +207,7 @@ class PublishedRelease:
         things: Inventory = {
             ("operator", name): traits(fact) for name, fact in self.kernels.items()
         }
-        things |= {("backend", name): () for name in _IN_EVERY_WHEEL}
+        things |= {("backend", name): () for name in _IN_WHEELS}
         nodes = self.selector.delegate_nodes.values()
         return things | {("node", kind): () for kinds in nodes for kind in kinds}
 
@@ -229,7 +218,7 @@ class Published(Holdings):
 
     def __init__(self, published: PublishedRelease, context: Context) -> None:
         self.published, self.context = published, context
-        self.backends = _IN_EVERY_WHEEL | context.links
+        self.backends = _IN_WHEELS | context.links
 
     def releases(self) -> Releases:
         return (self.published.release,)

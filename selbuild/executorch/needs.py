@@ -25,11 +25,8 @@ TRACE = "pass a checkout that holds its source with --runtime-src, or trace it w
 def kernel_of(build: ExecuTorchBuild, name: str, context: Context) -> OperatorNeeds:
     """What the build recorded of a kernel, unless this run knows better."""
     kernels, recorded = kernels_of(context), build.kernels.get(name)
-    if (
-        recorded is None
-        or (recorded.has_rule and name in kernels.replaced)
-        or (context.checkout and not (build.has_own_rules and build.is_fitted))
-    ):
+    has_newer = context.checkout and not (build.has_own_rules and build.is_fitted)
+    if recorded is None or has_newer or (recorded.has_rule and name in kernels.replaced):
         return kernels.known.kernel(name)
     return recorded
 

@@ -84,9 +84,7 @@ def plan(selection: Selection, context: Context, found: Found | None = None) -> 
         is_tracing=context.trace,
         prim_operators=prims,
         registry_size=slots_or_default(slots, diagnostics),
-        libraries=frozenset(
-            libraries | {PORTABLE} if selector.include_all_operators else libraries
-        ),
+        libraries=frozenset(libraries).union([PORTABLE] * selector.include_all_operators),
         backends=backends,
         without_kernel=frozenset(name for name in exists if exists[name] is False),
         unconfirmed=frozenset(name for name in exists if exists[name] is None),
@@ -119,9 +117,7 @@ def registered_selector(selector: Selector) -> Selector:
 def _remarks(build: ExecuTorchBuild, merged: Selector, context: Context) -> Iterator[Diagnostic]:
     entries = context.operators(as_source(merged)) if build.without_kernel else ()
     # Which of its overloads a typed name will need is not known, so one kernel will do.
-    if lacking := [
-        entry.name for entry, names in entries if build.without_kernel.issuperset(names)
-    ]:
+    if lacking := [op.name for op, names in entries if build.without_kernel.issuperset(names)]:
         yield warning(
             "no-kernel",
             f"the checkout has no kernel for {counted(len(lacking), 'operator')}, "

@@ -31,8 +31,7 @@ def _named(release: str | None, own: Facts | None = None) -> Releases:
 
 
 def _facts_of(release: str | None) -> Facts:
-    found = known_releases().get(release or "")
-    return found.facts if found else {}
+    return found.facts if (found := known_releases().get(release or "")) else {}
 
 
 def recorded(build: ExecuTorchBuild) -> Releases | None:

@@ -56,8 +56,7 @@ class Refusals:
             yield from [lacking] if lacking else self.of_calls(source, name)
 
     def without_kernel(self, source: Source, name: str) -> Answer | None:
-        answer = self._without_kernel(name)
-        return answer and replace(answer, source=source)
+        return (answer := self._without_kernel(name)) and replace(answer, source=source)
 
     def of_calls(self, source: Source, name: str) -> Iterator[Answer]:
         for call in source.selector.et_calls.get(name, ()):

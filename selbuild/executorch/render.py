@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from selbuild.executorch.backends import selectable
@@ -71,7 +71,7 @@ def _dtype_header(build: ExecuTorchBuild) -> str:
     return header.op_variants_header(build.dtypes, build.kernels, first, last, digest_code(build))
 
 
-def advice(build: ExecuTorchBuild, directory: Path) -> list[str]:
+def advice(build: ExecuTorchBuild, directory: Path) -> Iterable[str]:
     selector = shlex.quote(str(directory / SELECTOR_PATH))
     lines = [
         f"To use them, give ExecuTorch's code generator {selector}",

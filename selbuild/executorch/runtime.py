@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 from selbuild.catalog.operators import Catalog
@@ -23,17 +24,12 @@ from selbuild.executorch.release.facts import settled_release
 from selbuild.executorch.release.stock import BACKENDS, LIBRARIES, PRIM_OPERATORS
 from selbuild.executorch.render import HEADERS, advice, render
 from selbuild.formats.text import Buffer
-from selbuild.model.build import Held, Kind, Target
+from selbuild.model.build import Held, Target
 from selbuild.model.finding import Answer
 from selbuild.model.operator import namespace_of
 from selbuild.model.selection import Shape, Source, Unrestricted
 from selbuild.model.selector import Selector
 from selbuild.runtime import Context, Evidence, Logs, Runtime
-
-_STOCK_LINKS: Mapping[Kind, frozenset[str]] = {
-    "library": frozenset(LIBRARIES),
-    "backend": frozenset(BACKENDS),
-}
 
 
 class _ExecuTorch(Runtime[ExecuTorchBuild]):
@@ -45,7 +41,7 @@ class _ExecuTorch(Runtime[ExecuTorchBuild]):
     naming: Naming = OutVariants()
     has_operator_flags = False
     keeps_dtypes_by_operator = True
-    stock_links = _STOCK_LINKS
+    stock_links = MappingProxyType({"library": LIBRARIES, "backend": BACKENDS})
     read_model = staticmethod(read_pte)
     published = staticmethod(PublishedRelease)
     refused = staticmethod(refused)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
 
-from selbuild.diagnostics import SelbuildError, failure, quoted
+from selbuild.diagnostics import failure, quoted
 from selbuild.formats import limits
 from selbuild.formats.cpp import CHARACTER, STRING, without_comments
 from selbuild.formats.text import Buffer, decode, location_at, reject_merge_conflict
@@ -86,13 +86,11 @@ class Array:
             try:
                 packed += _bytes(item[0], width)
             except ValueError:
-                raise self._not_a_number(item[0], offset + item.start()) from None
+                at, shown = item.end() - len(item[0].lstrip()), quoted(" ".join(item[0].split()))
+                place = location_at(self.code, offset + at, self.path)
+                message = f"the model's array holds {shown}, which is not a number"
+                raise failure("syntax", message, place, "pass the model's own file") from None
         return bytes(packed)
-
-    def _not_a_number(self, item: str, offset: int) -> SelbuildError:
-        place = location_at(self.code, offset + len(item) - len(item.lstrip()), self.path)
-        message = f"the model's array holds {quoted(' '.join(item.split()))}, which is not a number"
-        return failure("syntax", message, place, "pass the model's own file")
 
 
 def find_arrays(data: Buffer, path: str) -> Iterator[Array]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Collection
+from dataclasses import astuple
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, TypeVar, cast, get_args
 
@@ -65,11 +66,7 @@ class Document:
     ) -> None:
         self.problems.append(error(code, message, self.locate(at, key=key), help))
         if len(self.problems) >= limits.PROBLEMS_PER_FILE:
-            self.raise_problems()
-
-    def raise_problems(self) -> None:
-        if self.problems:
-            raise SelbuildError(*in_file_order(self.problems, self.path))
+            raise_any(self.problems, self.path)
 
     def validated(self, kind: type[T], data: object) -> T:
         """`data` as a model, or a list of them. Raises SelbuildError with all problems, located."""
@@ -82,7 +79,7 @@ class Document:
             # The keys of another version would only add noise.
             for detail in [d for d in details if d["loc"] == ("version",)] or details:
                 self._refused(kind, dict(detail))
-        self.raise_problems()
+        raise_any(self.problems, self.path)
         return cast(T, value)
 
     def _refused(self, model: Any, detail: dict[str, Any]) -> None:
@@ -97,13 +94,11 @@ class Document:
         elif kind == "extra_forbidden":
             self.unknown_key(at, _keys_at(model, at[:-1]))
         elif kind == "missing":
-            self.error(
-                "wrong-type", f"{quoted(str(detail['loc'][-1]))} is missing here", at, key=key
-            )
+            message = f"{quoted(str(detail['loc'][-1]))} is missing here"
+            self.error("wrong-type", message, at, key=key)
         elif kind == "too_long":
-            self.problems += limits.exceeded(
-                "entries", context["max_length"], self.locate(at)
-            ).diagnostics
+            too_many = limits.exceeded("entries", context["max_length"], self.locate(at))
+            self.problems += too_many.diagnostics
         else:
             wanted, hint = _WANTED.get(kind) or (context.get("expected", "of another kind"), None)
             if kind == "bool_type" and isinstance(value, str):
@@ -142,16 +137,6 @@ def _keys_at(kind: Any, at: KeyPath) -> Collection[str]:
     fields = getattr(kind, "model_fields", {})
     step = next((step for step in at if step in fields), None)
     return _keys_at(fields[step].annotation, at[at.index(step) + 1 :]) if step else fields
-
-
-def in_file_order(problems: list[Diagnostic], path: str) -> list[Diagnostic]:
-    ordered = sorted(
-        problems, key=lambda p: (p.location.line, p.location.column) if p.location else ()
-    )
-    if len(problems) >= limits.PROBLEMS_PER_FILE:
-        message = f"stopped after {len(problems)} problems in this file"
-        ordered.append(error("limit-exceeded", message, Location(path)))
-    return ordered
 
 
 def _describe(value: object) -> str:
@@ -211,3 +196,13 @@ def _unique_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
     if len(mapping) < len(pairs):
         raise ValueError("duplicate key")
     return mapping
+
+
+def raise_any(problems: list[Diagnostic], path: str) -> None:
+    """Those of one file, in its order."""
+    found = sorted(problems, key=lambda p: astuple(p.location)[1:] if p.location else ())
+    if len(found) >= limits.PROBLEMS_PER_FILE:
+        message = f"stopped after {len(found)} problems in this file"
+        found.append(error("limit-exceeded", message, Location(path)))
+    if found:
+        raise SelbuildError(*found)

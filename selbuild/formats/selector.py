@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool
 from selbuild.collect import united
 from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, failure, quoted
 from selbuild.formats import limits
-from selbuild.formats.document import Document, in_file_order, parse_document
+from selbuild.formats.document import Document, parse_document, raise_any
 from selbuild.formats.file_kinds import (
     C_SUFFIXES,
     KERNEL_LIBRARY,
@@ -178,8 +178,7 @@ def read_plain_list(text: str, path: str) -> Selector:
         problems.append(error("bad-name", message, location_at(text, word.start(), path), hint))
         if len(problems) >= limits.PROBLEMS_PER_FILE:
             break
-    if problems:
-        raise SelbuildError(*in_file_order(problems, path))
+    raise_any(problems, path)
     return _list_selector(names, path)
 
 

@@ -135,6 +135,4 @@ class Tree:
 
     def _place(self, node: Any) -> Location:
         mark = node and node.start_mark
-        return (
-            Location(self._path, mark.line + 1, mark.column + 1) if mark else Location(self._path)
-        )
+        return Location(self._path, *((mark.line + 1, mark.column + 1) if mark else ()))

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from selbuild.binary import detect
+from selbuild.collect import grouped
 from selbuild.diagnostics import Diagnostic, Location, SelbuildError, error, listed
 from selbuild.formats import limits
 from selbuild.formats.file_kinds import KERNEL_LIBRARY, POLICY, FileKind
@@ -108,15 +109,9 @@ def emitted_directory(path: Path) -> Path | None:
 
 
 def headers_in(directory: Path) -> dict[Target, dict[str, Path]]:
-    found = {
-        target: {
-            name: directory / name
-            for name in runtime_named(target).headers
-            if os.path.exists(directory / name)
-        }
-        for target in TARGETS
-    }
-    return {target: headers for target, headers in found.items() if headers}
+    known = ((target, name) for target in TARGETS for name in runtime_named(target).headers)
+    found = grouped(pair for pair in known if os.path.exists(directory / pair[1]))
+    return {target: {name: directory / name for name in names} for target, names in found.items()}
 
 
 def _is_filled(directory: Path) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from selbuild.binary import detect
 from selbuild.diagnostics import Diagnostic, all_problems, failure, listed
 from selbuild.formats.text import StrPath, display_path
-from selbuild.inputs.build_folders import emitted_directory, headers_in, survey
+from selbuild.inputs.build_folders import Survey, emitted_directory, headers_in, survey
 from selbuild.inputs.classify import classify
 from selbuild.inputs.paths import Exclude, as_exclusions
 from selbuild.inputs.selection import as_selection, load, read_selection
@@ -98,11 +98,8 @@ def is_build(value: str, exclude: Exclude = ()) -> bool:
 
 def _builds(value: str, target: Target | None, exclude: Exclude) -> list[BuildInput]:
     path = detect.split_abi(value)[0]
-    if not os.path.isdir(path):
-        return (
-            _binaries(value, target) if detect.is_binary(path) else [_read(value, target, exclude)]
-        )
-    found, builds = survey(path, as_exclusions(exclude)), []
+    found = survey(path, as_exclusions(exclude)) if os.path.isdir(path) else Survey(path)
+    builds = []
     with all_problems() as step:
         with step():
             found.refuse_the_unclear()
@@ -110,22 +107,17 @@ def _builds(value: str, target: Target | None, exclude: Exclude) -> list[BuildIn
             with step():
                 builds.append(_read(str(place), target))
         with step():
-            builds += _binaries(value, target, found.binaries) if found.binaries else []
-    return sorted(builds, key=lambda build: _in_natural_order(build.name)) or [
-        _read(value, target, exclude)
-    ]
+            if found.binaries or detect.is_binary(path):
+                reader = runtime_named(target or OF_BINARIES)
+                for name, held in reader.read_binaries(value, found.binaries):
+                    holding = _holding(held.selector, name, value, "pte")
+                    builds.append(BuildInput(name, holding, held, binary=value))
+    builds.sort(key=lambda build: _in_natural_order(build.name))
+    return builds or [_read(value, target, exclude)]
 
 
 def _in_natural_order(name: str) -> list[tuple[str, int]]:
     return [(text, int(number or -1)) for text, number in re.findall(r"(\D*)([0-9]{0,20})", name)]
-
-
-def _binaries(value: str, target: Target | None, files: Sequence[Path] = ()) -> list[BuildInput]:
-    """One build for each program and ABI."""
-    return [
-        BuildInput(name, _holding(held.selector, name, value, "pte"), held, binary=value)
-        for name, held in runtime_named(target or OF_BINARIES).read_binaries(value, files)
-    ]
 
 
 def _release(value: str) -> tuple[str, str] | None:

@@ -172,8 +172,7 @@ def _of_source(data: Buffer, path: Path) -> FileKind:
             return FileKind(role, f"source that embeds {name}", UNPACK, Path(name).name)
     for array in find_arrays(data, str(path)):
         is_data = not array.is_string and array.end - array.start > 1000
-        if kind_by_signature(array.head) or (
-            is_data and _MODEL_WORD.search(array.name + path.name)
-        ):
+        is_named = _MODEL_WORD.search(array.name + path.name)
+        if kind_by_signature(array.head) or (is_data and is_named):
             return FileKind("doubtful", "source with an array that is no .pte or .ptl", UNPACK)
     return _OTHER

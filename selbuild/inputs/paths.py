@@ -182,16 +182,11 @@ class InputPaths:
             hint = f"{NO_INPUT}; to read what a build selects, name its {SELECTOR_PATH}"
             raise failure("build-as-input", "it holds a build, and no input", str(top), hint)
         # What is excluded, or was read under another argument, counts as an input here.
-        if not inputs and not self._holds_input(top):
-            self.diagnostics.append(
-                error("no-inputs", "it holds no input", Location(str(top)), _HINT)
-            )
+        shown = walk(top, Exclusions(), {}, lambda folder: folder.name[0] != ".")
+        if not inputs and not any(p.name[0] != "." and classify(p).role in _INPUTS for p in shown):
+            raise failure("no-inputs", "it holds no input", str(top), _HINT)
         for path in inputs:
             self._add_file(str(path))
-
-    def _holds_input(self, top: Path) -> bool:
-        files = walk(top, Exclusions(), {}, lambda folder: not folder.name.startswith("."))
-        return any(path.name[0] != "." and classify(path).role in _INPUTS for path in files)
 
     def _add_file(self, path: str) -> None:
         real = path if "\0" in path else os.path.realpath(path)
@@ -214,7 +209,7 @@ class InputPaths:
             if tidied(line).strip()[:1] not in ("", "#")
         ]
         if not entries:
-            self.diagnostics.append(error("no-inputs", "this list names no file", Location(path)))
+            raise failure("no-inputs", "this list names no file", path)
         missing = 0
         for number, line in entries:
             for word in _paths_on(line, path):

@@ -7,7 +7,7 @@ from itertools import dropwhile
 from pathlib import Path
 
 from selbuild.diagnostics import quoted
-from selbuild.formats.document import Document, read_document
+from selbuild.formats.document import Document, raise_any, read_document
 from selbuild.inputs.classify import PROJECT_FILE
 from selbuild.model.build import LOCK_PATH
 from selbuild.model.selector import FILE_KEYS
@@ -55,7 +55,7 @@ def read_project(path: Path) -> tuple[dict[str, object], list[Path]]:
         # The lock stands for its build, and not for whatever else the folder holds.
         lock = Path(values["output"], LOCK_PATH)
         values.setdefault("against", [str(lock if os.path.isfile(lock) else lock.parent)])
-    document.raise_problems()
+    raise_any(document.problems, document.path)
     return values, searched
 
 

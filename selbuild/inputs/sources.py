@@ -128,7 +128,11 @@ def _source(path: str, content: Content) -> tuple[Source, bool]:
     shape, selector, model, array = content
     default = () if model is None else (model,)
     recorded = {operator.debug_info for operator in selector.operators.values()}
-    models = {debug_info: _model_names(debug_info or default) for debug_info in recorded}
+    # Upstream writes a null where it knows no model.
+    named = {
+        key: {_model_name(t.strip()) for t in key or default if t != "None"} for key in recorded
+    }
+    models = {key: tuple(sorted(names)) or None for key, names in named.items()}
     file = Path(path)
     file_name = file.stem if array is not None and file.suffix.lower() in C_SUFFIXES else file.name
     name, names_itself = "stdin" if path == STDIN else _stem(file_name), False
@@ -142,13 +146,6 @@ def _source(path: str, content: Content) -> tuple[Source, bool]:
         }
         selector = selector.model_copy(update={"operators": operators})
     return Source(name, display_path(path), shape, selector), names_itself
-
-
-def _model_names(debug_info: tuple[str, ...]) -> tuple[str, ...] | None:
-    # Upstream writes a null where it knows no model.
-    return (
-        tuple(sorted({_model_name(text.strip()) for text in debug_info if text != "None"})) or None
-    )
 
 
 @lru_cache(maxsize=16384)

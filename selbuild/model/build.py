@@ -66,6 +66,12 @@ class Build(Frozen):
     def inventory(self) -> Inventory:
         """All that it holds, for comparing it with another build."""
 
+    def whole_kinds(self, *others: str) -> Inventory:
+        """The start of its inventory. `others` are the kinds that only one runtime has."""
+        kinds = {"operator"} if self.selector.include_all_operators else set()
+        kinds.update(others, ["kernel"] * self.dtypes.keeps_everything)
+        return {("unrestricted", name): () for kind, name in WHOLE_KINDS.items() if kind in kinds}
+
     @property
     def links(self) -> Mapping[Kind, frozenset[str]]:
         """The kernel libraries and backends that the app must link."""

@@ -115,14 +115,9 @@ class Selector(Frozen):
         allow_list: Iterable[str], is_root_operator: bool, is_used_for_training: bool
     ) -> Selector:
         """The named operators with all their overloads, dtypes, classes and features."""
-        operators = {
-            name: Operator(
-                name=name,
-                is_root_operator=bool(is_root_operator),
-                is_used_for_training=bool(is_used_for_training),
-            )
-            for name in sorted(as_list(allow_list))
-        }
+        flags = {"is_root_operator": is_root_operator, "is_used_for_training": is_used_for_training}
+        entry: Any = {flag: bool(value) for flag, value in flags.items()}
+        operators = dict.fromkeys(sorted(as_list(allow_list)), entry)
         return Selector(operators=operators, include_all_non_op_selectives=True)
 
     @property
@@ -213,14 +208,9 @@ class Selector(Frozen):
 
     @property
     def is_empty(self) -> bool:
-        return not (
-            self.include_all_operators
-            or self.operators
-            or self.kernel_metadata
-            or self.et_kernel_metadata
-            or self.custom_classes
-            or self.build_features
-        )
+        sections = (self.operators, self.kernel_metadata, self.et_kernel_metadata)
+        names = self.custom_classes | self.build_features
+        return not (self.include_all_operators or names or any(sections))
 
     def to_dict(self) -> dict[str, object]:
         """The selector as torchgen writes it, and as both read it."""

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from selbuild.catalog.operators import Catalog
 from selbuild.diagnostics import Diagnostic, counted, failure, listed, note, quoted, warning
-from selbuild.model.build import WHOLE_KINDS, Build, DtypeTable, Inventory, Kind
+from selbuild.model.build import Build, DtypeTable, Inventory
 from selbuild.model.dtype import DType, dtype_names
 from selbuild.model.frozen import SortedSet
 from selbuild.model.operator import base_name, namespace_of
@@ -57,13 +57,8 @@ class PyTorchBuild(Build):
         return self.build_features is None or name in self.build_features
 
     def inventory(self) -> Inventory:
-        whole: dict[Kind, bool] = {
-            "operator": self.selector.include_all_operators,
-            "kernel": self.dtypes.keeps_everything,
-            "class": self.custom_classes is None,
-            "feature": self.build_features is None,
-        }
-        things: Inventory = {("unrestricted", WHOLE_KINDS[k]): () for k in whole if whole[k]}
+        lists = {"class": self.custom_classes, "feature": self.build_features}
+        things = self.whole_kinds(*(kind for kind, names in lists.items() if names is None))
         for name, entry in self.selector.operators.items():
             if self.has_operator(name, root=False):
                 traits = {
@@ -144,10 +139,8 @@ def exact_build(selector: Selector, diagnostics: list[Diagnostic]) -> PyTorchBui
     if not selector.include_all_operators:
         operators = _listable(_registered(selector, diagnostics), "operator", diagnostics)
     # A tracing build makes its own header from this file, and stops on debug_info.
-    unused = {
-        name: getattr(Selector(), name)
-        for name in {*OWN_FIELDS, "debug_info", "et_kernel_metadata"}
-    }
+    blank = vars(Selector())
+    unused = {name: blank[name] for name in {*OWN_FIELDS, "debug_info", "et_kernel_metadata"}}
     is_open = selector.include_all_non_op_selectives or (untraced and not is_asked_for)
     return PyTorchBuild(
         target="pytorch",

@@ -70,8 +70,5 @@ def _selector(events: Iterable[Any], operators: Collection[str]) -> Selector:
         elif name.startswith(_ENGINE_STEP):
             training = nested = True
         pending += ((child, nested) for child in event.children)
-    entries = {
-        name: shared_operator(name, root, training, all_overloads=False)
-        for name, root in sorted(is_root.items())
-    }
+    entries = {op: shared_operator(op, is_root[op], training, False) for op in sorted(is_root)}
     return Selector(operators=entries, include_all_non_op_selectives=True)

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from types import MappingProxyType
 
 from selbuild.catalog.operators import Catalog
 from selbuild.catalog.overloads import Naming
 from selbuild.formats.text import Buffer, StrPath
-from selbuild.model.build import SELECTOR_PATH, Kind, Target
+from selbuild.model.build import SELECTOR_PATH, Target
 from selbuild.model.selection import DependencyGraph, Shape, Source
 from selbuild.model.selector import Selector
 from selbuild.pytorch.judge import dtype_needs, judge
@@ -33,8 +32,8 @@ class _PyTorch(Runtime[PyTorchBuild]):
     naming = Naming()
     has_operator_flags = True
     keeps_dtypes_by_operator = False
-    stock_links: Mapping[Kind, frozenset[str]] = MappingProxyType({})
     plan = staticmethod(plan)
+    advice = staticmethod(advice)
     judge = staticmethod(judge)
     needs = staticmethod(dtype_needs)
 
@@ -48,13 +47,10 @@ class _PyTorch(Runtime[PyTorchBuild]):
             MOBILE_OPS_PATH: mobile_ops_header(build),
         }
 
-    def advice(self, build: PyTorchBuild, directory: Path) -> list[str]:
-        return list(advice(build, directory))
-
     def read_headers(self, selector: Selector, headers: Mapping[str, Path]) -> PyTorchBuild:
         from selbuild.pytorch.stored import read_headers
 
-        return read_headers(selector, headers.get(MOBILE_OPS_PATH))
+        return read_headers(selector, headers)
 
     def read_model(self, data: Buffer, path: str) -> Selector:
         from selbuild.pytorch.program import read_lite_flatbuffer, read_lite_zip

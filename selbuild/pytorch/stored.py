@@ -1,7 +1,9 @@
 """The build of a directory that has no lock: an older selbuild's, or PyTorch's own."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from selbuild.formats.cpp import without_comments
 from selbuild.formats.cpp_header import (
@@ -17,7 +19,7 @@ from selbuild.model.build import DtypeTable
 from selbuild.model.dtype import DType
 from selbuild.model.selector import Selector
 from selbuild.pytorch.plan import PyTorchBuild, dtype_table
-from selbuild.pytorch.render import checksum
+from selbuild.pytorch.render import LISTS, MOBILE_OPS_PATH, checksum
 
 _TAG_CASE = re.compile(
     rf"(?:else )?if \((?:tag == {QUOTED}|kernel_tag_sv\.compare ?\({QUOTED}\) == 0)\) "
@@ -27,33 +29,18 @@ _CHECKSUM = re.compile(r"selbuild_detail::checksum\(C10_STRINGIZE\((\w+)\)\)==([
 _TAG_DEFAULT = re.compile(r"(?:[^;]*string_view[^;]*; *)?return (true|false);.*")
 
 
-def read_headers(selector: Selector, header: Path | None) -> PyTorchBuild:
-    if header is None:
-        return _as_pytorch_makes_it(selector)
-    code = without_comments(read_header(header))
-    macros = _unformatted(macros_in(code), code)
-    return PyTorchBuild(
-        target="pytorch",
-        selector=selector,
-        dtypes=_tag_table(code, str(header)),
-        operators=_allowlist(macros.get("TORCH_OPERATOR_WHITELIST")),
-        custom_classes=_allowlist(macros.get("TORCH_CUSTOM_CLASS_ALLOWLIST")),
-        build_features=_allowlist(macros.get("TORCH_BUILD_FEATURE_ALLOWLIST")),
-    )
-
-
-def _as_pytorch_makes_it(selector: Selector) -> PyTorchBuild:
-    """Its own header lists the roots as they are written, and nothing that they imply."""
-    keeps_all = selector.include_all_operators or selector.include_all_non_op_selectives
-    roots = frozenset(name for name, entry in selector.operators.items() if entry.is_root_operator)
-    return PyTorchBuild(
-        target="pytorch",
-        selector=selector,
-        dtypes=DtypeTable() if keeps_all else dtype_table(selector),
-        operators=None if selector.include_all_operators else roots,
-        custom_classes=None if keeps_all else selector.custom_classes,
-        build_features=None if keeps_all else selector.build_features,
-    )
+def read_headers(selector: Selector, headers: Mapping[str, Path]) -> PyTorchBuild:
+    if header := headers.get(MOBILE_OPS_PATH):
+        code = without_comments(read_header(header))
+        macros, table = _unformatted(macros_in(code), code), _tag_table(code, str(header))
+        lists: dict[str, Any] = {f: _allowlist(macros.get(m)) for f, (m, _) in LISTS.items()}
+    else:  # PyTorch's own header lists the roots as they are written, and nothing that they imply.
+        keeps_all = selector.include_all_operators or selector.include_all_non_op_selectives
+        roots = frozenset(name for name, op in selector.operators.items() if op.is_root_operator)
+        table = DtypeTable() if keeps_all else dtype_table(selector)
+        lists = {field: None if keeps_all else getattr(selector, field) for field in LISTS}
+        lists["operators"] = None if selector.include_all_operators else roots
+    return PyTorchBuild(target="pytorch", selector=selector, dtypes=table, **lists)
 
 
 def _unformatted(macros: dict[str, str], code: str) -> dict[str, str]:

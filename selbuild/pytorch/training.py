@@ -7,7 +7,7 @@ from pathlib import Path
 
 from selbuild.diagnostics import Diagnostic, counted, note, warning
 from selbuild.formats.text import StrPath
-from selbuild.model.operator import Operator, base_name
+from selbuild.model.operator import Operator, base_name, entries_of, shared_operator
 from selbuild.model.selection import BASE, ROOT, DependencyGraph, Implication, Source
 from selbuild.model.selector import Selector
 from selbuild.model.training import AddedOperator, Gradient, TrainedOperator, TrainingReport
@@ -41,15 +41,10 @@ def add_dependencies(source: Source, graph: DependencyGraph) -> Source:
     markers = [BASE, ROOT] if trained else [BASE]
     reached = reach([*(operator.name for operator in starts), *markers], callees)
     for_training = reach([*trained, *markers], callees) if trained else {}
-    return with_implied(
-        source,
-        {name: Implication(caller, "dependency") for name, caller in reached.items()},
-        # A graph has base names, so any overload may be the one that is called.
-        [
-            Operator(name=name, is_root_operator=False, is_used_for_training=name in for_training)
-            for name in reached
-        ],
-    )
+    reasons = {name: Implication(caller, "dependency") for name, caller in reached.items()}
+    # A graph has base names, so any overload may be the one that is called.
+    additions = (shared_operator(name, False, name in for_training, True) for name in reached)
+    return with_implied(source, reasons, additions)
 
 
 def with_implied(
@@ -126,10 +121,7 @@ def add_derivative_operators(source: Source, derivatives: Derivatives) -> Source
 
     callers = reach([ROOT, *trained], callees)
     reasons = {name: Implication(caller, "derivative") for name, caller in callers.items()}
-    additions = (
-        Operator(name=name, is_root_operator=False, include_all_overloads=False) for name in reasons
-    )
-    return with_implied(source, reasons, additions)
+    return with_implied(source, reasons, entries_of(reasons, root=False, training=True).values())
 
 
 def trained_operators(selector: Selector, derivatives: Derivatives) -> list[str]:
@@ -157,13 +149,12 @@ def _describe(name: str, derivatives: Derivatives) -> TrainedOperator:
     gradient: Gradient = "formula" if derivative and derivative.is_implemented else "none"
     if aten.is_composite(name):
         gradient = "composite"
+    described = TrainedOperator(name, gradient, aten.gets_wrapper(name))
     if derivative is None:
-        return TrainedOperator(name, gradient, aten.gets_wrapper(name))
+        return described
     calls = tuple(sorted(filter(aten.called_as, derivative.operators)))
     helpers = tuple(sorted(derivative.helpers))
-    return TrainedOperator(
-        name, gradient, aten.gets_wrapper(name), derivative.nodes, calls, helpers
-    )
+    return replace(described, nodes=derivative.nodes, calls=calls, unresolved=helpers)
 
 
 def _remarks(operators: tuple[TrainedOperator, ...]) -> Iterator[Diagnostic]:

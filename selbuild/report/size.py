@@ -194,19 +194,15 @@ def _ram(ram: Ram) -> Iterator[Section]:
 
 def _costs(kind: str, costs: Mapping[str, Cost], sizes: Sizes, most_names: int | None) -> Section:
     largest = max((cost.own for cost in costs.values()), default=0)
-    rows = [
-        [Cell(name, "name"), _number(cost.own, largest), _number(cost.shared)]
-        + [_users(cost, len(sizes.models), most_names)] * bool(sizes.models)
-        for name, cost in costs.items()
-    ]
+    rows, every = [], len(sizes.models)
+    for name, cost in costs.items():
+        users = _names(cost.models, "no input", most_names)
+        if most_names and len(cost.models) > 2:
+            users = Cell(f"{len(cost.models):,} of {every:,} models")
+        numbers = [_number(cost.own, largest), _number(cost.shared)]
+        rows.append([Cell(name, "name"), *numbers, *[users] * bool(every)])
     header = [kind, "Own", "Shared"] + ["Used by"] * bool(sizes.models)
     return Section(f"{kind}s", "shared: what goes only when others do too", header, rows)
-
-
-def _users(cost: Cost, models: int, most_names: int | None) -> Cell:
-    if most_names and len(cost.models) > 2:
-        return Cell(f"{len(cost.models):,} of {models:,} models")
-    return _names(cost.models, "no input", most_names)
 
 
 def treemap(sizes: Sizes) -> str:

@@ -99,10 +99,6 @@ def _data(summary: Summary) -> dict[str, object]:
     }
 
 
-def _has_flags(summary: Summary) -> bool:
-    return runtime_named(summary.target).has_operator_flags
-
-
 def _headline(summary: Summary) -> str:
     kept = sum(model.name.startswith("--keep ") for model in summary.models)
     models = counted(len(summary.models) - kept, "model") + " and --keep" * bool(kept)
@@ -120,7 +116,7 @@ def _headline(summary: Summary) -> str:
 def _figures(summary: Summary, most: int | None) -> Iterator[tuple[str, str]]:
     operators = summary.operators
     yield "Runtime", runtime_named(summary.target).title
-    if operators and _has_flags(summary):
+    if operators and runtime_named(summary.target).has_operator_flags:
         parts = [
             f"{sum(op.is_root_operator for op in operators):,} root",
             f"{sum(op.is_used_for_training for op in operators):,} training",
@@ -200,7 +196,7 @@ def _own(model: ModelUse, most: int | None) -> Cell:
 
 
 def _operators(summary: Summary, most: int | None, users: _Users) -> Iterator[Section]:
-    has_flags = _has_flags(summary)
+    has_flags = runtime_named(summary.target).has_operator_flags
     legend = "; R root, T training, * all overloads" if has_flags else ""
     by_namespace = grouped((namespace_of(op.name), op) for op in summary.operators)
     for namespace, operators in sorted(by_namespace.items()):

@@ -27,32 +27,20 @@ def training_document(report: TrainingReport) -> Document:
 
 def _sections(report: TrainingReport) -> Iterator[Section]:
     operators = report.operators
-    yield Section(
-        "Differentiable",
-        "each gets a wrapper that records its backward node",
-        ("operator", "backward node", "calls"),
-        [
-            [Cell(op.name, "name"), _names(op.nodes), _names(op.calls)]
-            for op in operators
-            if op.gradient == "formula"
-        ],
-    )
+    differentiable = (op for op in operators if op.gradient == "formula")
+    rows = [[Cell(op.name, "name"), _names(op.nodes), _names(op.calls)] for op in differentiable]
+    remark = "each gets a wrapper that records its backward node"
+    yield Section("Differentiable", remark, ("operator", "backward node", "calls"), rows)
     for gradient, (title, remark) in _WITHOUT_FORMULA.items():
         members = (op for op in operators if op.gradient == gradient)
         rows = _grouped(("yes" if op.has_wrapper else "no", op.name) for op in members)
         yield Section(title, remark, ("wrapper", "operators"), rows)
-    yield Section(
-        "To add",
-        "pass --derivatives to any command to select these",
-        ("for the gradient of", "operators"),
-        _grouped((added.by or "(any)", added.name) for added in report.added),
-    )
-    yield Section(
-        "Unresolved",
-        "C++ helpers; only a recording shows what they call",
-        ("helper", "for the gradient of"),
-        _grouped((helper, op.name) for op in operators for helper in op.unresolved),
-    )
+    rows = _grouped((added.by or "(any)", added.name) for added in report.added)
+    remark = "pass --derivatives to any command to select these"
+    yield Section("To add", remark, ("for the gradient of", "operators"), rows)
+    rows = _grouped((helper, op.name) for op in operators for helper in op.unresolved)
+    remark = "C++ helpers; only a recording shows what they call"
+    yield Section("Unresolved", remark, ("helper", "for the gradient of"), rows)
 
 
 def _grouped(pairs: Iterable[tuple[str, str]]) -> list[list[Cell]]:

@@ -8,9 +8,9 @@ from selbuild.catalog.python.module import Call, Function, Given, Module
 from selbuild.catalog.python.signatures import IN_PLACE, OUT, WRITE_SCHEMA, Inference
 from selbuild.catalog.python.values import CUSTOM_OP, Symbol, Unknown, first_unknown
 from selbuild.catalog.schema import Schema
-from selbuild.diagnostics import Diagnostic, Location, SelbuildError, failure, gathered, quoted
+from selbuild.diagnostics import Diagnostic, Location, failure, gathered, quoted
 from selbuild.formats import limits
-from selbuild.formats.document import in_file_order
+from selbuild.formats.document import raise_any
 from selbuild.formats.text import StrPath, decode, display_path, open_buffer, reject_broken_text
 
 # Python's parser needs several hundred bytes of memory for each byte of dense source.
@@ -56,8 +56,7 @@ class _Registry:
         for node in self.waiting:
             subject, hint = "which function this registers", "put it on the function as a decorator"
             self.problems += self.module.doubt(Given(Unknown(), node), subject, hint).diagnostics
-        if self.problems:
-            raise SelbuildError(*in_file_order(self.problems, self.module.path))
+        raise_any(self.problems, self.module.path)
         return list(self.operators.values())
 
     def _on_call(self, call: Call, is_certain: bool) -> object:
@@ -66,7 +65,7 @@ class _Registry:
             return call
         self.waiting.discard(call.node)
         if len(self.problems) >= limits.PROBLEMS_PER_FILE:
-            raise SelbuildError(*in_file_order(self.problems, self.module.path))
+            raise_any(self.problems, self.module.path)
         with gathered(self.problems):
             schema = self._custom_op(call) if call.function == CUSTOM_OP else self._defined(call)
             earlier = self.operators.get(schema.name)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from selbuild.binary.image import Image, Section, readable
-from selbuild.binary.packages import Binary, named_binaries, read_images
+from selbuild.binary.packages import Binary, read_binaries, read_images
 from selbuild.diagnostics import SelbuildError, counted, listed
 from selbuild.executorch.backends import selectable
 from selbuild.executorch.binary.registrations import WORDS, Registry, bearing
@@ -53,16 +53,12 @@ def embedded_programs(image: Image, path: str) -> Iterator[Embedded]:
                 address, data = section.address + start, section.data[start:end]
                 names = (readable(s.name) for s in image.symbols if s.address == address)
                 variable = min(names, default=hex(address))
-                model = _read(data, f"{image.name}/{variable}", path)
+                model: Source | SelbuildError
+                try:
+                    model = Source(f"{image.name}/{variable}", path, "pte", read_pte(data, path))
+                except SelbuildError as problem:
+                    model = problem
                 yield Embedded(variable, (address, address + len(data)), model)
-
-
-def _read(data: bytes, name: str, path: str) -> Source | SelbuildError:
-    try:
-        selector = read_pte(data, path)
-    except SelbuildError as problem:
-        return problem
-    return Source(name, path, "pte", selector)
 
 
 def _end(section: Section, start: int) -> int:
@@ -120,6 +116,8 @@ class ExecuTorchBinary:
         needed = {name for image in images for name in image.needed if _MAY_REGISTER.search(name)}
         self.absent_libraries = sorted(n for n in needed if n.partition(".")[0] not in given)
         self.selector = in_no_dtype(self.keys, delegates=self.backends)
+        libraries = frozenset(filter(None, map(library_of, self.keys)))
+        self.links: Mapping[Kind, frozenset[str]] = {"library": libraries, "backend": self.backends}
 
     def holds(self, text: bytes) -> bool:
         return any(image.holds(text) for image in self.images)
@@ -135,11 +133,6 @@ class ExecuTorchBinary:
     def has_operator(self, name: str) -> bool:
         return name in self.keys
 
-    @property
-    def links(self) -> Mapping[Kind, frozenset[str]]:
-        libraries = frozenset(filter(None, map(library_of, self.keys)))
-        return {"library": libraries, "backend": self.backends}
-
     def inventory(self) -> Inventory:
         things: Inventory = {("operator", name): () for name in self.keys}
         things |= {("backend", name): () for name in self.backends}
@@ -150,7 +143,7 @@ class ExecuTorchBinary:
 
 
 def binary_builds(value: str, files: Sequence[Path]) -> list[tuple[str, Held]]:
-    builds = [(b, ExecuTorchBinary(b)) for b in named_binaries(value, WORDS, files)]
+    builds = [(b, ExecuTorchBinary(b)) for b in read_binaries(value, WORDS, files)]
     # An extension or a tool that holds no runtime runs no model.
     return [(b.name, b) for binary, b in builds if b.keys or b.backends or not binary.is_helper]
 
@@ -196,8 +189,7 @@ class Linked(Holdings):
             self.dropped = binary.dropped | self.build.dropped
         self._is_beside_others = bool(beside) and self.build is None
         only_optimized = in_any_release(OPTIMIZED).keys() - in_any_release(PORTABLE).keys()
-        if not only_optimized.isdisjoint(binary.keys):
-            self.is_optimized = True
+        self.is_optimized = not only_optimized.isdisjoint(binary.keys) or None
 
     def releases(self) -> Releases | None:
         known = super().releases()

@@ -1,7 +1,7 @@
 """The part and the users of each piece of one image."""
 
 import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 from itertools import pairwise
@@ -176,9 +176,8 @@ class Ledger:
     def _name_the_rest(self) -> None:
         pieces, parts, whole = self.pieces.all, self.parts, self._whole_part
         for piece in pieces:
-            if piece in parts or not (
-                piece.is_code or piece.symbol or (piece.input and not piece.text)
-            ):
+            is_thing = piece.is_code or piece.symbol or (piece.input and not piece.text)
+            if piece in parts or not is_thing:
                 continue
             name = piece.symbol.name if piece.symbol else ""
             users = self.users.get(piece)
@@ -208,13 +207,11 @@ class Ledger:
         return None if any(user.kind == "backend" for user in users) else "other kernels"
 
     def shares(self) -> dict[Share, int]:
-        found: defaultdict[tuple[str, str, frozenset[User] | None], int] = defaultdict(int)
+        found: Counter[Share] = Counter()
         for piece, part in self.parts.items():
             file = "" if piece.text else self._origin(piece)[1]
-            found[part, file, self.users.get(piece)] += piece.end - piece.start
-        return {
-            Share(part, file, users or frozenset()): n for (part, file, users), n in found.items()
-        }
+            found[Share(part, file, self.users.get(piece, frozenset()))] += piece.size
+        return found
 
     @cached_property
     def _entries(self) -> set[Piece]:
@@ -222,9 +219,7 @@ class Ledger:
         image, pieces = self.image, self.pieces
         starts = [*image.initializers, *(s.address for s in image.symbols if s.exported)]
         roots = {piece for address in starts if (piece := pieces.at(address))}
-        roots.update(
-            p for user, group in self.roots.items() if user.kind == "operator" for p in group
-        )
+        roots.update(*(group for user, group in self.roots.items() if user.kind == "operator"))
         outside = (p for p, part in self.parts.items() if part in (APP, UNATTRIBUTED))
         return roots.union(outside, filter(None, [pieces.at(image.entry or 0)]))
 

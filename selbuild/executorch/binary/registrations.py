@@ -61,9 +61,8 @@ class Registry:
         self.image, self.code = image, Code(image)
         self._of = functools.cache(self.code.references)
         # All that looks like the name of an operator or of a backend, by address.
-        self.names = {
-            at: n for at, n in self._strings(_OPERATOR_END).items() if is_operator_name(n)
-        }
+        strings = self._strings(_OPERATOR_END)
+        self.names = {at: name for at, name in strings.items() if is_operator_name(name)}
         self.backend_names = self._strings(_BACKEND_END)
         # The names that it may register in a way that is not followed.
         self._unsure: set[str] = set()
@@ -133,9 +132,8 @@ class Registry:
         # A name that does not say what it is counts only beside the call itself.
         for function in sorted(taken.keys() - set(registrars.values())):
             if register and self._leads_to(function, register, 1):
-                names = [
-                    at for at in taken[function] if self._is_word(at) and not self.image.is_code(at)
-                ]
+                words = filter(self._is_word, taken[function])
+                names = [at for at in words if not self.image.is_code(at)]
                 registrars.update(dict.fromkeys(names[-1:], function))
         return [
             Registration(self.image.string(at) or "", at, registrar=function)
@@ -261,9 +259,8 @@ class Registry:
         if function == self.image.addresses.get("__stack_chk_fail"):
             return True
         callees = (r.target for r in self._of(function) if r.is_call)
-        return (
-            function > 0 and depth > 0 and all(self._only_fills_in(c, depth - 1) for c in callees)
-        )
+        is_followed = function > 0 and depth > 0
+        return is_followed and all(self._only_fills_in(callee, depth - 1) for callee in callees)
 
     def _key(self, address: int) -> str | None:
         text = self.image.string(address) if address else None

@@ -83,12 +83,8 @@ class Contents:
     @cached_property
     def kernel_files(self) -> set[Path]:
         """The sources behind the operator libraries."""
-        return {
-            path
-            for target in self.kernel_targets.values()
-            for _, path in target.files()
-            if not (self.description.is_in_checkout(path) and "third-party" in path.parts)
-        }
+        files, is_stock = self.files_of(self.kernel_targets), self.description.is_in_checkout
+        return {path for path in files if not (is_stock(path) and "third-party" in path.parts)}
 
     @cached_property
     def code(self) -> dict[Path, str]:

@@ -121,9 +121,7 @@ def gaps(source: Source, dropped: frozenset[str]) -> Iterator[Finding]:
             name = min(lacking).replace(MVE, " on a core with MVE")
             need = f"needs, for a {shape} shape," if shape else "has unknown shapes and may need"
             message = f"{operator} {need} {name}, which the build drops from {NAME}"
-            yield Finding(
-                "node-missing", operator, message, REBUILD, source, operator, parts=lacking
-            )
+            yield Finding("node-missing", operator, message, REBUILD, source, parts=lacking)
 
 
 def dropped_in(sections: Iterable[bytes]) -> frozenset[str]:

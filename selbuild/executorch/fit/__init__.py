@@ -64,9 +64,8 @@ def fit(contents: Contents, selection: Selection, context: Context) -> tuple[Pla
     edits, declared = Edits(contents.checkout), context.links
     names = [source.name for source in selection.sources]
     edits.say(f"{counted(len(names), 'input')}: {listed(names)}")
-    context = replace(
-        context, links=declared | contents.prebuilt_libraries, kernel_files=contents.files_to_read
-    )
+    links = declared | contents.prebuilt_libraries
+    context = replace(context, links=links, kernel_files=contents.files_to_read)
     if first := _first_stage(contents):
         lock, build = first
         # What is compiled here follows the same selection, so one lock speaks for the app.
@@ -142,9 +141,14 @@ def _planned(edits: Edits, contents: Contents, selection: Selection, context: Co
             whole[name] = "this build does not compile it"
         elif reason := _in_cmake(name).obstacle(contents):
             whole[name] = reason
+    offered = (contents.offered[name] for name in contents.shipped_libraries)
+    libraries = kernels_of(context).libraries(contents.self_registered.union(*offered))
+    # Its operators alone do not tell it from the portable one.
+    if any(path.name == "optimized.yaml" for path in contents.yamls(contents.shipped_libraries)):
+        libraries.add("optimized")
     found = Found(
         registrants=registrants_in(contents, context),
-        links=frozenset(_libraries(contents, context) | contents.backends),
+        links=frozenset(libraries | contents.backends),
         whole=whole,
         open_labels=None if contents.unread else called_labels(contents, sources),
         dropped=dropped_variants(edits, contents, selection.selector),
@@ -170,16 +174,6 @@ def _planned(edits: Edits, contents: Contents, selection: Selection, context: Co
 def _in_cmake(name: str) -> Cutter:
     folder = f"backends.{BACKENDS[name].folder}" if name in BACKENDS else "cortex_m"
     return cast("Cutter", import_module(f"selbuild.executorch.{folder}.cmake"))
-
-
-def _libraries(contents: Contents, context: Context) -> set[str]:
-    """The names of those that the app links."""
-    offered = (contents.offered[name] for name in contents.shipped_libraries)
-    found = kernels_of(context).libraries(contents.self_registered.union(*offered))
-    # Its operators alone do not tell it from the portable one.
-    if any(path.name == "optimized.yaml" for path in contents.yamls(contents.shipped_libraries)):
-        found.add("optimized")
-    return found
 
 
 def _watch(edits: Edits, contents: Contents, read: set[Path]) -> None:

@@ -18,6 +18,10 @@ from selbuild.model.selection import Selection, Source
 from selbuild.runtime import Context
 
 _KERNEL_CALL = re.compile(r"\b(?:opt_)?_*(\w+_out)f?\s*\(")
+_DECLARE = (
+    "link the library that has it; if the app does so already, "
+    "say so with -DSELBUILD_OPTIONS=--links="
+)
 
 
 def build_problems(contents: Contents, selection: Selection, context: Context) -> list[Diagnostic]:
@@ -87,18 +91,13 @@ class _Configured(Holdings):
         contents, name = self.contents, wanted.entry.name
         # What an unread library holds is not known, so it may hold anything.
         is_unsure = set(contents.unread) & set(contents.shipped_libraries)
-        yield Finding(
-            "library-missing",
-            name,
-            f"no kernel library of this build has {name}",
-            self._remedy(lacking),
-            wanted.source,
-            severity="warning" if is_unsure else "error",
-        )
+        message, fix = f"no kernel library of this build has {name}", self._remedy(lacking)
+        found = Finding("library-missing", name, message, fix, wanted.source)
+        yield replace(found, severity="warning") if is_unsure else found
 
     def without_backend(self, source: Source, name: str) -> Answer:
         stock = BACKENDS.get(name)
-        fix = self._turn_on(stock.target, stock.option) if stock else _declare(name)
+        fix = self._turn_on(stock.target, stock.option) if stock else _DECLARE + name
         message = f"this build does not link the backend {name}"
         return Finding("backend-missing", name, message, fix, source)
 
@@ -112,7 +111,7 @@ class _Configured(Holdings):
         stock = LIBRARIES.get(library)
         if stock and stock.target not in self.contents.description.shipped:
             return self._turn_on(stock.target, stock.option)
-        return _declare(library)
+        return _DECLARE + library
 
     def _turn_on(self, target: str, option: str) -> str:
         description = self.contents.description
@@ -122,10 +121,3 @@ class _Configured(Holdings):
         turn_on = f"configure with -DEXECUTORCH_BUILD_{option}=ON"
         homes = (description.targets[app].directory for app in description.apps)
         return turn_on if all(map(description.is_in_checkout, homes)) else f"{turn_on}, and {link}"
-
-
-def _declare(name: str) -> str:
-    return (
-        "link the library that has it; if the app does so already, "
-        f"say so with -DSELBUILD_OPTIONS=--links={name}"
-    )

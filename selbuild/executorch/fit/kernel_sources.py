@@ -28,11 +28,8 @@ def called_labels(contents: Contents, sources: RuntimeSources) -> frozenset[str]
     description, code = contents.description, sources.code
     own = {path for path in contents.code if not description.is_in_checkout(path)}
     own |= contents.files_of(set(description.apps).intersection(contents.users))
-    return frozenset(
-        label
-        for function in _called(contents, sources, own - contents.kernel_files)
-        for label in code.facts(function, code.defined_in(function)).labels
-    )
+    called = _called(contents, sources, own - contents.kernel_files)
+    return frozenset[str]().union(*(code.facts(f, code.defined_in(f)).labels for f in called))
 
 
 def edit_kernel_sources(
@@ -118,11 +115,8 @@ def _unused(
     wanted: set[str] = set()
     kernels, reasons = set(sources.functions), []
     for library, offered in contents.offered.items():
-        functions = {
-            (kernel.operator, (kernel.function or "").rpartition("::")[2])
-            for some in offered.values()
-            for kernel in some
-        }
+        declared = (kernel for some in offered.values() for kernel in some)
+        functions = {(k.operator, (k.function or "").rpartition("::")[2]) for k in declared}
         kernels.update(function for _, function in functions)
         if library not in libraries:
             continue

@@ -127,8 +127,12 @@ def read_kernel_library(path: StrPath) -> Library:
 
 def read_named_library(name: str, checkout: Path | None) -> tuple[Library, list[Path]]:
     """From the checkout if there is one, or else the installed wheel; with the files read."""
+
+    def listed_as(operators: Iterable[str]) -> Library:
+        return Library(name, tuple(Kernel(op, None, Location(name)) for op in operators), ())
+
     if checkout is None and name in _BUILT_IN:
-        return _listed(name, in_any_release(name)), []
+        return listed_as(in_any_release(name)), []
     path = checkout / PLACES[name] if checkout else installed_file("executorch", PLACES[name])
     if path is None:
         message = "ExecuTorch's own libraries are read from its checkout or its wheel"
@@ -143,7 +147,7 @@ def read_named_library(name: str, checkout: Path | None) -> tuple[Library, list[
     files = sorted(path.glob("*.cpp"))
     found = (op for file in files for op, _ in self_registered(without_comments(read_text(file))))
     # The folder also holds an operator that ExecuTorch's build leaves out of the library.
-    return _listed(name, (op for op in found if op.startswith("llama::"))), files
+    return listed_as(op for op in found if op.startswith("llama::")), files
 
 
 def is_stock(kernel: Kernel) -> bool:
@@ -170,9 +174,3 @@ def with_overrides(libraries: Sequence[Library]) -> list[Library]:
 
 def _is_optimized(kernel: Kernel) -> bool:
     return kernel.library == "optimized" or (kernel.function or "").startswith(_OPTIMIZED_FUNCTION)
-
-
-def _listed(name: str, operators: Iterable[str]) -> Library:
-    return Library(
-        name, tuple(Kernel(operator, None, Location(name)) for operator in operators), ()
-    )

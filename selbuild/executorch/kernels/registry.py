@@ -126,9 +126,8 @@ def registry_size(
         return _UNREADABLE_PRIMS
     count = sum(prims is None or name in prims or not name for name in entries)
     # The runtime refuses a second kernel with the same name and key, so those share a slot.
-    count += len(
-        {(k.operator, k.key) for k in app.selective if selector.is_operator_selected(k.operator)}
-    )
+    kernels = {(kernel.operator, kernel.key) for kernel in app.selective}
+    count += sum(selector.is_operator_selected(name) for name, _ in kernels)
     # ExecuTorch takes zero for no size at all.
     return max(count + app.others + (context.extra_kernels or 0), 1)
 

@@ -150,9 +150,8 @@ class _Judging:
         is_short = 2 * len(taken) < len(DOMAINS[kind]) + 3
         rest = f"and its kernel takes {_or(taken)}" if is_short else "which its kernel refuses"
         code, fix = _FAULTS.get(kind, _DTYPE_FAULT)
-        return Finding(
-            code, "", f"has {found}{' dimensions' * (kind == 'rank')} for {name}, {rest}", fix
-        )
+        why = f"has {found}{' dimensions' * (kind == 'rank')} for {name}, {rest}"
+        return Finding(code, "", why, fix)
 
     def _each(self, index: int) -> Iterator[None]:
         members = self.call.arguments[index]

@@ -40,8 +40,7 @@ def settled_release(named: str | None, checkout: Path | None) -> str | None:
     own = parse_release(read_text(file)) if file and file.is_file() else None
     if named is None:
         return own
-    release = parse_release(named)
-    if release is None:
+    if (release := parse_release(named)) is None:
         message = f"{quoted(named)} is not a release of ExecuTorch"
         raise failure("usage", message, help="write its number, as in --release 1.5")
     if own not in (None, release):

@@ -98,9 +98,7 @@ def _cut_nodes(edits: Edits, backend: CMakeTarget, dropped: frozenset[str]) -> s
     for source, path in backend.files():
         text = read_text(path)
         if is_replaceable(source) and (changed := _NODE_CASE.sub(case, text)) != text:
-            declared = "".join(
-                f'extern "C" [[noreturn]] void {stub}();\n' for stub in sorted(stubs)
-            )
+            declared = "".join(f'extern "C" [[noreturn]] void {s}();\n' for s in sorted(stubs))
             edits.rewrite(_BACKEND, source, path, declared + changed)
     return stubs
 

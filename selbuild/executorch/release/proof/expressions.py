@@ -49,12 +49,10 @@ class Program:
         self._shared = {path: syntax.tokens_of(read_text(path)) for path in sorted(shared)}
         self._words = {path: set(tokens) for path, tokens in self._shared.items()}
         macros: dict[str, Macro | None] = {}
-        for path, tokens in self._shared.items():
-            for name, macro in filter(
-                None, map(syntax.macro_in, tokens if path.suffix == ".h" else ())
-            ):
-                # Where there are two, the build's flags choose.
-                macros[name] = macro if macros.get(name, macro) == macro else None
+        words = (w for path, tokens in self._shared.items() if path.suffix == ".h" for w in tokens)
+        for name, macro in filter(None, map(syntax.macro_in, words)):
+            # Where there are two, the build's flags choose.
+            macros[name] = macro if macros.get(name, macro) == macro else None
         self._macros = {name: macro for name, macro in macros.items() if macro}
         self._calls: dict[tuple[int, tuple[Term, ...]], Outcome] = {}
         self._depth = 0
@@ -62,9 +60,8 @@ class Program:
 
     def _functions(self, path: Path) -> list[Function]:
         macros = {name: m for name, m in self._macros.items() if "SWITCH" not in name}
-        return list(
-            syntax.functions_in(self._shared.get(path) or syntax.tokens_of(read_text(path)), macros)
-        )
+        tokens = self._shared.get(path) or syntax.tokens_of(read_text(path))
+        return list(syntax.functions_in(tokens, macros))
 
     def files_with(self, word: str) -> list[Path]:
         whole = re.compile(rf"\b{re.escape(word)}\b")

@@ -56,10 +56,8 @@ def tokens_of(text: str) -> list[str]:
 def macro_in(token: str) -> tuple[str, Macro] | None:
     if not (match := _DEFINE.match(token)):
         return None
-    names = match[2] and re.findall(r"\w+", match[2].replace("...", " __VA_ARGS__"))
-    return match[1], Macro(
-        None if match[2] is None else list(names), tokens_of("; " + match[3])[1:]
-    )
+    names = re.findall(r"\w+", (match[2] or "").replace("...", " __VA_ARGS__"))
+    return match[1], Macro(None if match[2] is None else names, tokens_of("; " + match[3])[1:])
 
 
 def functions_in(tokens: list[str], shared: Mapping[str, Macro]) -> Iterator[Function]:
