@@ -1,7 +1,5 @@
 """The gate: every reason why some models would fail on a device, or break a team's rules."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 

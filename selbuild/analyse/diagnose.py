@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from operator import attrgetter
 
 from selbuild.diagnostics import Diagnostic, Location, Severity, listed, warning
 from selbuild.formats import limits
@@ -97,9 +98,7 @@ def selector_lines(selector: Selector) -> str:
 def failures_in(log: Log) -> Logged:
     logged = {}
     for runtime in map(runtime_named, TARGETS):
-        found = dict.fromkeys(
-            sorted(runtime.logs.failures(log), key=lambda failure: failure.offset)
-        )
+        found = dict.fromkeys(sorted(runtime.logs.failures(log), key=attrgetter("offset")))
         causes = sum(failure.clarity == Clarity.CAUSE for failure in found)
         limits.require(causes, _MOST_FAILURES, "distinct failures", log.name)
         logged[runtime] = list(found)
@@ -165,9 +164,8 @@ class _Inquiry:
                         yield _placed(_told(gap, found.symptom), failure, place)
                 else:
                     # Most kernels' labels are their operators' names without the namespace.
-                    said.update(
-                        g for g in causes if f"::{g.subject}".endswith(f"::{found.subject}")
-                    )
+                    ending = f"::{found.subject}"
+                    said.update(gap for gap in causes if f"::{gap.subject}".endswith(ending))
                     found = replace(found, models=self._users(found.subject, causes))
                     yield _placed(self._with_binaries(found), failure, place)
         for gap in gaps:

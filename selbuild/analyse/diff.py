@@ -57,9 +57,8 @@ def compare(
             if change.status == "changed" and change.lost:
                 message = f"{change.name} no longer takes {listed(change.lost, 8)}"
                 fix = f"check your models against {names[1]}"
-                findings.extend(
-                    [Finding("no-fitting-kernel", change.name, message, fix, models[0])]
-                )
+                lost = Finding("no-fitting-kernel", change.name, message, fix, models[0])
+                findings.extend([lost])
     return DiffReport(*names, context.runtime.name, changes, findings.result(), findings.unjudged())
 
 

@@ -50,9 +50,8 @@ def check_policy(
     for name in ("operators", "kernel_variants"):
         if (limit := getattr(policy.budgets, name)) is not None:
             counts = ((s, *pair) for s in sources for pair in _counted(name, build, s, context))
-            yield from _budget(
-                name, limit, counts, rules.document.locate(("budgets", name), key=True)
-            )
+            place = rules.document.locate(("budgets", name), key=True)
+            yield from _budget(name, limit, counts, place)
 
 
 def _idle_rules(patterns: set[str], rules: PolicyFile, context: Context) -> Iterator[Result]:
@@ -119,9 +118,8 @@ def _denied_operators(
     for source in sources:
         if source.selector.include_all_operators:
             flag, hint = "include_all_operators", "list the operators that this model calls"
-            yield Finding(
-                "denied-operator", flag, f"{flag} brings in the denied operators", hint, source
-            )
+            message = f"{flag} brings in the denied operators"
+            yield Finding("denied-operator", flag, message, hint, source)
         for entry, names in context.operators(source):
             if problem := denied(entry.name, entry.is_family, names):
                 yield replace(problem, source=source)
@@ -146,9 +144,8 @@ def _denied_dtypes(
         if need.kernel is None:
             break
         for dtype in () if need.opening else denied.intersection(need.dtypes):
-            message = (
-                f"{need.kernel} needs {dtype.name}{need.dtypes[dtype].remark}, which is denied"
-            )
+            remark = need.dtypes[dtype].remark
+            message = f"{need.kernel} needs {dtype.name}{remark}, which is denied"
             yield Finding("denied-dtype", need.kernel, message, _OTHER_DTYPES, source, need.mention)
 
 

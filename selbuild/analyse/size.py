@@ -208,9 +208,7 @@ def _partial(selection: Selection, context: Context, shared: Collection[str]) ->
         for backend in source.selector.delegates.intersection(shared):
             for node in source.selector.nodes(backend):
                 askers[f"some nodes of {backend}", node].update(source.models_of(node))
-    cases = united(
-        (min(models), [case]) for (case, _), models in askers.items() if len(models) == 1
-    )
+    cases = united((min(users), [case]) for (case, _), users in askers.items() if len(users) == 1)
     return {model: listed(found, 2) for model, found in cases.items()}
 
 

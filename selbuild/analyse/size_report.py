@@ -66,9 +66,8 @@ def growth(name: str, old: Sizes | _Baseline, new: Sizes) -> Growth:
     # A model's bytes in a binary that cannot run it mean nothing.
     models = ({name: c.own for name, c in s.models.items() if not c.missing} for s in (old, new))
     total = Change("total", sum(old.parts.values()), new.total)
-    return Growth(
-        name, total, _changes(old.parts, new.parts), _changes(*operators), _changes(*models)
-    )
+    parts = _changes(old.parts, new.parts)
+    return Growth(name, total, parts, _changes(*operators), _changes(*models))
 
 
 def _changes(old: Mapping[str, int], new: Mapping[str, int]) -> tuple[Change, ...]:
@@ -123,9 +122,8 @@ def check_binary(rules: PolicyFile, sizes: Sizes) -> Iterator[Result]:
             at = ("model_bytes", name) if name in budgets.model_bytes else ("bytes_per_model",)
             fix = "raise the budget, or slim the model"
             fix += f"; only it uses {listed(cost.alone)}" if cost.alone else ""
-            yield replace(
-                over(at, f"in {binary}, {name} costs", cost.own, allowed, fix), models=(name,)
-            )
+            found = over(at, f"in {binary}, {name} costs", cost.own, allowed, fix)
+            yield replace(found, models=(name,))
         elif allowed is not None and (cost.lower_bound or cost.missing):
             yield Unjudged("the bytes beyond a lower bound for", name)
 

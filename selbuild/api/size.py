@@ -52,7 +52,6 @@ def binaries_at(value: StrPath, exclude: Exclude = ()) -> list[Binary]:
 def size_report(
     path: str,
     selection: Selection,
-    *,
     map_path: Path | None = None,
     baseline: str | None = None,
     policies: Sequence[Path] = (),

@@ -137,9 +137,8 @@ def _package(path: Path, words: tuple[bytes, ...]) -> list[Binary]:
         entries = {PurePosixPath(name): name for name in archive.names if re.match(installed, name)}
         names = {entries[entry]: entry for entry in sorted(entries) if detect.may_be_native(entry)}
         most = min(PACKAGE_BYTES, _ALWAYS_UNPACKED + EXPANSION * len(data))
-        limits.require(
-            sum(map(archive.size, names)), most, "bytes of libraries once unpacked", str(path)
-        )
+        unpacked = sum(map(archive.size, names))
+        limits.require(unpacked, most, "bytes of libraries once unpacked", str(path))
         for name, entry in names.items():
             if (content := archive.read(name, archive.size(name))).startswith(detect.NATIVE):
                 with _reporting(str(path), name):
@@ -197,9 +196,8 @@ def _versions(folder: PurePath, found: _Found) -> Iterator[tuple[PurePath, _Foun
     if len(copies) == len({copy[1:] for copy in copies}):
         yield from [(folder, found)] if found else []
         return
-    tops = (
-        folder / f.relative_to(folder).parts[0] if f.parent != folder else folder for f, _ in found
-    )
+    inner = (file.relative_to(folder).parts[:-1] for file, _ in found)
+    tops = (folder.joinpath(*parts[:1]) for parts in inner)
     for top, inside in grouped(zip(tops, found, strict=True)).items():
         yield from _versions(top, inside)
 

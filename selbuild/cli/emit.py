@@ -103,8 +103,11 @@ def _check(run: Run, files: dict[Path, str]) -> None:
 @options.formats("text", "executorch")
 def schema_command(run: Run, files: tuple[str, ...], format: str) -> None:
     """Print the schemas of custom operators, without running their files."""
-    from selbuild.catalog.custom_operators import NO_OPERATORS_HELP, read_custom_operators
-    from selbuild.executorch.kernels.custom_library import kernel_library
+    from selbuild.catalog.custom_operators import (
+        NO_OPERATORS_HELP,
+        kernel_library,
+        read_custom_operators,
+    )
 
     operators = read_custom_operators(files)
     if format == "executorch":

@@ -1,6 +1,5 @@
 """The commands that write reports. Each imports its own, to keep `emit` quick."""
 
-import gc
 from pathlib import Path
 
 import click
@@ -238,14 +237,7 @@ def size_command(
     from selbuild.report.size import size_document, treemap
 
     selection = run.select(may_be_empty=True)
-    # A large binary becomes millions of objects, which the collector would visit again and again.
-    gc.disable()
-    try:
-        report = size_report(
-            binary, selection, map_path=map_path, baseline=baseline, policies=policy, **run.shared
-        )
-    finally:
-        gc.enable()
+    report = size_report(binary, selection, map_path, baseline, policy, **run.shared)
     picture = treemap(report.sizes) if run.params["format"] == "html" else ""
     broken = (finding.at(finding.locations[0]) for finding in report.findings)
     run.conclude(size_document(report, run.most_rows, picture), [*report.diagnostics, *broken], ())

@@ -228,9 +228,8 @@ def gen_max_kernel_num(flags: Flags) -> Written:
     given = flags.parse()
     selectors = _read_all(*((path, _load) for path in given.oplist_yaml))
     slots = registry_size_from_keys(selectors, given.prim_ops_source)
-    return {
-        given.output_path: max_kernel_num_header(slots_or_default(slots, flags.diagnostics))
-    }, ()
+    count = slots_or_default(slots, flags.diagnostics)
+    return {given.output_path: max_kernel_num_header(count)}, ()
 
 
 def _read_all(*jobs: tuple[str | None, Callable[[str], Selector]]) -> list[Selector]:

@@ -115,8 +115,5 @@ def digest_code(build: ExecuTorchBuild) -> str:
     Each source that includes it shares one copy. An object that was compiled for another lock
     brings a second, and then no lock speaks for the binary.
     """
-    return (
-        template(__file__, "lock_digest.h.in", MARK=LOCK_MARK, ID=build.digest)
-        if build.digest
-        else ""
-    )
+    code = template(__file__, "lock_digest.h.in", MARK=LOCK_MARK, ID=build.digest)
+    return code if build.digest else ""

@@ -11,7 +11,7 @@ from selbuild.diagnostics import failure, listed, quoted
 from selbuild.executorch.backends import selectable
 from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.kernels.libraries import kernels_of
-from selbuild.executorch.possible_releases import Releases, recorded
+from selbuild.executorch.refusals import Releases, recorded
 from selbuild.executorch.release.facts import PRIMS, known_releases, parse_release
 from selbuild.executorch.release.stock import (
     BACKENDS,

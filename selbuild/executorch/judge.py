@@ -13,8 +13,7 @@ from selbuild.executorch.held import Holdings, Slot, Wanted
 from selbuild.executorch.kernels.libraries import kernels_of
 from selbuild.executorch.kernels.registry import needed_prims
 from selbuild.executorch.needs import RESTRICT, dtype_gaps
-from selbuild.executorch.possible_releases import in_context
-from selbuild.executorch.refusals import Refusals, refusals_of
+from selbuild.executorch.refusals import Refusals, in_context, refusals_of
 from selbuild.model.call import DEFAULT_KEY, Call, KernelKey, TensorType
 from selbuild.model.dtype import dtype_names
 from selbuild.model.finding import REBUILD, Answer, Finding, Unjudged, lacking_every_operator

@@ -58,9 +58,8 @@ def dtype_needs(build: ExecuTorchBuild, source: Source, context: Context) -> Ite
     for written, name, need in operator_needs(build, source, context):
         dtypes, what = need.dtypes, f"every dtype of {written}"
         if need.is_unrestricted:
-            yield Need(
-                written, name, dtypes, Unrestricted(what, "no kernel key narrows it", RESTRICT)
-            )
+            opening = Unrestricted(what, "no kernel key narrows it", RESTRICT)
+            yield Need(written, name, dtypes, opening)
         elif not need.has_rule and not traced.issuperset(need.labels | need.other_labels):
             opening = Unrestricted(what, "no dtype rule is known for its kernel", TRACE)
             yield Need(written, name, UNRESTRICTED | dtypes, opening)

@@ -18,7 +18,7 @@ from selbuild.executorch.kernels.registry import (
     registry_size,
     slots_or_default,
 )
-from selbuild.executorch.possible_releases import own_facts
+from selbuild.executorch.refusals import own_facts
 from selbuild.executorch.release.facts import VERSION_FILE, numbers
 from selbuild.executorch.release.stock import PORTABLE
 from selbuild.model.build import DtypeTable

@@ -122,9 +122,7 @@ def read_pte(data: Buffer, path: str) -> Selector:
         for backend in selectable(delegates):
             places = (delegate["processed"] for delegate in delegates[backend.name])
             # One that lies where selbuild does not look is empty, and so unreadable.
-            payloads = {
-                blobs.get((place["location"], place["index"]), range(0)) for place in places
-            }
+            payloads = {blobs.get((at["location"], at["index"]), range(0)) for at in places}
             found = {n for span in payloads for n in backend.read_payload(program, span)}
             asked |= {n.removeprefix(features.MARK) for n in found if n.startswith(features.MARK)}
             if listed := sorted(n for n in found if not n.startswith(features.MARK)):

@@ -47,9 +47,11 @@ _LARGEST = "LARGEST"
 
 
 def render(build: ExecuTorchBuild) -> dict[str, str]:
+    first, last = map(numbers, [build.release] * 2 if build.release else COVERED_RELEASES)
+    table = header.op_variants_header(build.dtypes, build.kernels, first, last, digest_code(build))
     files = {
         SELECTOR_PATH: dumps(build.selector),
-        header.OP_VARIANTS_PATH: _dtype_header(build),
+        header.OP_VARIANTS_PATH: header.trace_header() if build.is_tracing else table,
         PRIM_OPS_PATH: prim_ops_header(build.prim_operators),
         MAX_KERNEL_NUM_PATH: max_kernel_num_header(build.registry_size),
         MEMORY_PATH: memory_header(build.selector, build.release),
@@ -60,15 +62,6 @@ def render(build: ExecuTorchBuild) -> dict[str, str]:
         files[backend.dropped_file] = "".join(f"{name}\n" for name in dropped)
         files |= backend.files(dropped, None if build.is_fitted else build.release)
     return files
-
-
-def _dtype_header(build: ExecuTorchBuild) -> str:
-    if build.is_tracing:
-        return header.trace_header()
-    first, last = map(numbers, COVERED_RELEASES)
-    if build.release:
-        first = last = numbers(build.release)
-    return header.op_variants_header(build.dtypes, build.kernels, first, last, digest_code(build))
 
 
 def advice(build: ExecuTorchBuild, directory: Path) -> Iterable[str]:

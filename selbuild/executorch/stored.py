@@ -129,11 +129,10 @@ def read_op_variants(text: str, path: str) -> DtypeTable:
 
 def labels_by_operator(text: str) -> dict[str, frozenset[str]]:
     """What the comments on the rows of selbuild's table say."""
-    rows = (
-        (label, re.findall(r"[^\s,]*::[^\s,]*", comment))
-        for label, _, comment in _ROW.findall(text)
+    rows = ((label, comment.replace(",", " ").split()) for label, _, comment in _ROW.findall(text))
+    labels = grouped(
+        (name, unescaped(label)) for label, words in rows for name in words if "::" in name
     )
-    labels = grouped((name, unescaped(label)) for label, names in rows for name in names)
     return {name: frozenset(found) for name, found in labels.items()}
 
 

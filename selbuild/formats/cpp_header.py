@@ -7,14 +7,13 @@ import re
 from pathlib import Path
 
 from selbuild.diagnostics import SelbuildError, failure
+from selbuild.formats.cpp import STRING
 from selbuild.formats.text import read_text
 from selbuild.model.dtype import DType
 
 QUOTED = r'"((?:[^"\\\n]|\\.){0,4000})"'
 
 _LONGEST_HEADER = 4 * 2**20
-# Matches an unclosed string too, so that no text is scanned twice.
-_ANY_STRING = r'("[^"\\\n]*(?:\\.[^"\\\n]*)*"?)'
 _MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(.*)", re.MULTILINE)
 _DTYPE_FUNCTION = re.compile(r"should_include_kernel_dtype\s*\([^(){}]*\)\s*\{")
 _DTYPE_TEST = re.compile(r"(?:dtype|scalar_type) == [\w:]*::ScalarType::(\w+)")
@@ -38,7 +37,7 @@ def dtype_function(code: str, path: str) -> str:
     start = _DTYPE_FUNCTION.search(code)
     if start is None:
         raise foreign(path)
-    return re.sub(rf"{_ANY_STRING}|\s+", lambda match: match[1] or " ", code[start.end() :]).strip()
+    return re.sub(rf"({STRING}?)|\s+", lambda match: match[1] or " ", code[start.end() :]).strip()
 
 
 def tested_dtypes(expression: str, path: str) -> frozenset[DType]:

@@ -15,7 +15,6 @@ from selbuild.formats.file_kinds import (
     KERNEL_LIBRARY,
     NO_INPUT,
     POLICY,
-    FileKind,
     starts_as_selection,
 )
 from selbuild.formats.text import location_at, reject_broken_text
@@ -35,12 +34,6 @@ from selbuild.model.operator import (
 from selbuild.model.selection import BASE, ROOT, DependencyGraph, Shape
 from selbuild.model.selector import FILE_KEYS, Selector
 
-_NO_ARRAY = FileKind(
-    "other",
-    "source with no array that holds a .pte or .ptl model",
-    "if it includes the model from another file, pass that file",
-)
-
 _ListEntry = Annotated[Name, AfterValidator(to_operator_name)]
 _FIRST_CONTENT = re.compile(r"^[ \t]*(?!#|(?:---|\.\.\.)[ \t]*(?:#|$))(\S.{0,2000})", re.MULTILINE)
 _YAML_START = re.compile(r"[-\[{?%!&]|[^#]*?:(?:\s|$)")
@@ -54,7 +47,7 @@ _FOREIGN = {
 }
 _FOREIGN_START = re.compile(rf"\s*({'|'.join(map(re.escape, _FOREIGN))})")
 
-OWN_KEYS = frozenset({"root_operators", "traced_operators", "train", "model"})
+_MODEL_INFO_KEYS = frozenset({"root_operators", "traced_operators", "train", "model"})
 
 # A mapping gives each name with the number of models that use it.
 _Names = Annotated[
@@ -64,7 +57,6 @@ _Names = Annotated[
 TRACE_MARK = "selbuild-trace/1"
 
 _TRACE_RECORD = re.compile(r'selbuild-trace/([0-9]+)(?: dtype=(\w+) label="([^"\n]*)")?')
-_TRACED_DTYPES = {dtype.name for dtype in EXECUTORCH_DTYPES}
 
 
 class Content(NamedTuple):
@@ -79,7 +71,9 @@ class Content(NamedTuple):
 def read_text_input(text: str, path: str) -> Content | DependencyGraph:
     reject_broken_text(text, path)
     if path.lower().endswith(C_SUFFIXES) and not starts_as_selection(text):
-        raise _NO_ARRAY.refusal(path)
+        message = "this is source with no array that holds a .pte or .ptl model"
+        hint = "if it includes the model from another file, pass that file"
+        raise failure("not-a-model", message, path, hint)
     if is_plain_list(text):
         return Content("list", read_plain_list(text, path))
     return _read_structured(parse_document(text, path))
@@ -92,13 +86,12 @@ def _read_structured(document: Document) -> Content | DependencyGraph:
             raise failure("build-as-input", "this is a lock, and no input", document.path, NO_INPUT)
         if "deny" in data or "budgets" in data:
             raise POLICY.refusal(document.path)
-        if "operators" in data or OWN_KEYS.isdisjoint(data):
+        if "operators" in data or _MODEL_INFO_KEYS.isdisjoint(data):
             model = take_sole_model(data)
             return Content("selector", read_selector(document), model)
         return Content("model info", read_model_info(document))
-    keys = (
-        data[0].keys() if isinstance(data, list) and data and isinstance(data[0], dict) else set()
-    )
+    first = data[0] if isinstance(data, list) and data else None
+    keys = first.keys() if isinstance(first, dict) else set()
     if keys & {"name", "depends"}:
         callers = document.validated(list[_Caller], data)
         return united((one.name, (callee.name for callee in one.depends)) for one in callers)
@@ -144,12 +137,8 @@ def take_sole_model(data: dict[str, Any]) -> str | None:
 def _require_few_tensors(lists: list[Any], mark: str, path: str) -> None:
     """`mark` is the character that each tensor has once."""
     texts = (text for value in map(as_list, lists) if type(value) is list for text in value)
-    limits.require(
-        sum(text.count(mark) for text in texts if isinstance(text, str)),
-        limits.TENSORS,
-        "tensors in keys or calls",
-        path,
-    )
+    tensors = sum(text.count(mark) for text in texts if isinstance(text, str))
+    limits.require(tensors, limits.TENSORS, "tensors in keys or calls", path)
 
 
 def is_plain_list(text: str) -> bool:
@@ -184,9 +173,8 @@ def read_plain_list(text: str, path: str) -> Selector:
 
 def _list_selector(names: set[str], path: str) -> Selector:
     limits.require(len(names), limits.OPERATORS, "operators", path)
-    return Selector(
-        operators=entries_of(names, all_overloads=True), include_all_non_op_selectives=True
-    )
+    operators = entries_of(names, all_overloads=True)
+    return Selector(operators=operators, include_all_non_op_selectives=True)
 
 
 class _ModelInfo(Frozen):
@@ -264,7 +252,7 @@ def _trace_problem(record: re.Match[str], place: Location) -> Diagnostic | None:
     if label is None or "selbuild-trace/" in label:
         hint = "record the trace again, with nothing else writing to the log"
         return error("bad-trace", "this trace record is cut short or garbled", place, hint)
-    if dtype not in _TRACED_DTYPES:
+    if dtype not in (known.name for known in EXECUTORCH_DTYPES):
         hint = "upgrade selbuild if the runtime is newer than it"
         return error("unknown-dtype", f"unknown dtype {quoted(dtype)}", place, hint)
     return None

@@ -193,14 +193,15 @@ class Operator(Frozen):
     def _debug_info(self) -> tuple[str, ...] | None:
         return self.debug_info
 
+    @property
+    def flags(self) -> tuple[bool, bool, bool]:
+        return self.is_root_operator, self.is_used_for_training, self.include_all_overloads
+
     def for_models(self, models: tuple[str, ...] | None) -> "Operator":
-        flags = (self.is_root_operator, self.is_used_for_training, self.include_all_overloads)
-        return shared_operator(self.name, *flags, models)
+        return shared_operator(self.name, *self.flags, models)
 
     def to_dict(self) -> dict[str, object]:
-        return {
-            key: value for key, value in vars(self).items() if key != "name" and value is not None
-        }
+        return {k: value for k, value in vars(self).items() if k != "name" and value is not None}
 
 
 @lru_cache(maxsize=16384)

@@ -237,6 +237,5 @@ FILE_KEYS = frozenset(
 def in_no_dtype(names: Iterable[str], **others: Any) -> Selector:
     """Asks for these ExecuTorch operators, each in a call with no tensors."""
     operators = entries_of(names)
-    return Selector(
-        operators=operators, et_kernel_metadata={n: ["v1"] for n in operators}, **others
-    )
+    keys = {name: ["v1"] for name in operators}
+    return Selector(operators=operators, et_kernel_metadata=keys, **others)

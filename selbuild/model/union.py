@@ -112,9 +112,7 @@ def _operators(inputs: _Inputs) -> dict[str, Operator]:
     models: defaultdict[str, set[str]] = defaultdict(set)
     for selector, own in inputs:
         for name, op in selector.operators.items():
-            flags[name].add(
-                (op.is_root_operator, op.is_used_for_training, op.include_all_overloads)
-            )
+            flags[name].add(op.flags)
             models[name].update(op.debug_info or own)
     operators = {}
     for name, given in sorted(flags.items()):

@@ -101,8 +101,7 @@ def dtype_needs(build: PyTorchBuild, source: Source, context: Context) -> Iterat
         why = "the selector has no kernel_metadata"
         if selector.include_all_non_op_selectives:
             why = _WHY_OPEN.get(source.shape, f"{_OPEN} is set")
-        yield Need(
-            _OPEN, None, opening=Unrestricted("every dtype, class and feature", why, _RESTRICT)
-        )
+        opening = Unrestricted("every dtype, class and feature", why, _RESTRICT)
+        yield Need(_OPEN, None, opening=opening)
     for tag, names in selector.kernel_metadata.items():
         yield Need(tag, tag, {DType[name]: Reason.TENSOR for name in names})

@@ -1,24 +1,17 @@
 """PyTorch Mobile, as the rest of selbuild sees it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from selbuild.catalog.operators import Catalog
 from selbuild.catalog.overloads import Naming
 from selbuild.formats.text import Buffer, StrPath
-from selbuild.model.build import SELECTOR_PATH, Target
+from selbuild.model.build import Target
 from selbuild.model.selection import DependencyGraph, Shape, Source
 from selbuild.model.selector import Selector
 from selbuild.pytorch.judge import dtype_needs, judge
 from selbuild.pytorch.plan import PyTorchBuild, plan
-from selbuild.pytorch.render import (
-    MOBILE_OPS_PATH,
-    ROOTS_PATH,
-    advice,
-    mobile_ops_header,
-    roots_text,
-    tracing_text,
-)
+from selbuild.pytorch.render import MOBILE_OPS_PATH, advice, read_headers, render
 from selbuild.runtime import Evidence, Logs, Runtime
 
 
@@ -33,24 +26,14 @@ class _PyTorch(Runtime[PyTorchBuild]):
     has_operator_flags = True
     keeps_dtypes_by_operator = False
     plan = staticmethod(plan)
+    render = staticmethod(render)
+    read_headers = staticmethod(read_headers)
     advice = staticmethod(advice)
     judge = staticmethod(judge)
     needs = staticmethod(dtype_needs)
 
     def evidence(self, sources: Sequence[Source], catalog: Catalog) -> Evidence:
         return max(map(_evidence, sources), default=Evidence.NONE)
-
-    def render(self, build: PyTorchBuild) -> dict[str, str]:
-        return {
-            SELECTOR_PATH: tracing_text(build.selector),
-            ROOTS_PATH: roots_text(build.operators),
-            MOBILE_OPS_PATH: mobile_ops_header(build),
-        }
-
-    def read_headers(self, selector: Selector, headers: Mapping[str, Path]) -> PyTorchBuild:
-        from selbuild.pytorch.stored import read_headers
-
-        return read_headers(selector, headers)
 
     def read_model(self, data: Buffer, path: str) -> Selector:
         from selbuild.pytorch.program import read_lite_flatbuffer, read_lite_zip

@@ -32,11 +32,8 @@ def why_document(report: WhyReport) -> Document:
         asdict(use) | {"dtypes": None if use.dtypes is None else dict(use.dtypes)}
         for use in report.uses
     ]
-    data = fields_of(report, "operator kind") | {
-        "needed": report.is_needed,
-        "target": report.target,
-    }
-    data |= {"uses": uses, **fields_of(report, "nodes near_names")}
+    data = fields_of(report, "operator kind") | {"needed": report.is_needed}
+    data |= {"target": report.target, "uses": uses, **fields_of(report, "nodes near_names")}
     nodes = node_sections(report.nodes, lambda models: {"models": names_cell(models)})
     sections = [*_subject_sections(report), *nodes]
     return Document("why", verdict(_verdict(report), report.is_needed), data, sections=sections)
@@ -65,12 +62,11 @@ def _subject_sections(report: WhyReport) -> Iterator[Section]:
         rows = [[Cell(name, "name"), names_cell(models)] for name, models in users.items()]
         yield Section("Operators that run in it", "", ["operator", "models"], rows)
         return
-    reasons = (
-        ((u.operator, _BECAUSE[why]), u.models) for u in report.uses for _, why in u.dtypes or ()
-    )
+    asked = ((use, why) for use in report.uses for _, why in use.dtypes or ())
+    reasons = united(((use.operator, _BECAUSE[why]), use.models) for use, why in asked)
     rows = [
         [Cell(name, "name"), Cell(why, "faint"), names_cell(models)]
-        for (name, why), models in united(reasons).items()
+        for (name, why), models in reasons.items()
     ]
     yield Section("Kernels that keep it", "", ["kernel", "because", "models"], rows)
 

@@ -11,7 +11,7 @@ from executorch_cpp import CPP, FLAGS, LIBRARIES
 from firmware import archived, build
 from support import FIXTURES, operator, package_dir, run_ok, write
 
-from selbuild.executorch.backends.xnnpack.link_files import STUBS, link_files
+from selbuild.executorch.backends.xnnpack.backend import STUBS, link_files
 from selbuild.inputs.builds import read_builds
 
 LIB = package_dir("executorch") / "lib"

@@ -32,8 +32,8 @@ class Backend(Protocol):
     whole_code: str
     # A pattern for the starts of its symbols.
     symbols: str
-    # Text that a binary holds once parts are dropped.
-    stub_text: bytes
+    # Text that a binary holds once parts are dropped, if it needs stubs for that.
+    stub_text: bytes = b"selbuild: no stub"
     # A pattern for what a device logs when a dropped part is asked for, which is group `subject`.
     log_line: str
     # What it may refuse of a kind of node that it has, where selbuild cannot tell.

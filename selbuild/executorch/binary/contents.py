@@ -16,8 +16,8 @@ from selbuild.executorch.binary.registrations import WORDS, Registry, bearing
 from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.cortex_m import models as cortex_m
 from selbuild.executorch.held import Holdings, Slot, Wanted
-from selbuild.executorch.possible_releases import Releases, inferred
 from selbuild.executorch.program import SCHEMA, read_pte
+from selbuild.executorch.refusals import Releases, inferred
 from selbuild.executorch.release.facts import in_any_release
 from selbuild.executorch.release.stock import OPTIMIZED, PORTABLE, is_prim, library_of
 from selbuild.formats.file_kinds import LOCK_MARKS
@@ -124,9 +124,7 @@ class ExecuTorchBinary:
 
     def models(self) -> tuple[list[Source], list[str]]:
         """Those that are compiled into it, and the names of those that cannot be read."""
-        found = [
-            program for image in self.images for program in embedded_programs(image, self.path)
-        ]
+        found = [one for image in self.images for one in embedded_programs(image, self.path)]
         unread = [f"{self.name}/{p.variable}" for p in found if not isinstance(p.model, Source)]
         return [p.model for p in found if isinstance(p.model, Source)], unread
 

@@ -43,13 +43,7 @@ _LIBRARIES = _rules(
     *((stock.libraries, f"{name} kernels") for name, stock in LIBRARIES.items()),
     (r"executorch(?:_core|_etdump)?$|extension_|etdump|flatcc|bundled_program", CORE),
 )
-# The start of a mangled name, up to its outermost namespace.
-_IN = r"_Z(?:T[VIS]|GV|Z)*NK?"
-_STARTS = {
-    "IN": _IN,
-    "BACKEND": f"{_IN}10executorch8backends",
-    "CLASS": r"(?:[-+]\[|_?OBJC_\w+\$_)",
-}
+_STARTS = {"IN": r"_Z(?:T[VIS]|GV|Z)*NK?", "CLASS": r"(?:[-+]\[|_?OBJC_\w+\$_)"}
 _SYMBOLS = _rules(
     *((backend.symbols, backend.name) for backend in selectable()),
     *((pattern, part) for part, pattern in table_rows(__file__, "symbols.txt", **_STARTS)),

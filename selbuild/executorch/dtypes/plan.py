@@ -59,10 +59,8 @@ _ONCE_BORROWED = {
     "aten::mean.out": "add.out",
 }
 
-LABELS = {
-    name: frozenset(labels)
-    for name, labels in sorted((in_any_release(KERNEL_LABELS) | _OF_PRIMS).items())
-}
+_KNOWN = in_any_release(KERNEL_LABELS) | _OF_PRIMS
+LABELS = {name: frozenset(_KNOWN[name]) for name in sorted(_KNOWN)}
 EARLIER_LABELS = {name: frozenset([label]) for name, label in _ONCE_BORROWED.items()}
 
 
@@ -266,7 +264,6 @@ def widening_notes(
 
 def _kept_for(needs: Mapping[str, OperatorNeeds], *reasons: Reason) -> list[str]:
     """`Float for aten::add.out`, for each operator that keeps a dtype for one of `reasons`."""
-    kept = grouped(
-        (n, d.name) for n in needs for d, why in needs[n].dtypes.items() if why in reasons
-    )
+    asked = ((name, *pair) for name, need in needs.items() for pair in need.dtypes.items())
+    kept = grouped((name, dtype.name) for name, dtype, why in asked if why in reasons)
     return [f"{'/'.join(dtypes)} for {name}" for name, dtypes in kept.items()]

@@ -105,10 +105,8 @@ def _first_stage(contents: Contents) -> tuple[Path, ExecuTorchBuild] | None:
     marked = [path for path, digests in contents.prebuilt.digests.items() if digests]
     if not marked or contents.description.compiled([CORE]):
         return None
-    digests, names = (
-        set().union(*contents.prebuilt.digests.values()),
-        listed(p.name for p in marked),
-    )
+    digests = set().union(*contents.prebuilt.digests.values())
+    names = listed(path.name for path in marked)
     if len(digests) > 1:
         message = f"these libraries were built from different selections: {names}"
         raise failure("stale-binary", message, help="build and install them again")

@@ -49,16 +49,13 @@ def _problems(
     held: Holdings, selection: Selection, context: Context, where: str = ""
 ) -> list[Diagnostic]:
     """One diagnostic for each input and remedy."""
-    gaps = (
-        found for found in judge(held, selection.sources, context) if isinstance(found, Finding)
-    )
+    gaps = (a for a in judge(held, selection.sources, context) if isinstance(a, Finding))
     alike = grouped(((gap.source.path, gap.code, gap.fix), gap) for gap in gaps if gap.source)
     said = []
     for (path, _, fix), (first, *others) in alike.items():
         more = f"; likewise {listed(other.subject for other in others)}" if others else ""
-        said.append(
-            replace(first, message=first.message + more, fix=where + fix).at(Location(path))
-        )
+        joined = replace(first, message=first.message + more, fix=where + fix)
+        said.append(joined.at(Location(path)))
     if any(problem.severity == "error" for problem in said):
         raise SelbuildError(*said)
     return said

@@ -15,25 +15,6 @@ from selbuild.formats.text import read_text
 from selbuild.runtime import Context
 
 _SWITCH = "EXECUTORCH_ENABLE_PRIM_OPS_SELECTIVE_BUILD"
-# The first macro would include the header of a selection that ExecuTorch made itself.
-_PRIM_PREAMBLE = f"""\
-#undef ET_PRIM_OPS_SELECTIVE_BUILD
-#ifndef {_SWITCH}
-#define {_SWITCH}
-#endif
-#ifdef __GNUC__
-#pragma GCC diagnostic ignored "-Wunused-function"
-#endif
-"""
-# Even the default is set, over the size that ExecuTorch works out for a selection of its own.
-# A size may also come from flags that CMake does not show, so the compiler has the last word.
-_REGISTRY_PREAMBLE = """\
-#ifndef MAX_KERNEL_NUM
-#define MAX_KERNEL_NUM {size}
-#endif
-static_assert(MAX_KERNEL_NUM >= {least},
-              "selbuild: the registry is too small; raise MAX_KERNEL_NUM to {least} or more");
-"""
 
 _ONLY_JOINS = re.compile(r'(?<!:)\bsnprintf\([^;"]*"(?:%s)+",')
 _REPLACES_HEAP = re.compile(r"\boperator\s+delete\b|\bvoid\s+free\s*\(")
@@ -50,7 +31,9 @@ def edit_prims(edits: Edits, contents: Contents, build: ExecuTorchBuild) -> None
     if not selects_prims(contents):
         edits.say("every prim operator is kept, since this release cannot select prim operators")
         return
-    defines = prim_ops_header(build.prim_operators).replace("#pragma once\n", _PRIM_PREAMBLE)
+    # It undefines the macro that would include the header of a selection of ExecuTorch's own.
+    switch = template(__file__, "prim_switch.h")
+    defines = prim_ops_header(build.prim_operators).replace("#pragma once\n", switch)
     for place in contents.compilers_of(PRIM_FILE):
         edits.wrap(*place, defines)
     if build.prim_operators is None:
@@ -83,7 +66,10 @@ def registrants_in(contents: Contents, context: Context) -> Registrants:
 
 def edit_registry(edits: Edits, contents: Contents, build: ExecuTorchBuild, least: int) -> None:
     """`least` kernels are sure to be registered."""
-    preamble = _REGISTRY_PREAMBLE.format(size=build.registry_size or DEFAULT_SLOTS, least=least)
+    # Even the default is set, over the size that ExecuTorch works out for a selection of its own.
+    # A size may also come from flags that CMake does not show, so the compiler has the last word.
+    size = build.registry_size or DEFAULT_SLOTS
+    preamble = template(__file__, "registry_size.h.in", SIZE=size, LEAST=least)
     mark = BANNER + digest_code(build)
     for place in contents.compilers_of(REGISTRY_FILE):
         edits.wrap(*place, mark + preamble)

@@ -4,8 +4,6 @@ A kernel's labels are those of its function and of everything that the function 
 indirectly. Names are matched without their namespaces, which errs towards too much.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Collection, Container, Iterable, Iterator

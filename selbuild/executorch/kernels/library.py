@@ -107,12 +107,8 @@ def read_kernel_library(path: StrPath) -> Library:
         raise failure("unknown-format", message, document.path, hint)
     limits.require(len(document.data or ()), MOST_ENTRIES, "entries", document.path)
     entries = document.validated(list[_Entry], document.data or [])
-    limits.require(
-        sum(count for entry in entries for count in entry.tensors()),
-        MOST_KEY_TENSORS,
-        "tensors in kernel keys",
-        document.path,
-    )
+    tensors = sum(count for entry in entries for count in entry.tensors())
+    limits.require(tensors, MOST_KEY_TENSORS, "tensors in kernel keys", document.path)
     # Once one entry lists `kernels`, the generator registers nothing for those that do not.
     lists_kernels = any("kernels" in entry.model_fields_set for entry in entries)
     kernels: list[Kernel] = []

@@ -247,9 +247,8 @@ def _bare_code(
     error, known = f"error {messages.spelled(status)}", messages.ERROR_CODES.get(status)
     meaning = known.meaning if known else "selbuild does not know this code"
     code = _OWN_CODES.get(status, "error-code")
-    fix = (known and known.next_step) or (
-        _READ_ABOVE if case.is_logging or failure.detail else _LOG
-    )
+    otherwise = _READ_ABOVE if case.is_logging or failure.detail else _LOG
+    fix = (known and known.next_step) or otherwise
     if status == messages.NOT_FOUND and case.models:
         backends = {name for model in case.models for name in model.selector.delegates}
         unknown = backends - context.links - (build.backends if build else frozenset())

@@ -46,10 +46,7 @@ _DTYPES = {word: dtype for dtype in DType for word in (dtype.name, str(dtype.val
 _NO_OPERATORS = r"instructions don't have corresponding operator registered"
 _REGISTRATION = r"Kernel registration failed with error (\d{1,9})"
 # Until 0.7 the registry had no codes of its own.
-_OLD_REGISTRATION_CODES = {
-    INTERNAL: REGISTRY_FULL,
-    INVALID_ARGUMENT: ALREADY_REGISTERED,
-}
+_OLD_REGISTRATION_CODES = {INTERNAL: REGISTRY_FULL, INVALID_ARGUMENT: ALREADY_REGISTERED}
 _APPLE = r"org\.pytorch\.executorch\.(?:llm\.)?error(?: Code=| error )(\d{1,9})"
 _NAMED = r"Error(?:::|\.|Code)([A-Z][A-Za-z]{5,40})\b"
 _BY_NAME = {code.name.lower(): status for status, code in ERROR_CODES.items()}
@@ -172,11 +169,8 @@ def _clarity(match: re.Match[str], line: str) -> Clarity | None:
         if is_small:
             return Clarity.SYMPTOM if match["hex"] and has_failed else None
         return Clarity.SYMPTOM if has_failed else Clarity.GUESS
-    signs = (
-        has_failed,
-        match["hex"] or match["word"].lower().endswith("code"),
-        status in (OPERATOR_MISSING, NOT_FOUND),
-    )
+    is_spelled_so = match["hex"] or match["word"].lower().endswith("code")
+    signs = (has_failed, is_spelled_so, status in (OPERATOR_MISSING, NOT_FOUND))
     return Clarity.GUESS if not is_small and sum(map(bool, signs)) >= 2 else None
 
 

@@ -58,11 +58,7 @@ class Release:
         return self.facts.get(name, {})
 
     def libraries_with(self, operator: str) -> list[str]:
-        return [
-            name
-            for name, facts in self.facts.items()
-            if operator in facts and name != KERNEL_LABELS
-        ]
+        return [n for n, facts in self.facts.items() if operator in facts and n != KERNEL_LABELS]
 
     def offers(self, section: str, name: str) -> bool | None:
         """None where that is not known."""

@@ -29,9 +29,7 @@ def render(document: Document) -> str:
     lines = [f"::notice title=selbuild::{'%0A'.join(map(_data, summary))}\n"]
     for finding in findings:
         properties = {**_place(finding.locations[0]), "title": f"selbuild {finding.code}"}
-        written = ",".join(
-            f"{key}={_data(value).translate(_IN_PROPERTY)}" for key, value in properties.items()
-        )
+        written = ",".join(f"{k}={_data(v).translate(_IN_PROPERTY)}" for k, v in properties.items())
         models = [f"models: {listed(finding.models, 20)}"] if finding.models else []
         builds = [f"builds: {listed(finding.builds, 20)}"] if finding.builds else []
         body = "%0A".join(map(_data, [finding.message, *models, *builds, f"fix: {finding.fix}"]))

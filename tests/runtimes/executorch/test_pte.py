@@ -26,7 +26,7 @@ from support import FIXTURES, field_numbers, package_dir, run_ok, write
 import selbuild
 from selbuild import SelbuildError
 from selbuild.executorch import program as pte
-from selbuild.inputs.sources import read_contents
+from selbuild.inputs.selection import read_contents
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 RANKER = FIXTURES / "models" / "feed_ranker.pte"

@@ -10,7 +10,7 @@ from checkout import make_checkout
 from support import FIXTURES, ROOT, operator, package_dir, write
 
 import selbuild
-from selbuild.executorch.possible_releases import inferred
+from selbuild.executorch.refusals import inferred
 from selbuild.executorch.release.calls import as_kernel, refusal
 from selbuild.executorch.release.facts import MARKS, known_releases
 from selbuild.model.call import Call

@@ -10,7 +10,7 @@ from executorch_cpp import CPP
 from support import ROOT, run_ok, write
 from xnnpack_rules import dropped_functions
 
-from selbuild.executorch.backends.xnnpack.link_files import link_files, stubbed_in
+from selbuild.executorch.backends.xnnpack.backend import link_files, stubbed_in
 
 SOURCES = CPP / "xnnpack"
 DROPPED = dropped_functions({"Softmax(fp32) -> fp32"})

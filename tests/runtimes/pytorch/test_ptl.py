@@ -17,7 +17,7 @@ import selbuild
 from selbuild.formats import archive, pickles
 from selbuild.formats.file_kinds import kind_by_signature
 from selbuild.inputs.classify import classify
-from selbuild.inputs.sources import read_model
+from selbuild.inputs.selection import read_model
 from selbuild.pytorch.program import FUNCTION, SCHEMA, UPGRADERS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*deprecated")

@@ -42,9 +42,8 @@ def operators_header(dropped: Iterable[str]) -> str:
 def rules_for(context: Context) -> Rules | str:
     """The checkout's, or else the release's, or else the newest. Text says why there are none."""
     if context.checkout and (context.checkout / RUNTIME).is_dir():
-        return (
-            found if isinstance(found := checkout_sources(context.checkout), str) else found.rules
-        )
+        found = checkout_sources(context.checkout)
+        return found if isinstance(found, str) else found.rules
     first, *_, last = releases = stored_releases()
     if (release := context.release or last) in releases:
         return stored_rules(release)
@@ -64,8 +63,6 @@ class _Vulkan(Backend):
         r"_Z(?:T[VIS]|GV|Z)*NK?(?:9vkcompute|7vkgraph|10executorch8backends6vulkan)"
         r"|_ZN?K?L?\d+Vma|vma[A-Z]|volk[A-Z]|vk[A-Z]"
     )
-    # It needs no stubs: its registries throw by themselves.
-    stub_text = b"selbuild: no stub"
     log_line = (
         r"(?:Could not find (?:ShaderInfo|operator) with name|Missing operator:(?= \w+\.))"
         r" (?P<subject>[\w.]{0,500}\w)"

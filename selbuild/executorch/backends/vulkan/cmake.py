@@ -50,9 +50,8 @@ def cut(edits: Edits, contents: Contents, dropped: frozenset[str]) -> None:
         s for s, path in editable if path in unneeded and not contents.description.compile_all
     ]
     edits.leave_out(_BACKEND, left_out)
-    registered = united(
-        (e.file, [n]) for n in dropped & rules.operators for e in sources.entries[n]
-    )
+    entries = ((e.file, name) for name in dropped & rules.operators for e in sources.entries[name])
+    registered = united((file, [name]) for file, name in entries)
     for source, path in editable:
         if (unused := registered.get(path)) and source not in left_out:
             edits.wrap(_BACKEND, source, path, operators_header(unused))

@@ -106,8 +106,5 @@ def stored_rules(release: str) -> Rules:
 def source_files(checkout: Path) -> list[Path]:
     """The backend's C++, and the descriptions of its shaders."""
     templates, found = checkout / TEMPLATES, sorted((checkout / RUNTIME).rglob("*"))
-    return [
-        f
-        for f in found
-        if f.suffix in ((".yaml",) if f.is_relative_to(templates) else (".cpp", ".h"))
-    ]
+    code = (f for f in found if f.suffix in (".cpp", ".h") and not f.is_relative_to(templates))
+    return [*code, *sorted(templates.rglob("*.yaml"))]

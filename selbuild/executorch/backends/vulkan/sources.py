@@ -84,9 +84,8 @@ class Sources:
 
     def __init__(self, checkout: Path) -> None:
         self.checkout = checkout
-        self._in_file = {
-            f: list(_definitions(f)) for f in source_files(checkout) if f.suffix != ".yaml"
-        }
+        files = (file for file in source_files(checkout) if file.suffix != ".yaml")
+        self._in_file = {file: list(_definitions(file)) for file in files}
         included = {file: set(_INCLUDE.findall(read_text(file))) for file in self._in_file}
         includes = {file: [f for f in included if f.name in included[file]] for file in included}
         self._in_sight = cache(lambda file: closure([file], includes.__getitem__))

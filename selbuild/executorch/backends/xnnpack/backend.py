@@ -1,23 +1,95 @@
-"""XNNPACK, as the rest of selbuild sees it."""
+"""XNNPACK, as the rest of selbuild sees it, with the files that make a linker leave parts out.
+
+Every reference to one is sent to a stub, and the linker's garbage collection does the rest. A stub
+must not return: XNNPACK ignores some errors and takes a null config for a missing CPU feature, so
+it would go on to compute wrong results.
+"""
 
 import re
+import shlex
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from selbuild.executorch.backends import Backend, Reach
-from selbuild.executorch.backends.xnnpack import link_files, payload, rules
+from selbuild.executorch.backends.xnnpack import payload, rules
 from selbuild.executorch.backends.xnnpack.payload import Node
-from selbuild.formats.cpp import code_in
+from selbuild.formats.cpp import BANNER, code_in
+from selbuild.formats.packaged import template
 from selbuild.formats.text import digest_of, read_text
 from selbuild.runtime import Context
 
 if TYPE_CHECKING:
     from selbuild.binary.image import Image
 
+OPTIONS = "xnnpack/link.rsp"
+STUBS = "xnnpack/stubs.c"
+WEAK_HEADER = "xnnpack/weak.h"
+
+# A shared library exports what it links, and would keep every function for that reason.
+_ARCHIVES = "libXNNPACK.a:libxnnpack-microkernels-prod.a:libkleidiai.a"
+
+# A stub's text has the start of its name as one byte, the place in this list plus one. That is
+# shorter, and tells it from other text in a stripped binary.
+_VERBS = ("create", "reshape", "setup", "define", "init")
+_STARTS = (*(f"xnn_{verb}_" for verb in _VERBS), "xnn_", "define")
+_STUB_TEXT = re.compile(rb"([\1-\7])(\w{3,80})\0")
+
+_WEAK_HEADER = """\
+// Apple's linker has no --wrap. Compile XNNPACK with -include of this file, and stubs.c wins.
+#if defined(__APPLE__) && !defined(__ASSEMBLER__)
+#pragma clang system_header
+{pragmas}#endif
+"""
+
 _IN_NAMESPACE = r"_Z(?:T[VIS]|GV|Z)*NK?"
 # Where PyTorch has another name for a datatype.
 _DTYPES = {"fp32": "Float", "fp16": "Half", "bf16": "BFloat16", "quint8": "Byte"}
+
+
+def link_files(dropped: Collection[str]) -> dict[str, str]:
+    # The backend's own definitions are C++, and called from the file that has them.
+    names = sorted(name for name in dropped if name.startswith("xnn_"))
+    options = ["--gc-sections", f"--exclude-libs={_ARCHIVES}"] if names else []
+    pragmas = _lines(f"#pragma weak {name}" for name in names)
+    return {
+        OPTIONS: _lines([*options, *(f"--wrap={name}" for name in names)]),
+        STUBS: BANNER + stubs_source(names),
+        WEAK_HEADER: BANNER + _WEAK_HEADER.format(pragmas=pragmas),
+    }
+
+
+def stubs_source(names: Iterable[str]) -> str:
+    starts, stubs = ", ".join(f'"{start}"' for start in _STARTS), _lines(map(_stub, sorted(names)))
+    return template(__file__, "stubs.c.in", STARTS=starts, STUBS=stubs)
+
+
+def stubbed_in(data: bytes) -> set[str]:
+    """The names of the stubs in a section, among others that chance makes."""
+    return {_STARTS[start[0] - 1] + rest.decode() for start, rest in _STUB_TEXT.findall(data)}
+
+
+def link_advice(directory: Path, count: int) -> list[str]:
+    stubs, options, header = (directory / name for name in (STUBS, OPTIONS, WEAK_HEADER))
+    return [
+        f"To drop {count} functions from XNNPACK, compile it and the stubs with",
+        "  -ffunction-sections -fdata-sections    (and -fno-lto, with gcc)",
+        "and link with",
+        f"  {shlex.join([str(stubs), f'-Wl,@{options}'])}",
+        "On Apple, link the stubs with -Wl,-dead_strip instead, and compile XNNPACK with",
+        f"  {shlex.join(['-include', str(header)])}",
+    ]
+
+
+def _stub(name: str) -> str:
+    start = next(filter(name.startswith, _STARTS))
+    return f'SELBUILD_STUB({name}, "\\{_STARTS.index(start) + 1}" "{name.removeprefix(start)}")'
+
+
+def _lines(lines: Iterable[str]) -> str:
+    return "".join(f"{line}\n" for line in lines)
+
+
 _DTYPES |= dict.fromkeys(("qint8", "qcint8", "qdint8"), "Char")
 
 # The sources that the rules were read from. Any others may reach functions in other ways.
@@ -53,7 +125,7 @@ class _Xnnpack(Backend):
     log_line = r"selbuild: XNNPACK function (?P<subject>\w{1,500}) was dropped"
 
     read_payload = staticmethod(payload.read_payload)
-    advice = staticmethod(link_files.link_advice)
+    advice = staticmethod(link_advice)
 
     def kind(self, node: str, /) -> str | None:
         return parsed.kind if (parsed := Node.parse(node)) else None
@@ -98,12 +170,12 @@ class _Xnnpack(Backend):
         return min(parts, key=lambda n: ("_create_" not in n, "_config" not in n, len(n), n))
 
     def files(self, dropped: Sequence[str], release: str | None) -> dict[str, str]:
-        return link_files.link_files(dropped)
+        return link_files(dropped)
 
     def dropped_in(self, images: Sequence["Image"], stubs: frozenset[str]) -> frozenset[str]:
         # `stubs` has the names only in binaries from a selbuild that spelled them out.
         sections = (s for image in images if image.holds(self.stub_text) for s in image.sections)
-        found = stubs.union(*(link_files.stubbed_in(section.data) for section in sections))
+        found = stubs.union(*(stubbed_in(section.data) for section in sections))
         return found and found & rules.droppable()
 
 

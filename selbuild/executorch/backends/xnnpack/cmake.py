@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from selbuild.collect import closure
-from selbuild.executorch.backends.xnnpack.link_files import stubs_source
+from selbuild.executorch.backends.xnnpack.backend import stubs_source
 from selbuild.executorch.cmake.contents import Contents
 from selbuild.executorch.cmake.description import CMakeTarget
 from selbuild.executorch.cmake.edits import Edits, is_replaceable, unused_sources

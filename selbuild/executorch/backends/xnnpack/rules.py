@@ -11,6 +11,7 @@ from itertools import product
 from pathlib import Path
 
 from selbuild.executorch.backends.xnnpack.payload import CONSTANT, NODES, Node
+from selbuild.formats.packaged import table_rows
 
 Names = Iterator[str]
 Rule = Callable[[Node], Names]
@@ -20,36 +21,7 @@ TYPES = {"fp32": "f32", "fp16": "f16", "bf16": "bf16", "qint8": "qs8"}
 BITS = {"fp32": 32, "fp16": 16, "bf16": 16, "qint8": 8}
 WEIGHTS = {"qcint8": "qc8w", "qcint4": "qc4w", "qbint4": "qb4w"}
 
-# Nodes that move or pool values. Each has its defines, its operator and its configs.
-
-_PLAIN = {
-    "Copy": ("copy", "copy_nc_x{bits}", "xx_copy"),
-    "StaticReshape": ("static_reshape", "copy_nc_x{bits}", "xx_copy"),
-    **{
-        f"Concatenate{n}": (f"concatenate concatenate{n}", "copy_nc_x{bits}", "xx_copy")
-        for n in range(2, 6)
-    },
-    "StaticTranspose": ("static_transpose", "transpose_nd_x{bits}", "transpose"),
-    "StaticSlice": ("static_slice static_slice_v2 static_slice_v3", "slice_nd_x{bits}", "xx_copy"),
-    "StaticConstantPad": (
-        "static_constant_pad static_constant_pad_v2",
-        "constant_pad_nd_x{bits}",
-        "xx_fill xx_pad",
-    ),
-    "StaticResizeBilinear2D": (
-        "static_resize_bilinear_2d",
-        "resize_bilinear2d_nhwc",
-        "{type}_ibilinear f{bits}_ibilinear_chw",
-    ),
-    "AvgPooling2d": ("average_pooling_2d", "average_pooling2d_nhwc_{type}", "{type}_avgpool"),
-    "MaxPooling2d": ("max_pooling_2d", "max_pooling2d_nhwc_{type}", "{type}_maxpool"),
-    "ArgMaxPooling2d": ("argmax_pooling_2d", "argmax_pooling2d_nhwc_f32", "f32_argmaxpool"),
-    "Softmax": (
-        "softmax",
-        "softmax_nc_{type}",
-        "{type}_rmax {type}_raddstoreexpminusmax {type}_vmul",
-    ),
-}
+_PLAIN = {kind: row for kind, *row in table_rows(__file__, "plain_nodes.txt")}
 
 # By input and weights: the variants of their operators, then the configs of
 # matrix products, then those that convolutions add. A leading `p` marks KleidiAI's packed forms.

@@ -3,8 +3,6 @@
 What it does not understand is unknown, and nothing is refused for an unknown.
 """
 
-from __future__ import annotations
-
 import re
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping

@@ -1,7 +1,5 @@
 """The values of C++ expressions on symbols, through the functions that they call."""
 
-from __future__ import annotations
-
 import re
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
