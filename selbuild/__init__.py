@@ -6,7 +6,7 @@ The names here and `selbuild.promotion` are the public API; see docs/library.md.
 TYPE_CHECKING = False
 
 if TYPE_CHECKING:
-    pass
+    from selbuild.public import *  # noqa: F403
 else:
 
     def __getattr__(name: str) -> object:

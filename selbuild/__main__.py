@@ -14,8 +14,8 @@ def main() -> None:
     loader = ModuleType("pydantic.plugin._loader")
     vars(loader).update(get_plugins=tuple)
     sys.modules.setdefault(loader.__name__, loader)
-    # Nearly all that a run allocates lives until it ends, so collections would find nothing.
-    gc.disable()
+    # Nearly all that a run allocates lives until it ends, so frequent collections find nothing.
+    gc.set_threshold(1_000_000)
     try:
         from selbuild.cli import main as program
 

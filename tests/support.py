@@ -53,4 +53,4 @@ def field_numbers(fields):
     return {name: number for name, (number, _, _) in fields.items()}
 
 
-COMMANDS = [name for name, command in program.commands.items() if not command.hidden]
+COMMANDS = program.list_commands(None)

@@ -55,19 +55,16 @@ def why(operator: str, selection: Selection | Selector, **options: Unpack[Option
     return who_needs(operator, selection, make_context(selection.sources, **options))
 
 
-def supported_operators(
-    selection: Selection | Selector, **options: Unpack[Options]
-) -> SupportedOperators:
-    """What a model may call in the build that `emit` makes of `selection`.
+def supported_operators(selection: BuildLike, **options: Unpack[Options]) -> SupportedOperators:
+    """What a model may call in the build that `emit` makes of `selection`, or in one that exists.
 
     `aten` and `kernels` give the signatures. Raises SelbuildError.
     """
-    selection = as_selection(selection)
-    context = make_context(selection.sources, **options)
-    plan = context.plan(selection)
-    warnings = (found for found in plan.diagnostics if found.severity == "warning")
-    diagnostics = (*unknown_operators(selection, context.catalog), *warnings)
-    return replace(all_supported(plan.build, context), diagnostics=diagnostics)
+    given = read_build(selection, options.get("target"))
+    context = _context((), [given], options)
+    build, warnings = given.build(context)
+    unknown = () if given.stored else unknown_operators(given.selection, context.catalog)
+    return replace(all_supported(build, context), diagnostics=(*unknown, *warnings))
 
 
 def training_report(
@@ -174,13 +171,6 @@ def diagnose(
     if not (options.get("target") or any(entry.stored for entry in given)):
         context = for_logged_runtime(context, [*sources, *_sources(given)], logged)
     return explain_log(read, logged, _held(given, context)[0], sources, context)
-
-
-def supported_by(build: BuildLike, **options: Unpack[Options]) -> SupportedOperators:
-    """As `supported_operators`, for a build that exists."""
-    given = read_build(build, options.get("target"))
-    context = _context((), [given], options)
-    return all_supported(given.build(context)[0], context)
 
 
 def _sources(given: Iterable[BuildInput]) -> list[Source]:

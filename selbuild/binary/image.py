@@ -25,7 +25,7 @@ _LONGEST_NAME = 1024
 _MANGLED = re.compile(r"_Z(?:T[VIS]|GV|Z)*N?K?(?:St)?(?=L?\d)")
 _LENGTH = re.compile(r"L?(\d{1,4})")
 _LOCAL = re.compile(r"E\d+([a-z_][a-z_\d]*)$")
-_OPERATORS = {"_Znw": "operator new", "_Zna": "operator new[]"}
+_OPERATORS = {"_Znw": "new", "_Zna": "new[]", "_Zdl": "delete", "_Zda": "delete[]"}
 
 
 @dataclass(frozen=True)
@@ -177,13 +177,10 @@ def name_of(thing: Any) -> str:
     return name if isinstance(name, str) else name.decode(errors="replace")
 
 
-_OPERATORS |= {"_Zdl": "operator delete", "_Zda": "operator delete[]"}
-
-
 def readable(symbol: str) -> str:
     """Its own name and the scope around it, without types. LIEF has no demangler on all systems."""
     if (start := _MANGLED.match(symbol)) is None:
-        return _OPERATORS.get(symbol[:4], symbol)
+        return f"operator {_OPERATORS[symbol[:4]]}" if symbol[:4] in _OPERATORS else symbol
     names: list[str] = []
     at = start.end()
     while (length := _LENGTH.match(symbol, at)) and (not names or "N" in start[0]):

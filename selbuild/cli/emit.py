@@ -14,12 +14,7 @@ from selbuild.cli.run import Run
 from selbuild.diagnostics import Location, SelbuildError, counted, error, printable, warning
 from selbuild.formats.selector_file import dumps, losses
 from selbuild.formats.writer import depfile_text, lines_changed, under, write_files
-from selbuild.inputs.overwrite import (
-    protect_emitted,
-    protect_inputs,
-    protect_result,
-    protect_sibling,
-)
+from selbuild.inputs import overwrite
 from selbuild.inputs.selection import read_selection
 
 
@@ -31,7 +26,7 @@ def merge_command(run: Run, file: Path | None, format: Literal["yaml", "json", "
     """Write one selector that serves all the inputs."""
     selection = run.select()
     if file:
-        protect_sibling(file, selection)
+        overwrite.protect_sibling(file, selection)
     run.warn(losses(selection.selector, format))
     run.write(dumps(selection.selector, format))
 
@@ -77,10 +72,10 @@ def emit_command(run: Run, directory: Path, check: bool, depfile: Path | None, q
         _check(run, files)
         return
     rule = {depfile: depfile_text(files, generated.read)} if depfile else {}
-    protect_inputs(files | rule, generated.read)
-    protect_emitted(directory, generated.files)
+    overwrite.protect_inputs(files | rule, generated.read)
+    overwrite.protect_emitted(directory, generated.files)
     for path in rule:
-        protect_result(path, "emit", "depfile")
+        overwrite.protect_result(path, "emit", "depfile")
     changed = write_files(files | rule)
     if not quiet:
         for path in files:
@@ -157,7 +152,3 @@ def cmake_link_command(run: Run, needs: str, slots: int, link: tuple[str, ...]) 
         if problems:
             run.report(problems)
             run.exit_with_findings()
-
-
-# CMake runs it, and no user does.
-cmake_link_command.hidden = True

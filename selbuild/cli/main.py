@@ -15,17 +15,20 @@ from selbuild.cli.run import COULD_NOT_RUN, Run, discard
 from selbuild.diagnostics import SelbuildError, did_you_mean, error, failure, quoted
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
+# In the order of --help. Only CMake runs cmake-link.
+_SHOWN = "merge emit inspect check diff diagnose size why training schema ops compat cmake-dir"
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
+        return _SHOWN.split()
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in self.commands or ctx.resilient_parsing or cmd_name.startswith("-"):
-            return self.commands.get(cmd_name)
-        shown = (name for name, command in self.commands.items() if not command.hidden)
-        hint = did_you_mean(cmd_name, shown) or "run 'selbuild --help'"
+        defined = (value for module in (emit, reports, compat) for value in vars(module).values())
+        commands = {value.name: value for value in defined if isinstance(value, click.Command)}
+        if cmd_name in commands or ctx.resilient_parsing or cmd_name.startswith("-"):
+            return commands.get(cmd_name)
+        hint = did_you_mean(cmd_name, self.list_commands(ctx)) or "run 'selbuild --help'"
         raise failure("usage", f"no command {quoted(cmd_name)}", help=hint)
 
     def invoke(self, ctx: click.Context) -> object:
@@ -50,27 +53,6 @@ def cli() -> None:
     Exit codes: 0 clean or only warnings, 1 findings, 2 could not run.
     Completion: eval "$(_SELBUILD_COMPLETE=bash_source selbuild)"  (or zsh_, fish_)
     """
-
-
-for command in (
-    *(
-        emit.merge_command,
-        emit.emit_command,
-        reports.inspect_command,
-        reports.check_command,
-        reports.diff_command,
-        reports.diagnose_command,
-    ),
-    *(
-        reports.size_command,
-        reports.why_command,
-        reports.training_command,
-        emit.schema_command,
-        reports.ops_command,
-    ),
-    *(compat.compat_command, emit.cmake_dir_command, emit.cmake_link_command),
-):
-    cli.add_command(command)
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

@@ -95,14 +95,12 @@ def training_command(run: Run, derivatives: str | None) -> None:
 @options.shared
 def ops_command(run: Run, inputs: tuple[str, ...]) -> None:
     """Write the page of all that a build supports, for its model authors."""
-    from selbuild.api.reports import supported_by, supported_operators
+    from selbuild.api.reports import supported_operators
     from selbuild.inputs.builds import is_build
     from selbuild.report.supported import supported_document
 
-    if len(inputs) == 1 and is_build(inputs[0]):
-        supported = supported_by(inputs[0], **run.shared)
-    else:
-        supported = supported_operators(run.select(), **run.shared)
+    exists = len(inputs) == 1 and is_build(inputs[0])
+    supported = supported_operators(inputs[0] if exists else run.select(), **run.shared)
     run.warn(supported.diagnostics)
     run.write(supported_document(supported))
 

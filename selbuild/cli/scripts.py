@@ -24,15 +24,8 @@ from selbuild.diagnostics import (
 )
 from selbuild.executorch.dtypes.header import OP_VARIANTS_PATH, op_variants_header
 from selbuild.executorch.dtypes.plan import resolve_dtypes
+from selbuild.executorch.kernels import registry
 from selbuild.executorch.kernels.library import read_kernel_library
-from selbuild.executorch.kernels.registry import (
-    PRIM_OPS_PATH,
-    max_kernel_num_header,
-    named_prims,
-    prim_ops_header,
-    registry_size_from_keys,
-    slots_or_default,
-)
 from selbuild.executorch.plan import registered_selector
 from selbuild.formats.document import Document, parse_document, raise_any
 from selbuild.formats.selector import read_plain_list, read_selector
@@ -215,9 +208,9 @@ def gen_selected_prim_ops(flags: Flags) -> Written:
     if given.prim_op_names is None and not path:
         flags.error("one of --prim-op-names and --op-selection-yaml-path is required")
     names = _names(given.prim_op_names or "", "--prim-op-names", flags)
-    prims = named_prims(_load(path) if path else Selector())
-    header = prim_ops_header(None if prims is None else {*prims, *names})
-    return {given.output_dir / PRIM_OPS_PATH: header}, ()
+    prims = registry.named_prims(_load(path) if path else Selector())
+    header = registry.prim_ops_header(None if prims is None else {*prims, *names})
+    return {given.output_dir / registry.PRIM_OPS_PATH: header}, ()
 
 
 def gen_max_kernel_num(flags: Flags) -> Written:
@@ -227,9 +220,9 @@ def gen_max_kernel_num(flags: Flags) -> Written:
     flags.add_argument("--output-path", metavar="FILE", type=Path, required=True)
     given = flags.parse()
     selectors = _read_all(*((path, _load) for path in given.oplist_yaml))
-    slots = registry_size_from_keys(selectors, given.prim_ops_source)
-    count = slots_or_default(slots, flags.diagnostics)
-    return {given.output_path: max_kernel_num_header(count)}, ()
+    slots = registry.registry_size_from_keys(selectors, given.prim_ops_source)
+    count = registry.slots_or_default(slots, flags.diagnostics)
+    return {given.output_path: registry.max_kernel_num_header(count)}, ()
 
 
 def _read_all(*jobs: tuple[str | None, Callable[[str], Selector]]) -> list[Selector]:

@@ -10,14 +10,8 @@ from selbuild.executorch.build import ExecuTorchBuild, sealed
 from selbuild.executorch.delegates import planned
 from selbuild.executorch.dtypes.plan import COVERED_RELEASES, resolve_dtypes
 from selbuild.executorch.dtypes.rules import EVERY_DTYPE
+from selbuild.executorch.kernels import registry
 from selbuild.executorch.kernels.libraries import is_backend, kernels_of
-from selbuild.executorch.kernels.registry import (
-    Registrants,
-    declared_registrants,
-    needed_prims,
-    registry_size,
-    slots_or_default,
-)
 from selbuild.executorch.refusals import own_facts
 from selbuild.executorch.release.facts import VERSION_FILE, numbers
 from selbuild.executorch.release.stock import PORTABLE
@@ -32,7 +26,7 @@ from selbuild.runtime import Context, Plan
 class Found:
     """What a build system shows of the build that a plan is for."""
 
-    registrants: Registrants | None = None
+    registrants: registry.Registrants | None = None
     # The kernel libraries and backends that it links.
     links: frozenset[str] = frozenset()
     # The backends that it cannot cut, each with the reason.
@@ -57,8 +51,8 @@ def plan(selection: Selection, context: Context, found: Found | None = None) -> 
     libraries = kernels.libraries(selector.operators) | (links - backends)
     inside = selectable(merged.delegates - seen.whole.keys())
     cuts = {backend.name: planned(backend, as_source(merged), context) for backend in inside}
-    prims = needed_prims(selector) if seen.selects_prims else None
-    registrants = seen.registrants or declared_registrants(selector, libraries, context)
+    prims = registry.needed_prims(selector) if seen.selects_prims else None
+    registrants = seen.registrants or registry.declared_registrants(selector, libraries, context)
     first, last = map(numbers, COVERED_RELEASES)
     table, release = DtypeTable(), context.release
     if release and not (context.checkout or first <= numbers(release) <= last):
@@ -70,7 +64,7 @@ def plan(selection: Selection, context: Context, found: Found | None = None) -> 
             opened = dict.fromkeys(seen.open_labels & dtypes.table.labels.keys(), EVERY_DTYPE)
             table = dtypes.table.model_copy(update={"labels": dtypes.table.labels | opened})
     # Elsewhere, the header of prim operators may go unused.
-    slots = registry_size(selector, prims if found else None, registrants, context)
+    slots = registry.registry_size(selector, prims if found else None, registrants, context)
     build = ExecuTorchBuild(
         target="executorch",
         release=context.release,
@@ -83,7 +77,7 @@ def plan(selection: Selection, context: Context, found: Found | None = None) -> 
         is_fitted=kernels.sources is not None,
         is_tracing=context.trace,
         prim_operators=prims,
-        registry_size=slots_or_default(slots, diagnostics),
+        registry_size=registry.slots_or_default(slots, diagnostics),
         libraries=frozenset(libraries).union([PORTABLE] * selector.include_all_operators),
         backends=backends,
         without_kernel=frozenset(name for name in exists if exists[name] is False),

@@ -10,12 +10,7 @@ from selbuild.executorch.backends import selectable
 from selbuild.executorch.build import ExecuTorchBuild, digest_code
 from selbuild.executorch.dtypes import header
 from selbuild.executorch.dtypes.plan import COVERED_RELEASES
-from selbuild.executorch.kernels.registry import (
-    MAX_KERNEL_NUM_PATH,
-    PRIM_OPS_PATH,
-    max_kernel_num_header,
-    prim_ops_header,
-)
+from selbuild.executorch.kernels import registry
 from selbuild.executorch.program import ALIGNMENT, EARLY_SIZES, SIZES
 from selbuild.executorch.release.facts import numbers
 from selbuild.formats.cpp import BANNER, string_literal
@@ -36,8 +31,8 @@ from selbuild.model.selector import Selector
 
 HEADERS = (
     header.OP_VARIANTS_PATH,
-    PRIM_OPS_PATH,
-    MAX_KERNEL_NUM_PATH,
+    registry.PRIM_OPS_PATH,
+    registry.MAX_KERNEL_NUM_PATH,
     *(backend.dropped_file for backend in selectable()),
 )
 
@@ -52,8 +47,8 @@ def render(build: ExecuTorchBuild) -> dict[str, str]:
     files = {
         SELECTOR_PATH: dumps(build.selector),
         header.OP_VARIANTS_PATH: header.trace_header() if build.is_tracing else table,
-        PRIM_OPS_PATH: prim_ops_header(build.prim_operators),
-        MAX_KERNEL_NUM_PATH: max_kernel_num_header(build.registry_size),
+        registry.PRIM_OPS_PATH: registry.prim_ops_header(build.prim_operators),
+        registry.MAX_KERNEL_NUM_PATH: registry.max_kernel_num_header(build.registry_size),
         MEMORY_PATH: memory_header(build.selector, build.release),
     }
     # Also those of a backend that is whole or absent: build systems want a fixed list of outputs.

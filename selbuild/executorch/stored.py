@@ -11,14 +11,7 @@ from selbuild.collect import grouped
 from selbuild.diagnostics import SelbuildError, failure, quoted
 from selbuild.executorch.backends import selectable
 from selbuild.executorch.build import ExecuTorchBuild
-from selbuild.executorch.dtypes.header import (
-    ANY,
-    NONE,
-    OP_VARIANTS_PATH,
-    OPEN_MARK,
-    SPARE,
-    TABLE_MARK,
-)
+from selbuild.executorch.dtypes import header
 from selbuild.executorch.dtypes.plan import resolve_dtypes
 from selbuild.executorch.dtypes.rules import (
     EVERY_DTYPE,
@@ -53,7 +46,7 @@ from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
 from selbuild.model.selector import Selector
 
 # A formatter may have moved the line breaks, and wrapped the comments.
-_SPARE = re.compile(rf"\bconstexpr\s+Dtypes\s+{SPARE}\s*=([\w\s|]+);")
+_SPARE = re.compile(rf"\bconstexpr\s+Dtypes\s+{header.SPARE}\s*=([\w\s|]+);")
 _ROWS = re.compile(r"\bRow\s+kRows\[\]\s*=\s*\{\s*(.*?)^\s*\};", re.MULTILINE | re.DOTALL)
 _ROW = re.compile(r'\{\s*"((?:[^"\\\n]|\\[0-3][0-7]{2})*)",([\w\s|]+)\},\s*((?://[^{\n]*\n\s*)*)')
 _OPERATOR_CASE = re.compile(
@@ -65,9 +58,11 @@ def read_headers(selector: Selector, headers: Mapping[str, Path]) -> ExecuTorchB
     texts = {name: read_header(path) for name, path in headers.items()}
     # ExecuTorch keeps all dtypes, or all prim operators, in a build that has no such header.
     table, labels = DtypeTable(), {}
-    if OP_VARIANTS_PATH in texts:
-        table = read_op_variants(texts[OP_VARIANTS_PATH], str(headers[OP_VARIANTS_PATH]))
-        labels = labels_by_operator(texts[OP_VARIANTS_PATH])
+    if header.OP_VARIANTS_PATH in texts:
+        table = read_op_variants(
+            texts[header.OP_VARIANTS_PATH], str(headers[header.OP_VARIANTS_PATH])
+        )
+        labels = labels_by_operator(texts[header.OP_VARIANTS_PATH])
     prim_code = without_comments(texts.get(PRIM_OPS_PATH, KEEPS_ALL))
     defined = macros_in(prim_code)
     prims = frozenset(n for n in {*PRIM_OPERATORS, *selector.operators} if prim_macro(n) in defined)
@@ -120,9 +115,9 @@ def _widest_rule(
 def read_op_variants(text: str, path: str) -> DtypeTable:
     """Raises SelbuildError for an unknown tool's header, or one changed beyond its rows."""
     marks = " ".join(text[:1000].replace("//", " ").split())
-    if OPEN_MARK.strip("/ \n") in marks:
+    if header.OPEN_MARK.strip("/ \n") in marks:
         return DtypeTable()
-    if TABLE_MARK.strip("/ \n") in marks:
+    if header.TABLE_MARK.strip("/ \n") in marks:
         return _selbuilds_table(text, path)
     return _executorchs_table(dtype_function(without_comments(text), path), path)
 
@@ -159,7 +154,7 @@ def _selbuilds_table(text: str, path: str) -> DtypeTable:
         return failure("foreign-header", problem, place, "generate the header again")
 
     names = {dtype.name: frozenset([dtype]) for dtype in EXECUTORCH_DTYPES}
-    names |= {ANY: EVERY_DTYPE, NONE: frozenset()}
+    names |= {header.ANY: EVERY_DTYPE, header.NONE: frozenset()}
 
     def dtypes(expression: str, offset: int) -> frozenset[DType]:
         words = [word.strip() for word in expression.split("|")]
@@ -167,7 +162,7 @@ def _selbuilds_table(text: str, path: str) -> DtypeTable:
             raise damaged(f"unknown dtype {quoted(unknown[0])}", offset)
         return frozenset().union(*(names[word] for word in words))
 
-    names[SPARE] = dtypes(spare[1], spare.start())
+    names[header.SPARE] = dtypes(spare[1], spare.start())
     labels, previous, offset = {}, None, rows.start(1)
     while offset < rows.end(1):
         if (row := _ROW.match(text, offset)) is None:

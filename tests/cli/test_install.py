@@ -102,3 +102,8 @@ def test_every_public_name_exists_and_is_documented():
     for name in selbuild.__all__:
         assert getattr(selbuild, name).__doc__
         assert re.search(rf"`{name}\b", manual), name
+
+
+def test_a_type_checker_knows_the_public_names(tmp_path):
+    program = "import selbuild\n" + "".join(f"selbuild.{name}\n" for name in selbuild.__all__)
+    run_ok(sys.executable, "-m", "mypy", "--cache-dir", tmp_path, "-c", program, cwd=ROOT)

@@ -14,16 +14,10 @@ from selbuild.executorch.cmake.contents import Contents
 from selbuild.executorch.cmake.description import CORE, Description
 from selbuild.executorch.cmake.edits import Edits
 from selbuild.executorch.cortex_m.cmake import dropped_variants
+from selbuild.executorch.fit import runtime_sources
 from selbuild.executorch.fit.held import build_problems, first_stage_problems
 from selbuild.executorch.fit.kernel_sources import called_labels, edit_kernel_sources
 from selbuild.executorch.fit.links import INCLUDE, edit_links, expected_by_app
-from selbuild.executorch.fit.runtime_sources import (
-    edit_bare_metal,
-    edit_prims,
-    edit_registry,
-    registrants_in,
-    selects_prims,
-)
 from selbuild.executorch.kernels.libraries import kernels_of
 from selbuild.executorch.plan import Found, plan
 from selbuild.executorch.release.stock import BACKENDS
@@ -85,12 +79,12 @@ def fit(contents: Contents, selection: Selection, context: Context) -> tuple[Pla
         edit_kernel_sources(edits, contents, sources, build)
     expected = expected_by_app(contents, build, selection, declared, bool(first))
     if not first:
-        edit_prims(edits, contents, build)
+        runtime_sources.edit_prims(edits, contents, build)
         least = max(len(selector.operators) for selector in expected.values())
-        edit_registry(edits, contents, build, least)
+        runtime_sources.edit_registry(edits, contents, build, least)
         for name, dropped in build.dropped.items():
             _in_cmake(name).cut(edits, contents, dropped)
-        edit_bare_metal(edits, contents)
+        runtime_sources.edit_bare_metal(edits, contents)
         edits.call("_selbuild_install_lock")
     # For this build's models, which need not be those of a first stage.
     edits.write(f"{INCLUDE}/{MEMORY_PATH}", memory_header(selection.selector, build.release))
@@ -145,13 +139,13 @@ def _planned(edits: Edits, contents: Contents, selection: Selection, context: Co
     if any(path.name == "optimized.yaml" for path in contents.yamls(contents.shipped_libraries)):
         libraries.add("optimized")
     found = Found(
-        registrants=registrants_in(contents, context),
+        registrants=runtime_sources.registrants_in(contents, context),
         links=frozenset(libraries | contents.backends),
         whole=whole,
         open_labels=None if contents.unread else called_labels(contents, sources),
         dropped=dropped_variants(edits, contents, selection.selector),
         has_mve=description.has_mve,
-        selects_prims=selects_prims(contents),
+        selects_prims=runtime_sources.selects_prims(contents),
     )
     planned = plan(selection, context, found)
     assert isinstance(planned.build, ExecuTorchBuild)

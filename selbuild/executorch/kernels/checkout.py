@@ -44,6 +44,7 @@ _SCALAR_DTYPE = re.compile(r"\b(\w+)\s*=\s*[\w:]*get_scalar_dtype\s*\(")
 _CHOSEN_DTYPE = re.compile(r"(?:[^=!<>]=|\?|\s:|\breturn)\s*[\w:]*ScalarType::(\w+)\s*[;:]")
 # Helpers whose dtypes the rules already know, and a label for builds without the header.
 _LEAVES = {"get_scalar_dtype", "promote_type_with_scalar", "get_compute_type"}
+_LEAVES |= {"specialized_output_scalar_type", "kGenericElementwiseOpName"}
 
 _LANDMARK = "kernels/portable/functions.yaml"
 _CORTEX_M = "backends/cortex_m/ops"
@@ -53,9 +54,6 @@ _STOCK_NAMESPACE = "torch::executor::"
 _SKIPPED = {"test", "tests", "aten", "third-party"}
 # A folder with more is no kernel library's own.
 MOST_FILES_BESIDE = 2_000
-
-
-_LEAVES |= {"specialized_output_scalar_type", "kGenericElementwiseOpName"}
 
 
 def _facts_in(piece: Definition) -> KernelFacts:

@@ -45,6 +45,7 @@ _WEAK_HEADER = """\
 _IN_NAMESPACE = r"_Z(?:T[VIS]|GV|Z)*NK?"
 # Where PyTorch has another name for a datatype.
 _DTYPES = {"fp32": "Float", "fp16": "Half", "bf16": "BFloat16", "quint8": "Byte"}
+_DTYPES |= dict.fromkeys(("qint8", "qcint8", "qdint8"), "Char")
 
 
 def link_files(dropped: Collection[str]) -> dict[str, str]:
@@ -89,8 +90,6 @@ def _stub(name: str) -> str:
 def _lines(lines: Iterable[str]) -> str:
     return "".join(f"{line}\n" for line in lines)
 
-
-_DTYPES |= dict.fromkeys(("qint8", "qcint8", "qdint8"), "Char")
 
 # The sources that the rules were read from. Any others may reach functions in other ways.
 COVERED = "1.0 to 1.6"
