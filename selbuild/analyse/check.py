@@ -94,9 +94,8 @@ def check_models(
         if on_binaries and rules.policy.looks_at_binaries:
             findings.extend(on_binaries(rules))
         elif rules.policy.needs_a_binary:
-            findings.extend(
-                [Unjudged("byte budgets and denied symbols, since no binary was given")]
-            )
+            what = "byte budgets and denied symbols, since no binary was given"
+            findings.extend([Unjudged(what)])
     models = model_names(everything)
     return CheckReport(
         models=models,

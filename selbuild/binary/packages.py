@@ -115,7 +115,7 @@ def _reporting(path: str, member: str = "") -> Iterator[None]:
 def _folder(folder: Path, words: tuple[bytes, ...], files: Iterable[Path]) -> Iterator[Binary]:
     """Each executable and each package is a build, and so are the libraries that none loads."""
     found: _Found = []
-    for file in sorted(files):
+    for file in sorted(files, key=lambda file: (file.parent, file)):
         if detect.is_package(file):
             yield from _package(file, words)
         else:

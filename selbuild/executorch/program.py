@@ -19,7 +19,7 @@ from selbuild.formats.flatbuffer import (
 )
 from selbuild.formats.text import Buffer
 from selbuild.model import features
-from selbuild.model.call import MOST_DIMENSIONS, Argument, Call, TensorType
+from selbuild.model.call import ALL_ONES, DETAILS, MOST_DIMENSIONS, Argument, Call, TensorType
 from selbuild.model.dtype import EXECUTORCH_DTYPES
 from selbuild.model.memory import WIDTHS, ByWidth, MethodMemory
 from selbuild.model.operator import entries_of
@@ -205,7 +205,7 @@ class _Method:
             for chain in plan["chains"]
             for instruction in chain["instructions"]
         ]
-        self._argument = cache(self._read_argument)
+        self._argument, self._detail = cache(self._read_argument), cache(self._read_detail)
 
     def calls(self) -> Iterator[tuple[str, Call]]:
         names = [stored_name(op["name"], op["overload"]) for op in self.plan["operators"]]
@@ -216,12 +216,11 @@ class _Method:
             if call.kind == "KernelCall":
                 if not 0 <= (index := call["op_index"]) < len(names):
                     raise Damaged(f"it calls operator {index} of {len(names)}")
-                bools = (value for value, type in zip(values, types, strict=True) if type == "bool")
-                flags = tuple(bool(self.values[value]["bool_val"]) for value in bools)
+                details = tuple((at, w) for at, w in enumerate(map(self._detail, values)) if w)
                 shape = shape_class(names[index], map(self._numbers, values))
-                seen.add((names[index], types, flags, not self.empty.isdisjoint(values), shape))
-        for name, types, flags, is_empty, shape in seen:
-            yield name, Call(types, flags, is_empty, method, shape)
+                seen.add((names[index], types, details, not self.empty.isdisjoint(values), shape))
+        for name, types, details, is_empty, shape in seen:
+            yield name, Call(types, details, is_empty, method, shape)
         # Listed and never called: still registered, as ExecuTorch's own reader has it.
         yield from ((name, Call(())) for name in set(names).difference(call[0] for call in seen))
 
@@ -240,6 +239,17 @@ class _Method:
             return tuple({self._tensor(m, index): None for m in members if m.kind == "Tensor"})
         is_tensor = value.kind == "Tensor"
         return self._tensor(value, index) if is_tensor else _SCALARS.get(value.kind, "other")
+
+    def _read_detail(self, index: int) -> str | None:
+        """An integer that the program computes is stored as 0, so only a negative one is sure."""
+        if (value := self.values[index]).kind == "Bool":
+            return "true" if value["bool_val"] else "false"
+        numbers = self._numbers(index)
+        if value.kind == "Tensor":
+            return ALL_ONES if {*numbers} == {1} else None
+        kind = "int" if value.kind == "Int" else "single" if len(numbers) == 1 else "list"
+        word = f"-{kind}" if min(numbers, default=0) < 0 else kind
+        return word if word in DETAILS else None
 
     def _numbers(self, index: int) -> tuple[int, ...]:
         """An integer, a list of them, or the sizes of a tensor that cannot be resized."""

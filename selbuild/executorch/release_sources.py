@@ -113,7 +113,7 @@ def _kernel(program: Program, name: str, place: Path) -> Any:
 def _symbol(index: int, kinds: str) -> Term:
     if kinds == "bool":
         return among(("flag", ("argument", index)), ["true"])
-    return ("list" if kinds == "list" else "argument", index)
+    return ({"list": "list", "int": "integer"}.get(kinds, "argument"), index)
 
 
 def _kinds(parameter: Tokens) -> str:

@@ -59,9 +59,8 @@ class Log:
     def matches(self, pattern: str) -> Iterator[re.Match[str]]:
         """The first match of each distinct text. Start `pattern` with plain text, for speed."""
         seen = set()
-        for count, match in enumerate(re.finditer(pattern, self.text, re.ASCII)):
-            if count >= _MOST_MESSAGES:
-                raise limits.exceeded("failure messages", _MOST_MESSAGES, self.name)
+        for count, match in enumerate(re.finditer(pattern, self.text, re.ASCII), 1):
+            limits.require(count, _MOST_MESSAGES, "failure messages", self.name)
             if match[0] not in seen:
                 seen.add(match[0])
                 yield match

@@ -96,14 +96,13 @@ def as_text(data: bytes) -> str:
     return data.decode(json.detect_encoding(data), "replace")
 
 
-def decode(data: Buffer, path: str, limit: int | None = None) -> str:
+def decode(data: Buffer, path: str) -> str:
     """The text of a file, `tidied`. Raises SelbuildError for a binary or a huge one."""
     if is_binary(data):
         message = "this is neither text nor a model that selbuild reads"
         hint = "pass a .pte, .bpte or .ptl model, a selector or an operator list"
         raise failure("unknown-format", message, path, hint)
-    if len(data) > (limit := limit or limits.TEXT_BYTES):
-        raise limits.exceeded("bytes of text", limit, path)
+    limits.require(len(data), limits.TEXT_BYTES, "bytes of text", path)
     return tidied(as_text(data[:]))
 
 

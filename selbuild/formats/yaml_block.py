@@ -11,7 +11,7 @@ from functools import lru_cache
 from selbuild.formats import limits
 
 # Text that YAML can only read as a string, unless it is one of the words below.
-_PLAIN = r"[A-Za-z_/](?:[\w./;,|()\[\]@+-]|:+(?=\w)| (?=[\w\[]))*"
+_PLAIN = r"[A-Za-z_/](?:[\w./;,|()\[\]@+=-]|:+(?=\w)| (?=-?[\w\[]))*"
 _PLAIN_STRING = re.compile(_PLAIN, re.ASCII)
 _PAIR = re.compile(rf"({_PLAIN}):(?: (.+))?", re.ASCII)
 _INDENT = re.compile("\n *")

@@ -71,7 +71,12 @@ Argument = TensorType | tuple[TensorType, ...] | ScalarKind
 
 _TENSOR = re.compile(r"(\w+)\(((?:[0-9]{1,3}(?:,[0-9]{1,3})*)?)\)")
 _EMPTY, _SHAPED, _IN_METHOD = " empty", " shaped ", " in "
-_FLAGS = {"true": True, "false": False}
+# What kernels check of a value, by the word that then stands for its kind. A `single` is a list of
+# one integer, and a `-` says that an integer is negative.
+DETAILS: dict[str, ScalarKind] = {"true": "bool", "false": "bool", "-int": "int"}
+DETAILS |= dict.fromkeys(("single", "-single", "-list"), "other")
+# Follows a tensor whose dimensions all have this size.
+ALL_ONES = "=1"
 _DTYPES = {dtype.name: dtype for dtype in EXECUTORCH_DTYPES}
 
 
@@ -80,8 +85,8 @@ class Call:
     """`Half(0,1) [Half(0)|Float(0)] int Half(0,1) in forward`: arguments, outs and the result."""
 
     arguments: tuple[Argument, ...]
-    # The value of each `bool` among them, where that was recorded.
-    flags: tuple[bool, ...] = ()
+    # The position of an argument with its word in DETAILS, or ALL_ONES, where that was recorded.
+    details: tuple[tuple[int, str], ...] = ()
     # Kernels skip many of their checks then.
     has_empty_tensor: bool = False
     # The program's method that makes the call, where that was recorded.
@@ -98,18 +103,19 @@ class Call:
         types, _, method = text.partition(_IN_METHOD)
         types, _, shape = types.partition(_SHAPED)
         words = types.removesuffix(_EMPTY).split()
-        flags = tuple(_FLAGS[word] for word in words if word in _FLAGS)
+        details = (ALL_ONES if word.endswith(ALL_ONES) else word for word in words)
         return Call(
             arguments=tuple(map(_parse_argument, words)),
-            flags=() if "bool" in words else flags,
+            details=tuple(
+                (at, word) for at, word in enumerate(details) if word in (*DETAILS, ALL_ONES)
+            ),
             has_empty_tensor=types.endswith(_EMPTY),
             method=method,
             shape=shape,
         )
 
-    def flag(self, index: int) -> bool | None:
-        is_known = self.flags and self.arguments[index] == "bool"
-        return self.flags[self.arguments[:index].count("bool")] if is_known else None
+    def detail(self, index: int) -> str | None:
+        return dict(self.details).get(index)
 
     @cached_property
     def tensors(self) -> tuple[TensorType, ...]:
@@ -136,7 +142,8 @@ class Call:
     def _word(self, index: int) -> str:
         if isinstance(argument := self.arguments[index], tuple):
             return f"[{'|'.join(map(str, argument))}]"
-        return str(argument) if (flag := self.flag(index)) is None else str(flag).lower()
+        detail = self.detail(index) or ""
+        return detail if detail in DETAILS else f"{argument}{detail}"
 
     def __str__(self) -> str:
         method = self.method and _IN_METHOD + self.method
@@ -151,13 +158,11 @@ def _tensors(argument: Argument) -> tuple[TensorType, ...]:
 
 
 def _parse_argument(word: str) -> Argument:
-    if word in get_args(ScalarKind):
-        return cast(ScalarKind, word)
-    if word in _FLAGS:
-        return "bool"
+    if word in DETAILS or word in get_args(ScalarKind):
+        return DETAILS.get(word, cast(ScalarKind, word))
     if word.startswith("[") and word.endswith("]"):
         return tuple(_parse_tensor(tensor) for tensor in word[1:-1].split("|") if tensor)
-    return _parse_tensor(word)
+    return _parse_tensor(word.removesuffix(ALL_ONES))
 
 
 def _parse_tensor(word: str) -> TensorType:

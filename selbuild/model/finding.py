@@ -38,6 +38,7 @@ CODES: Mapping[str, tuple[Fault, str]] = {
     "refused-dtype": ("kernel", "Dtypes that a kernel refuses"),
     "refused-dim-order": ("kernel", "Dim orders that a kernel refuses"),
     "refused-rank": ("kernel", "Ranks that a kernel refuses"),
+    "refused-value": ("kernel", "Values that a kernel refuses"),
     "unsupported-node": ("kernel", "Nodes that a backend lacks"),
     "unsupported-file": ("kernel", "Files that the runtime cannot load"),
     "missing-weights": ("kernel", "Missing weights"),

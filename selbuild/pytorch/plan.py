@@ -104,8 +104,7 @@ def plan(selection: Selection, context: Context) -> Plan:
     given = (context.checkout, context.release, context.trace, context.links)
     if any(given) or context.extra_kernels is not None:
         options = "--runtime-src, --release, --trace, --extra-kernels and --links"
-        message = f"{options} are for --target executorch"
-        raise failure("usage", message)
+        raise failure("usage", f"{options} are for --target executorch")
     selector, diagnostics = context.exact(selection.selector)
     implied = (classes_of(name, context.catalog) for name in selector.operators)
     classes = selector.custom_classes.union(*(() if is_untraced(selector) else implied))

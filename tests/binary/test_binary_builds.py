@@ -11,7 +11,7 @@ from executorch_cpp import CPP, FLAGS, LIBRARIES
 from firmware import archived, build
 from support import FIXTURES, operator, package_dir, run_ok, write
 
-from selbuild.executorch.backends.xnnpack.backend import STUBS, link_files
+from selbuild.executorch.backends.xnnpack.backend import BACKEND, STUBS
 from selbuild.inputs.builds import read_builds
 
 LIB = package_dir("executorch") / "lib"
@@ -181,7 +181,7 @@ def test_a_model_fails_on_the_xnnpack_stubs_of_a_stripped_binary(cli):
     needed = "xnn_define_fully_connected"
     flags = ("-Os", "-s", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections")
     for dropped, codes in {needed: {"node-missing"}, unneeded: set()}.items():
-        write("stubs.c", link_files([dropped])[STUBS])
+        write("stubs.c", BACKEND.files([dropped], None)[STUBS])
         write("main.c", f'int {dropped}(), puts(); int main() {{ puts("{needed}"); {dropped}(); }}')
         run_ok("gcc", *flags, f"-Wl,--wrap={dropped}", "main.c", "stubs.c", "-o", "app")
         found = {code for code, _ in verdict(cli, delegated, "--against", "app")[0]}

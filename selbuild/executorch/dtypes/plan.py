@@ -16,17 +16,7 @@ from selbuild.catalog.operators import by_base_name
 from selbuild.catalog.schema import qualified
 from selbuild.collect import grouped
 from selbuild.diagnostics import Diagnostic, counted, did_you_mean, listed, note, quoted, warning
-from selbuild.executorch.dtypes.rules import (
-    ANY_RULE,
-    EVERY_DTYPE,
-    RULES,
-    Calls,
-    KernelFacts,
-    OperatorNeeds,
-    Rule,
-    computes_scalars,
-    fitted,
-)
+from selbuild.executorch.dtypes import rules
 from selbuild.executorch.release.facts import KERNEL_LABELS, in_any_release
 from selbuild.executorch.release.stock import PRIM_NAMESPACE
 from selbuild.model.build import DtypeTable
@@ -70,7 +60,7 @@ class DtypePlan:
 
     table: DtypeTable
     # Each selected operator, with a family's known overloads in place of the family.
-    needs: Mapping[str, OperatorNeeds] = field(default_factory=dict)
+    needs: Mapping[str, rules.OperatorNeeds] = field(default_factory=dict)
     notes: tuple[Diagnostic, ...] = ()
 
 
@@ -78,7 +68,7 @@ def resolve_dtypes(selector: Selector, known: "KnownKernels | None" = None) -> D
     """By default it goes by the built-in labels."""
     catalog = known or KnownKernels()
     selected = selected_calls(selector, catalog)
-    symbolic = computes_scalars(selected)
+    symbolic = rules.computes_scalars(selected)
     needs = {n: catalog.kernel(n).called(calls, symbolic) for n, calls in sorted(selected.items())}
     if selector.include_all_operators:
         return DtypePlan(DtypeTable(), needs)
@@ -99,7 +89,7 @@ def resolve_dtypes(selector: Selector, known: "KnownKernels | None" = None) -> D
         elif label in traced:
             # `used` stands in for the models that were not traced.
             kept[label] = dtypes | used
-    is_open = all(dtypes == EVERY_DTYPE for dtypes in kept.values())
+    is_open = all(dtypes == rules.EVERY_DTYPE for dtypes in kept.values())
     return DtypePlan(
         # These are sound already, and checking each dtype again would double the planning.
         DtypeTable.model_construct(labels={} if is_open else dict(sorted(kept.items()))),
@@ -113,7 +103,7 @@ class KnownKernels:
 
     def __init__(
         self,
-        facts: Mapping[str, KernelFacts] | None = None,
+        facts: Mapping[str, rules.KernelFacts] | None = None,
         replaced: Set[str] = frozenset(),
         others: Set[str] = frozenset(),
     ) -> None:
@@ -123,17 +113,17 @@ class KnownKernels:
         self.every_label = frozenset().union(*self.labels.values())
         self.overloads = by_base_name(self.labels)
 
-    def kernel(self, name: str) -> OperatorNeeds:
+    def kernel(self, name: str) -> rules.OperatorNeeds:
         """How the kernel of `name` asks, before any call is known."""
         if name.startswith(PRIM_NAMESPACE):
-            return OperatorNeeds(is_scalar=True)
+            return rules.OperatorNeeds(is_scalar=True)
         has_rule = name in LABELS and name not in self.replaced
-        rule = RULES.get(name, Rule()) if has_rule else ANY_RULE
+        rule = rules.RULES.get(name, rules.Rule()) if has_rule else rules.ANY_RULE
         labels = self.labels.get(name, frozenset([name.removeprefix("aten::")]))
-        return OperatorNeeds(
+        return rules.OperatorNeeds(
             labels=labels,
             other_labels=self._possible_labels(name) - labels,
-            rule=fitted(rule, self.facts[name]) if name in self.facts else rule,
+            rule=rules.fitted(rule, self.facts[name]) if name in self.facts else rule,
             has_rule=has_rule,
         )
 
@@ -158,8 +148,8 @@ class KnownKernels:
         return frozenset().union(*(self.labels[overload] for overload in overloads))
 
 
-def selected_calls(selector: Selector, catalog: KnownKernels) -> dict[str, Calls]:
-    selected: dict[str, Calls] = {}
+def selected_calls(selector: Selector, catalog: KnownKernels) -> dict[str, rules.Calls]:
+    selected: dict[str, rules.Calls] = {}
     for name in {*selector.operators, *selector.et_kernel_metadata}:
         entry, calls = selector.operators.get(name), selector.calls(name)
         members = catalog.overloads.get(name) if entry and entry.is_family else None
@@ -171,7 +161,7 @@ def selected_calls(selector: Selector, catalog: KnownKernels) -> dict[str, Calls
 
 def _spare_labels(
     catalog: KnownKernels,
-    needs: Mapping[str, OperatorNeeds],
+    needs: Mapping[str, rules.OperatorNeeds],
     used: frozenset[DType],
     traced: frozenset[str],
 ) -> dict[str, frozenset[DType]]:
@@ -179,14 +169,14 @@ def _spare_labels(
     spare = catalog.every_label.difference(*(need.labels for need in needs.values()))
     if any(not (need.has_rule or catalog.is_seen(name)) for name, need in needs.items()):
         # An operator whose source was not seen may call any kernel, with any dtype.
-        return {label: used if label in traced else EVERY_DTYPE for label in spare}
+        return {label: used if label in traced else rules.EVERY_DTYPE for label in spare}
     # An unused overload shares a file with a used one, and g++ links its strings even so.
     overloads = {label for name in needs for label in catalog.overload_labels(name)}
     return {label: frozenset() if label in overloads else used for label in spare}
 
 
 def widened_labels(
-    selector: Selector, known_labels: Set[str], needs: Mapping[str, OperatorNeeds]
+    selector: Selector, known_labels: Set[str], needs: Mapping[str, rules.OperatorNeeds]
 ) -> dict[str, frozenset[DType]]:
     """`kernel_metadata` by label. An operator's name there stands for its labels too."""
     widened: defaultdict[str, frozenset[DType]] = defaultdict(frozenset)
@@ -195,11 +185,11 @@ def widened_labels(
             tag in selector.traced_labels and qualified(tag) not in needs
         )
         for label in (not is_label and _labels_meant(tag, needs)) or [tag]:
-            widened[label] |= EVERY_DTYPE.intersection(map(DType.parse, names))
+            widened[label] |= rules.EVERY_DTYPE.intersection(map(DType.parse, names))
     return widened
 
 
-def _labels_meant(spelling: str, needs: Mapping[str, OperatorNeeds]) -> frozenset[str]:
+def _labels_meant(spelling: str, needs: Mapping[str, rules.OperatorNeeds]) -> frozenset[str]:
     """Of the selected operator of that name. People also write `addmm` or `add.Tensor` for it."""
     name = operator_name(spelling) or qualified(spelling)
     if name in needs:
@@ -209,7 +199,7 @@ def _labels_meant(spelling: str, needs: Mapping[str, OperatorNeeds]) -> frozense
 
 
 def widening_notes(
-    needs: Mapping[str, OperatorNeeds], by_hand: Set[str], traced: Set[str], known: Set[str]
+    needs: Mapping[str, rules.OperatorNeeds], by_hand: Set[str], traced: Set[str], known: Set[str]
 ) -> Iterator[Diagnostic]:
     """`by_hand` and `traced` are the labels in `kernel_metadata`; `known`, those in the header."""
     asking = {name: need for name, need in needs.items() if need.has_rule and need.labels}
@@ -262,7 +252,7 @@ def widening_notes(
         )
 
 
-def _kept_for(needs: Mapping[str, OperatorNeeds], *reasons: Reason) -> list[str]:
+def _kept_for(needs: Mapping[str, rules.OperatorNeeds], *reasons: Reason) -> list[str]:
     """`Float for aten::add.out`, for each operator that keeps a dtype for one of `reasons`."""
     asked = ((name, *pair) for name, need in needs.items() for pair in need.dtypes.items())
     kept = grouped((name, dtype.name) for name, dtype, why in asked if why in reasons)

@@ -13,7 +13,7 @@ from selbuild.executorch.release.stock import BACKENDS, LIBRARIES, PORTABLE, is_
 from selbuild.model import failure as words
 from selbuild.model.call import DEFAULT_KEY
 from selbuild.model.failure import Case, Clarity, Failure
-from selbuild.model.finding import Finding
+from selbuild.model.finding import CODES, Finding
 from selbuild.model.memory import WIDTHS, by_model, together
 from selbuild.model.operator import entries_of, namespace_of
 from selbuild.model.selector import Selector
@@ -32,7 +32,7 @@ _CHECK_DEVICE = "check the device's drivers and system version, or fall back to 
 _LOG = "build ExecuTorch with -DEXECUTORCH_ENABLE_LOGGING=ON, and it logs the cause"
 _SAME_RELEASE = "export the model with the release of ExecuTorch that the app links"
 _READ_ABOVE = "read the runtime's own messages above this line"
-_REFUSALS = ("wrong-arguments", "refused-dtype", "refused-dim-order", "refused-rank")
+_REFUSALS = ("wrong-arguments", *(code for code in CODES if code.startswith("refused-")))
 _OWN_CODES = {
     messages.REGISTRY_FULL: "registry-full",
     messages.ALREADY_REGISTERED: "duplicate-kernel",

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from selbuild.diagnostics import listed
-from selbuild.model.call import MOST_DIMENSIONS, Argument, Call, TensorType
+from selbuild.model.call import ALL_ONES, MOST_DIMENSIONS, Argument, Call, TensorType
 from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
 from selbuild.model.finding import Finding
 from selbuild.promotion import PROMOTABLE, promote_types
@@ -22,6 +22,7 @@ DOMAINS: Mapping[str, tuple[Any, ...]] = {
     "order": (CONTIGUOUS, CHANNELS_LAST, "another"),
     "kind": ("tensor", "list", "int", "float", "bool", "none", "other"),
     "flag": ("false", "true"),
+    "value": ("-int", "single", "-single", "-list", ALL_ONES, "another"),
     "fullness": ("empty", "full"),
 }
 _SCALARS = {"bool": "Bool", "int": "Long", "float": "Float"}
@@ -31,10 +32,11 @@ _DTYPE_FAULT = ("refused-dtype", "convert it to another dtype before the call")
 _ARGUMENT_FAULT = ("wrong-arguments", "give that argument as the kernel takes it")
 # The code and the fix for a variable that is not as a kernel needs it.
 _FAULTS = {
-    "rank": ("refused-rank", "reshape it before the call, or delegate the operator"),
+    "rank": ("refused-rank", "reshape or expand it before the call, or delegate the operator"),
     "order": ("refused-dim-order", "export this input as contiguous"),
     "kind": _ARGUMENT_FAULT,
     "flag": _ARGUMENT_FAULT,
+    "value": ("refused-value", "write the step in another way, or delegate the operator"),
 }
 
 
@@ -105,8 +107,8 @@ class _Judging:
             return self.members.get(term[1]) if kind == "member" else self.call.arguments[term[1]]
         if kind == "fullness":
             return None if self.call.has_empty_tensor or () in self.call.arguments else "full"
-        if kind == "flag":
-            return {True: "true", False: "false", None: None}[self.call.flag(term[1][1])]
+        if kind in ("flag", "value"):
+            return self.call.detail(term[1][1])
         if kind == "each":
             return _all([self.value(term[2]) for _ in self._each(term[1])])
         if kind == "in":
@@ -127,13 +129,14 @@ class _Judging:
             case ("and", *parts):
                 return next(filter(None, map(self.cause, parts)))
             case ("or", *parts):
-                # The last is the general path, and those before it are shortcuts.
-                return self.cause(parts[-1])
+                # The last is the general path, unless a value keeps the call off that.
+                by_value = [part for part in parts if part[0] == "in" and part[1][0] == "value"]
+                return self.cause((by_value or parts)[-1])
             case ("if", condition, first, second):
                 return self.cause(first if self.value(condition) else second)
             case ("each", index, body):
                 return next(filter(None, (self.cause(body) for _ in self._each(index))))
-            case ("in", variable, *taken):
+            case ("in", variable, *taken) if variable[1:]:
                 return self._outside(variable, taken)
             case ("alike", *tensors):
                 names = listed(dict.fromkeys(self.names[tensor[1]] for tensor in tensors), 8)
@@ -147,7 +150,10 @@ class _Judging:
         name = "its operands" if kind == "promoted" else self.names[subject[1]]
         if kind == "order":
             found = f"the dim order {self.value(subject).dim_order}".replace(", ", ",")
-        is_short = 2 * len(taken) < len(DOMAINS[kind]) + 3
+        elif kind == "value":
+            is_single = found == ALL_ONES or ("single" in found and "single" not in taken)
+            found = "a single element" if is_single else "a negative number"
+        is_short = 2 * len(taken) < len(DOMAINS[kind]) + 3 and kind != "value"
         rest = f"and its kernel takes {_or(taken)}" if is_short else "which its kernel refuses"
         code, fix = _FAULTS.get(kind, _DTYPE_FAULT)
         why = f"has {found}{' dimensions' * (kind == 'rank')} for {name}, {rest}"
@@ -155,6 +161,8 @@ class _Judging:
 
     def _each(self, index: int) -> Iterator[None]:
         members = self.call.arguments[index]
+        # Of a list of integers, the one that its detail is about.
+        yield from [None] if self.call.detail(index) else ()
         for self.members[index] in members if type(members) is tuple else ():
             yield None
 

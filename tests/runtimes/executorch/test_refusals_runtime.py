@@ -39,6 +39,23 @@ EXPRESSIONS = {
     "unfold": lambda a, b: a.unfold(2, 2, 1),
     "where": lambda a, b: torch.where(a > 0, a, b),
 }
+# Their kernels go by an integer's sign, or treat a tensor of one element apart.
+AT_THE_EDGE = {
+    "crop": lambda a: functional.pad(a, (1, 0, 0, -1)),
+    "pad": lambda a: functional.pad(a, (1, 0, 0, 1)),
+    "narrow": lambda a: a.narrow_copy(1, 1, 2),
+    "narrow_last": lambda a: a.narrow_copy(-1, 1, 2),
+    "narrow_from_end": lambda a: a.narrow_copy(1, -3, 2),
+    "flip_last": lambda a: a.flip(-1),
+    "sum_last": lambda a: a.sum(-1),
+    "scalar_sum": lambda a: a[0, 0].sum(0),
+    "scalar_amax": lambda a: a[0, 0].amax(-1),
+    "scalar_cumsum": lambda a: a[0, 0].cumsum(0),
+    "scalar_unfold": lambda a: a[0, 0].unfold(0, 1, 1),
+    "complex_square": lambda a: a.cfloat() * a.cfloat(),
+    "complex_scaled": lambda a: a.cfloat() * a[0, 0].cfloat(),
+    "complex_by_one": lambda a: a.cfloat() * a[0, :1].cfloat(),
+}
 DTYPES = ("half", "bfloat16", "double", "int8", "long", "bool", "uint16", "cfloat")
 LAYOUTS = {"nchw": torch.contiguous_format, "nhwc": torch.channels_last}
 
@@ -73,6 +90,8 @@ def programs(tmp_path_factory):
                 continue
             path = folder / f"{name}_{dtype}_{'_'.join(layouts)}.pte"
             write(path, exported(Function(function), *inputs).buffer)
+    for name, function in AT_THE_EDGE.items():
+        write(folder / f"{name}.pte", exported(Function(function), torch.ones(3, 4)).buffer)
     return sorted(folder.iterdir())
 
 
@@ -81,6 +100,7 @@ def test_check_agrees_with_the_runtime(cli, runner, programs, build):
     outcomes = run_ok(runner, *programs).split()
     failing = {path.stem for path, word in zip(programs, outcomes, strict=True) if word == "fails"}
     assert 12 < len(failing) < len(programs) - 20
+    assert len(failing & AT_THE_EDGE.keys()) == 8
     if build == "libraries":
         build = package_dir("executorch") / "lib"
     elif build == "lock":

@@ -18,6 +18,7 @@ from selbuild.model.call import Call
 PLAIN, LAST = "Float(0,1,2,3)", "Float(0,2,3,1)"
 VOLUME = "Float(0,1,2,3,4)"
 CONV3D = f"{VOLUME} {VOLUME} none other other other false other int {VOLUME} {VOLUME} in decode"
+CROP = f"{PLAIN} -list float {PLAIN} {PLAIN}"
 
 
 def model(name="", call="", *entries):
@@ -53,6 +54,9 @@ def checked(path, against, **options):
             "1.5 or older",
         ),
         (("aten::cat.out", f"[{LAST}] int {LAST} {LAST} empty"), "1.6", None, None),
+        (("aten::constant_pad_nd.out", CROP), "1.0", "refused-value", "needs 1.6 or newer"),
+        (("aten::constant_pad_nd.out", CROP), "1.6", None, None),
+        (("aten::constant_pad_nd.out", CROP.replace("-list", "other")), "1.5", None, None),
         (("aten::ceil.out", "UInt16(0) UInt16(0) UInt16(0)"), "1.2", "refused-dtype", "convert"),
         (("aten::ceil.out", f"{PLAIN} {PLAIN}"), "1.2", "wrong-arguments", "own release"),
         (("aten::ceil.out", f"int {PLAIN} {PLAIN}"), "1.2", "wrong-arguments", "own release"),
@@ -175,15 +179,46 @@ SWITCH = 'ET_SWITCH_INT_TYPES(in.scalar_type(), ctx, "ceil.out", T, [&] {});'
     ],
 )
 def test_a_fork_is_held_to_what_its_sources_prove(cli, body, code):
+    assert codes_in_a_fork(cli, "", body, "") == [code] * bool(code)
+
+
+CHECK = "ET_KERNEL_CHECK(ctx, {}, InvalidArgument, out);".format
+
+
+@pytest.mark.parametrize(
+    ("body", "is_refused"),
+    [
+        (CHECK("dim >= 0"), True),
+        (CHECK("dim < 2"), False),
+        (CHECK("dim != 0"), False),
+        ("int n = 1, size = in.size(dim);", True),
+        ("if (dim < 0) { dim += in.dim(); } in.size(dim);", False),
+        ("if (dim < 0) dim = dim + in.dim(); in.size(dim);", False),
+        ("auto d = dim < 0 ? dim + in.dim() : dim; in.size(d);", False),
+        ("wrap(&dim); in.size(dim);", False),
+        ("switch (dim) { case 0: break; default: work(); }", False),
+        (f"for (size_t i = 0; i < pad.size(); ++i) {{ {CHECK('pad[i] > 0')} }}", True),
+        (f"for (auto size : pad) {{ {CHECK('size >= 0')} }}", True),
+        (f"for (auto size : pad) {{ if (size < 0) continue; {CHECK('size > 0')} }}", False),
+        (f"for (size_t i = 1; i < pad.size(); ++i) {{ {CHECK('pad[i] > 0')} }}", False),
+        (CHECK("pad[0] >= 0"), False),
+    ],
+)
+def test_and_so_are_its_negative_numbers(cli, body, is_refused):
+    found = codes_in_a_fork(cli, "int64_t dim, IntArrayRef pad,", body, "-int -list")
+    assert found == ["refused-value"] * is_refused
+
+
+def codes_in_a_fork(cli, more, body, arguments):
     root = make_checkout(Path("fork"))
     (root / "runtime").symlink_to(package_dir("executorch") / "include/executorch/runtime")
     write(root / "version.txt", "2.7.0")
-    signature = "Tensor& ceil_out(KernelRuntimeContext& ctx, const Tensor& in, Tensor& out)"
-    write(root / "kernels/portable/cpu/op_ceil.cpp", f"{signature} {{ {body} return out; }}")
-    path = model("aten::ceil.out", f"{PLAIN} {PLAIN} {PLAIN}")
+    head = f"Tensor& ceil_out(KernelRuntimeContext& ctx, const Tensor& in, {more} Tensor& out)"
+    write(root / "kernels/portable/cpu/op_ceil.cpp", f"{head} {{ {body} return out; }}")
+    path = model("aten::ceil.out", f"{PLAIN} {arguments} {PLAIN} {PLAIN}")
     assert cli("emit", path, "-o", "gen", "--runtime-src", root).code == 0
     shutil.rmtree(root)
-    assert [found.code for found in checked(path, "gen").findings] == [code] * bool(code)
+    return [found.code for found in checked(path, "gen").findings]
 
 
 ARGUMENTS = """\

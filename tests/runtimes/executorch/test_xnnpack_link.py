@@ -10,7 +10,7 @@ from executorch_cpp import CPP
 from support import ROOT, run_ok, write
 from xnnpack_rules import dropped_functions
 
-from selbuild.executorch.backends.xnnpack.backend import link_files, stubbed_in
+from selbuild.executorch.backends.xnnpack.backend import BACKEND, stubbed_in
 
 SOURCES = CPP / "xnnpack"
 DROPPED = dropped_functions({"Softmax(fp32) -> fp32"})
@@ -34,7 +34,7 @@ def emitted(tmp_path, monkeypatch):
 
 
 def emit(dropped):
-    for name, text in link_files(dropped).items():
+    for name, text in BACKEND.files(dropped, None).items():
         write(name, text)
 
 
@@ -141,7 +141,7 @@ def test_cmake_applies_them_where_xnnpack_is_linked(kind, attached, holder):
     run_ok("cmake", "--build", "build")
     assert_selected("build/app", f"build/{holder}")
 
-    for name, text in link_files(()).items():
+    for name, text in BACKEND.files((), None).items():
         write(f"out, dir/{name}", text)
     run_ok("cmake", "--build", "build")
     assert holds_fp16(f"build/{holder}")

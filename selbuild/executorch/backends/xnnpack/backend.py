@@ -48,18 +48,6 @@ _DTYPES = {"fp32": "Float", "fp16": "Half", "bf16": "BFloat16", "quint8": "Byte"
 _DTYPES |= dict.fromkeys(("qint8", "qcint8", "qdint8"), "Char")
 
 
-def link_files(dropped: Collection[str]) -> dict[str, str]:
-    # The backend's own definitions are C++, and called from the file that has them.
-    names = sorted(name for name in dropped if name.startswith("xnn_"))
-    options = ["--gc-sections", f"--exclude-libs={_ARCHIVES}"] if names else []
-    pragmas = _lines(f"#pragma weak {name}" for name in names)
-    return {
-        OPTIONS: _lines([*options, *(f"--wrap={name}" for name in names)]),
-        STUBS: BANNER + stubs_source(names),
-        WEAK_HEADER: BANNER + _WEAK_HEADER.format(pragmas=pragmas),
-    }
-
-
 def stubs_source(names: Iterable[str]) -> str:
     starts, stubs = ", ".join(f'"{start}"' for start in _STARTS), _lines(map(_stub, sorted(names)))
     return template(__file__, "stubs.c.in", STARTS=starts, STUBS=stubs)
@@ -68,18 +56,6 @@ def stubs_source(names: Iterable[str]) -> str:
 def stubbed_in(data: bytes) -> set[str]:
     """The names of the stubs in a section, among others that chance makes."""
     return {_STARTS[start[0] - 1] + rest.decode() for start, rest in _STUB_TEXT.findall(data)}
-
-
-def link_advice(directory: Path, count: int) -> list[str]:
-    stubs, options, header = (directory / name for name in (STUBS, OPTIONS, WEAK_HEADER))
-    return [
-        f"To drop {count} functions from XNNPACK, compile it and the stubs with",
-        "  -ffunction-sections -fdata-sections    (and -fno-lto, with gcc)",
-        "and link with",
-        f"  {shlex.join([str(stubs), f'-Wl,@{options}'])}",
-        "On Apple, link the stubs with -Wl,-dead_strip instead, and compile XNNPACK with",
-        f"  {shlex.join(['-include', str(header)])}",
-    ]
 
 
 def _stub(name: str) -> str:
@@ -124,7 +100,6 @@ class _Xnnpack(Backend):
     log_line = r"selbuild: XNNPACK function (?P<subject>\w{1,500}) was dropped"
 
     read_payload = staticmethod(payload.read_payload)
-    advice = staticmethod(link_advice)
 
     def kind(self, node: str, /) -> str | None:
         return parsed.kind if (parsed := Node.parse(node)) else None
@@ -169,7 +144,26 @@ class _Xnnpack(Backend):
         return min(parts, key=lambda n: ("_create_" not in n, "_config" not in n, len(n), n))
 
     def files(self, dropped: Sequence[str], release: str | None) -> dict[str, str]:
-        return link_files(dropped)
+        # The backend's own definitions are C++, and called from the file that has them.
+        names = sorted(name for name in dropped if name.startswith("xnn_"))
+        options = ["--gc-sections", f"--exclude-libs={_ARCHIVES}"] if names else []
+        pragmas = _lines(f"#pragma weak {name}" for name in names)
+        return {
+            OPTIONS: _lines([*options, *(f"--wrap={name}" for name in names)]),
+            STUBS: BANNER + stubs_source(names),
+            WEAK_HEADER: BANNER + _WEAK_HEADER.format(pragmas=pragmas),
+        }
+
+    def advice(self, directory: Path, count: int) -> list[str]:
+        stubs, options, header = (directory / name for name in (STUBS, OPTIONS, WEAK_HEADER))
+        return [
+            f"To drop {count} functions from XNNPACK, compile it and the stubs with",
+            "  -ffunction-sections -fdata-sections    (and -fno-lto, with gcc)",
+            "and link with",
+            f"  {shlex.join([str(stubs), f'-Wl,@{options}'])}",
+            "On Apple, link the stubs with -Wl,-dead_strip instead, and compile XNNPACK with",
+            f"  {shlex.join(['-include', str(header)])}",
+        ]
 
     def dropped_in(self, images: Sequence["Image"], stubs: frozenset[str]) -> frozenset[str]:
         # `stubs` has the names only in binaries from a selbuild that spelled them out.

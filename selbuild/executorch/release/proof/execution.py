@@ -27,6 +27,8 @@ class Outcome(NamedTuple):
 # From what happens at `next`, `break` and `continue`, to what happens from a statement on.
 Step = Callable[[Mapping[str, Outcome]], Outcome]
 
+# What the items of a list are, by its symbol.
+ITEMS = {"list": "member", "argument": "integer"}
 _JUMPS = ("return", "break", "continue", "goto")
 _CHANGES = re.compile(r"[-+*/%&|^]?=|\+\+|--")
 # A loop over the inputs sets it.
@@ -73,6 +75,8 @@ def _end(tokens: Tokens, start: int) -> int:
 
 
 def _either(condition: Term, first: Outcome, second: Outcome) -> Outcome:
+    if first.value is False:  # A check passes only where the rest of it does not abort.
+        second = Outcome(second.survives, all_of(second.value, second.survives))
     return Outcome(*(choice(condition, a, b) for a, b in zip(first, second, strict=True)))
 
 
@@ -138,7 +142,7 @@ class _Run:
 
     def _simple(self, tokens: Tokens, scope: Scope, needs: list[Term]) -> None:
         target, *values = split(tokens, "=") or [tokens]
-        value = self.evaluate(values[0] if values else tokens, scope, needs)
+        value, *_ = (self.evaluate(part, scope, needs) for part in values or [tokens])
         forget_changed(tokens, scope)
         match target:
             case [str(name)] if len(values) == 1 and name in scope:
@@ -212,13 +216,13 @@ class _Run:
                 whole = self.evaluate(bound, scope, [])
             case [*_, str(name), "=", "0", ";", _, "<", _, ".", "size", _, ";", _, _]:
                 whole = self.evaluate(head[-7:-3], scope, [])
-            case [*_, str(name), ":", str(items)] if operation(scope.get(items)) == "list":
-                scope[name] = ("member", scope[items][1])
+            case [*_, str(name), ":", str(items)] if operation(scope.get(items)) in ITEMS:
+                scope[name] = (ITEMS[scope[items][0]], scope[items][1])
                 return scope[items][1]
             case _:
                 scope.update(dict.fromkeys(w for w in flattened(split(head, "=")[0]) if w in scope))
                 return None
-        scope[name] = ("position", whole[1]) if operation(whole) == "length" else None
+        scope[name] = ("position", whole[1]) if operation(whole) in ("length", "count") else None
         return scope[name] and whole[1]
 
 

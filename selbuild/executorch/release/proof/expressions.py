@@ -9,7 +9,7 @@ from pathlib import Path
 from selbuild.collect import closure
 from selbuild.executorch.release.calls import CHANNELS_LAST, CONTIGUOUS, Term
 from selbuild.executorch.release.proof import syntax, terms
-from selbuild.executorch.release.proof.execution import Outcome, Scope, outcome_of
+from selbuild.executorch.release.proof.execution import ITEMS, Outcome, Scope, outcome_of
 from selbuild.executorch.release.proof.syntax import Function, Group, Macro, Tokens, split
 from selbuild.executorch.release.proof.terms import all_of, among, choice, negation, operation
 from selbuild.formats.text import read_text
@@ -116,10 +116,11 @@ class Program:
                 needs += [False] if method == "fail" else []
                 if method == "size" and given and operation(subject) in _TENSORS:
                     needs.append(negation(among(("rank", subject), [0])))
+                    needs.append(_compared(">=", value(given), 0))
                 return _member(subject, method, bool(given))
-            case [str(name), Group("[", index)] if operation(scope.get(name)) == "list":
-                at = scope[name][1]
-                return ("member", at) if value(index) == ("position", at) else None
+            case [str(name), Group("[", index)] if operation(scope.get(name)) in ITEMS:
+                kind, at = scope[name]
+                return (ITEMS[kind], at) if value(index) == ("position", at) else None
             case [str(name), *generic, Group("(", given)] if name not in scope:
                 if name.startswith("ET_SWITCH_"):
                     return self._switch(path, name, split(given), scope, needs)
@@ -154,6 +155,11 @@ class Program:
         elif short in _ORDERS and given:
             order = ("order", given[0]) if is_tensor[0] else given[0]
             return among(order, _ORDERS[short]) if operation(order) == "order" else None
+        elif short == "tensor_is_contiguous" and is_tensor == [True]:
+            return terms.any_of(among(("order", given[0]), [CONTIGUOUS]), None)
+        elif short == "dim_is_valid" and len(given) == 2:
+            # Its two bounds leave nothing between them then.
+            return all_of(_compared(">", given[1], 0), None)
         elif short == "tensors_have_same_dim_order":
             tensors = [value for value in given if operation(value) in (*_TENSORS, "list")]
             return all_of(("alike", *tensors), len(tensors) == len(given) > 1 or None)
@@ -240,8 +246,10 @@ def _member(owner: Term, method: str, has_arguments: bool) -> Term:
             return owner
         case "argument" | "member", "scalar_type" | "dim" | "dim_order":
             return ({"scalar_type": "dtype", "dim": "rank"}.get(method, "order"), owner)
+        case "argument", "size" if not has_arguments:
+            return ("count", owner[1])
         case "argument" | "member", "numel" | "nbytes" | "size":
-            return terms.ELEMENTS if method != "size" or has_arguments else None
+            return ("elements", owner) if method == "numel" else terms.ELEMENTS
         case "argument" | "member", "has_value":
             return negation(among(("kind", owner), ["none"]))
         case "argument", "isBoolean" | "isFloatingPoint":

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from selbuild.executorch.release.calls import CHANNELS_LAST, DOMAINS, Term, as_kernel
+from selbuild.model.call import ALL_ONES
 from selbuild.model.dtype import in_code_order
 from selbuild.promotion import PROMOTABLE
 
@@ -98,6 +99,10 @@ def choice(condition: Term, first: Term, second: Term) -> Term:
     )
 
 
+def negative(index: int) -> Term:
+    return among(("value", ("argument", index)), ["-int", "-single", "-list"])
+
+
 def comparison(sign: str, left: Term, right: Term) -> Term:
     """For `==` and `<`."""
     if operation(left) == "if":
@@ -108,7 +113,18 @@ def comparison(sign: str, left: Term, right: Term) -> Term:
         return None
     if operation(left) == "in" and isinstance(right, bool) and sign == "==":
         return left if right else negation(left)
-    left, right = (ELEMENTS if operation(side) == "length" else side for side in (left, right))
+    # Each of these is known one way only. A constant is never negative.
+    match sign, left, right:
+        case "==", ("elements", tensor), 1:
+            return any_of(among(("rank", tensor), [0]), among(("value", tensor), [ALL_ONES]), None)
+        case "==", ("count", at), 1:
+            return any_of(among(("value", ("argument", at)), ["single", "-single"]), None)
+        case "<", ("integer", at), int():
+            return any_of(negative(at), None)
+        case "<", int(), ("integer", at):
+            return all_of(negation(negative(at)), None)
+    is_count = ("length", "elements").__contains__
+    left, right = (ELEMENTS if is_count(operation(side)) else side for side in (left, right))
     if ELEMENTS in (left, right):
         known = {("==", ELEMENTS, 0): EMPTY, ("<", 0, ELEMENTS): negation(EMPTY)}
         return known.get((sign, left, right))
