@@ -143,11 +143,14 @@ def program_rows(scratch):
     models = sorted(scratch.glob("*.pte"))
 
     def emit(*inputs):
-        return measure([*SELBUILD, "emit", *inputs, "--target=executorch", "-o", scratch / "gen"])
+        return [*SELBUILD, "emit", *inputs, "--target=executorch", "-o", scratch / "gen"]
 
-    row("twelve .pte files to headers", emit(*models), measure(*upstream_headers(models, scratch)))
-    row("one small .pte file", emit(models[0]))
-    row("the same at 4 GB", emit(with_four_gigabytes(models[0], scratch / "large.pte")))
+    # In turns, so that a slow spell of the machine falls on both.
+    sides = [emit(*models)], upstream_headers(models, scratch)
+    turns = [tuple(map(run_once, sides)) for _ in range(REPEATS)]
+    row("twelve .pte files to headers", *map(min, zip(*turns, strict=True)))
+    row("one small .pte file", measure(emit(models[0])))
+    row("the same at 4 GB", measure(emit(with_four_gigabytes(models[0], scratch / "large.pte"))))
 
 
 if __name__ == "__main__":

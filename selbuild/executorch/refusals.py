@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -12,7 +12,7 @@ from selbuild.diagnostics import counted, listed
 from selbuild.executorch.backends import selectable
 from selbuild.executorch.build import ExecuTorchBuild
 from selbuild.executorch.kernels.libraries import kernels_of
-from selbuild.executorch.release.calls import Kernel, as_kernel, refusal
+from selbuild.executorch.release.calls import Kernel, refusal
 from selbuild.executorch.release.facts import (
     FILES,
     KERNEL_LABELS,
@@ -187,10 +187,12 @@ class Refusals:
             libraries = release.libraries_with(name)
             if {OPTIMIZED, PORTABLE}.issubset(libraries) and self.is_optimized is not None:
                 libraries = [OPTIMIZED if self.is_optimized else PORTABLE]
-            return [tried(_kernel(release, library, name)) for library in libraries]
+            facts = [release.section(library)[name] for library in libraries]
+            tried.update((id(f), refusal(Kernel(**f), call)) for f in facts if id(f) not in tried)
+            return [tried[id(fact)] for fact in facts]
 
         # Releases share the kernels that did not change.
-        tried = cache(partial(refusal, call=call))
+        tried: dict[int, Finding | None] = {}
         answer = self._verdict(name, trial)
         if not isinstance(answer, Finding):
             return answer
@@ -211,11 +213,6 @@ class Refusals:
         where = f" in ExecuTorch {span}" if span else " in this checkout"
         fix = f"it needs {_span(taking)}; or {refused.fix}" if taking else refused.fix
         return Finding(refused.code, subject, refused.message + where, fix)
-
-
-@lru_cache(maxsize=4096)
-def _kernel(release: Release, library: str, name: str) -> Kernel:
-    return as_kernel(release.section(library)[name])
 
 
 refusals_of = lru_cache(maxsize=32)(Refusals)

@@ -1,6 +1,6 @@
 """Whether a kernel takes a call, by the formula that its source proves, and why it does not."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from selbuild.diagnostics import listed
@@ -9,7 +9,7 @@ from selbuild.model.dtype import EXECUTORCH_DTYPES, DType
 from selbuild.model.finding import Finding
 from selbuild.promotion import PROMOTABLE, promote_types
 
-# A constant, or an operation and its operands.
+# A constant, or an operation and its operands: a tuple, or a list as JSON has it.
 Term = Any
 
 CONTIGUOUS, CHANNELS_LAST = "contiguous", "channels-last"
@@ -42,18 +42,11 @@ _FAULTS = {
 
 class Kernel(NamedTuple):
     # Each is a name and the kinds that it may be, as in `bias: tensor none`. Null if not known.
-    arguments: tuple[str, ...] | None = None
+    arguments: Sequence[str] | None = None
     # All must hold.
-    needs: tuple[Term, ...] = ()
+    needs: Sequence[Term] = ()
     # The generator's wrappers count their arguments, and hand-written ones do not.
     is_counted: bool = True
-
-
-def as_kernel(fact: Mapping[str, Any]) -> Kernel:
-    def frozen(value: Any) -> Any:
-        return tuple(map(frozen, value)) if isinstance(value, list) else value
-
-    return Kernel(**{field: frozen(value) for field, value in fact.items()})
 
 
 def refusal(kernel: Kernel, call: Call) -> Finding | None:
@@ -100,9 +93,14 @@ class _Judging:
 
     def value(self, term: Term) -> Any:
         """None where the call does not show it."""
-        if not isinstance(term, tuple):
+        if not isinstance(term, (list, tuple)):
             return term
-        kind, *operands = term
+        kind = term[0]
+        if kind == "in":
+            found = self.value(term[1])
+            return None if found is None else found in term[2:]
+        if kind in ("and", "or"):
+            return _joined(map(self.value, term[1:]), deciding=kind == "or")
         if kind in ("argument", "list", "member"):
             return self.members.get(term[1]) if kind == "member" else self.call.arguments[term[1]]
         if kind == "fullness":
@@ -110,13 +108,8 @@ class _Judging:
         if kind in ("flag", "value"):
             return self.call.detail(term[1][1])
         if kind == "each":
-            return _all([self.value(term[2]) for _ in self._each(term[1])])
-        if kind == "in":
-            found = self.value(term[1])
-            return None if found is None else found in term[2:]
-        values = list(map(self.value, operands))
-        if kind in ("and", "or"):
-            return _all(values) if kind == "and" else _not(_all(list(map(_not, values))))
+            return _joined((self.value(term[2]) for _ in self._each(term[1])), deciding=False)
+        values = list(map(self.value, term[1:]))
         if kind == "if":
             unsure = values[1] if values[1] == values[2] else None
             return unsure if values[0] is None else values[1 if values[0] else 2]
@@ -167,12 +160,14 @@ class _Judging:
             yield None
 
 
-def _all(values: list[Any]) -> bool | None:
-    return False if False in values else None if None in values else True
-
-
-def _not(value: bool | None) -> bool | None:
-    return None if value is None else not value
+def _joined(values: Iterable[bool | None], deciding: bool) -> bool | None:
+    """An `or` is decided by a True, and an `and` by a False."""
+    result: bool | None = not deciding
+    for value in values:
+        if value is deciding:
+            return value
+        result = None if value is None else result
+    return result
 
 
 def _result(kind: str, values: list[Any]) -> Any:

@@ -11,7 +11,7 @@ from support import FIXTURES, ROOT, operator, package_dir, write
 
 import selbuild
 from selbuild.executorch.refusals import inferred
-from selbuild.executorch.release.calls import as_kernel, refusal
+from selbuild.executorch.release.calls import Kernel, refusal
 from selbuild.executorch.release.facts import MARKS, known_releases
 from selbuild.model.call import Call
 
@@ -105,7 +105,7 @@ def test_no_call_that_a_real_kernel_ran_is_refused():
         rows = [line.split("\t")[:3] for line in table]
     assert len(rows) > 10_000
     for library, name, call in rows:
-        assert refusal(as_kernel(release.section(library)[name]), Call.parse(call)) is None, call
+        assert refusal(Kernel(**release.section(library)[name]), Call.parse(call)) is None, call
 
 
 def test_a_kernel_of_the_users_is_not_held_to_the_stock_one(cli):

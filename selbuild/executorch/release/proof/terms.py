@@ -7,7 +7,7 @@ each operation its meaning.
 from collections.abc import Mapping
 from typing import Any
 
-from selbuild.executorch.release.calls import CHANNELS_LAST, DOMAINS, Term, as_kernel
+from selbuild.executorch.release.calls import CHANNELS_LAST, DOMAINS, Kernel, Term
 from selbuild.model.call import ALL_ONES
 from selbuild.model.dtype import in_code_order
 from selbuild.promotion import PROMOTABLE
@@ -172,7 +172,7 @@ def weakened(term: Term, known: tuple[Term, ...] = ()) -> Term:
 
 def traits(fact: Mapping[str, Any]) -> tuple[str, ...]:
     """What its first tensor may be, as far as that alone decides."""
-    kernel = as_kernel(fact)
+    kernel = Kernel(**fact)._replace(needs=_as_tuples(fact.get("needs", [])))
     arguments = kernel.arguments or ()
     first = next((i for i, text in enumerate(arguments) if text.endswith(": tensor")), None)
     if first is None:
@@ -193,3 +193,7 @@ def traits(fact: Mapping[str, Any]) -> tuple[str, ...]:
     ranks = taken("rank", DOMAINS["rank"])
     few_ranks = [f"{rank}-D" for rank in ranks if ranks[-1] != DOMAINS["rank"][-1]]
     return (*dtypes, *taken("order", [CHANNELS_LAST]), *few_ranks, f"{len(arguments)} arguments")
+
+
+def _as_tuples(value: Any) -> Any:
+    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value
