@@ -89,10 +89,11 @@ def _differences(
     known = _facts_of(release)
     facts = {**read_release(checkout, operators)}
     for library in LIBRARIES.keys() & facts.keys():
-        # The kernels that were not read stay as the release has them.
-        kernels = known.get(library, {})
-        unread = (kernels.keys() & facts[library].keys()) - operators
-        facts[library] = {**facts[library], **{name: kernels[name] for name in unread}}
+        # The kernels that were not read, or that read as the release's do, stay as it has them.
+        read = facts[library] = dict(facts[library])
+        for name, kernel in known.get(library, {}).items():
+            if name in read and (name not in operators or read[name] == kernel.get("as_read")):
+                read[name] = kernel
     readable = {name: known[name] for name in known.keys() - {KERNEL_LABELS, MARKS}}
     return changes(readable, facts)
 

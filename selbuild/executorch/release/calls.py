@@ -47,6 +47,8 @@ class Kernel(NamedTuple):
     needs: Sequence[Term] = ()
     # The generator's wrappers count their arguments, and hand-written ones do not.
     is_counted: bool = True
+    # What its sources prove, where running it showed more.
+    as_read: Any = None
 
 
 def refusal(kernel: Kernel, call: Call) -> Finding | None:

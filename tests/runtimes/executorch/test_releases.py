@@ -209,10 +209,18 @@ def test_and_so_are_its_negative_numbers(cli, body, is_refused):
     assert found == ["refused-value"] * is_refused
 
 
-def codes_in_a_fork(cli, more, body, arguments):
+@pytest.mark.parametrize(("body", "codes"), [("", ["refused-rank"]), (CHECK("in.dim() > 0"), [])])
+def test_what_running_a_release_showed_holds_for_its_own_sources(cli, monkeypatch, body, codes):
+    as_read = {"arguments": ["in: tensor", "out: tensor"], "needs": []}
+    seen = as_read | {"needs": [["in", ["rank", ["argument", 0]], 2]], "as_read": as_read}
+    monkeypatch.setitem(known_releases()["1.5"].section("portable"), "aten::ceil.out", seen)
+    assert codes_in_a_fork(cli, "", body, "", "1.5.0") == codes
+
+
+def codes_in_a_fork(cli, more, body, arguments, version="2.7.0"):
     root = make_checkout(Path("fork"))
     (root / "runtime").symlink_to(package_dir("executorch") / "include/executorch/runtime")
-    write(root / "version.txt", "2.7.0")
+    write(root / "version.txt", version)
     head = f"Tensor& ceil_out(KernelRuntimeContext& ctx, const Tensor& in, {more} Tensor& out)"
     write(root / "kernels/portable/cpu/op_ceil.cpp", f"{head} {{ {body} return out; }}")
     path = model("aten::ceil.out", f"{PLAIN} {arguments} {PLAIN} {PLAIN}")
