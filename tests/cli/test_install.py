@@ -8,7 +8,7 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
-from support import COMMANDS, FIXTURES, ROOT, run_ok
+from support import COMMANDS, FIXTURES, ROOT, run_ok, write
 
 import selbuild
 
@@ -106,4 +106,5 @@ def test_every_public_name_exists_and_is_documented():
 
 def test_a_type_checker_knows_the_public_names(tmp_path):
     program = "import selbuild\n" + "".join(f"selbuild.{name}\n" for name in selbuild.__all__)
-    run_ok(sys.executable, "-m", "mypy", "--cache-dir", tmp_path, "-c", program, cwd=ROOT)
+    user = write(tmp_path / "user.py", program)
+    run_ok(sys.executable, "-m", "mypy", "--cache-dir", tmp_path / "cache", user, cwd=ROOT)

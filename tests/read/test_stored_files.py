@@ -41,7 +41,7 @@ def test_policy_version_1():
         ("pytorch", "selectors/feed_ranker.yaml", "selectors/smart_reply.yaml"),
     ],
 )
-@pytest.mark.parametrize("version", ["emitted-1", "locked-1"])
+@pytest.mark.parametrize("version", ["emitted-1", "locked-1", "locked-2"])
 def test_emitted_directories(version, folder, served, refused):
     def check(model):
         return selbuild.check(selbuild.load(FIXTURES / model), against=STORED / version / folder)
