@@ -7,8 +7,6 @@ from typing import Literal
 
 import click
 
-from selbuild.api.context import make_context
-from selbuild.api.emit import generate, generate_for_cmake
 from selbuild.cli import options
 from selbuild.cli.run import Run
 from selbuild.diagnostics import Location, SelbuildError, counted, error, printable, warning
@@ -59,6 +57,8 @@ def merge_command(run: Run, file: Path | None, format: Literal["yaml", "json", "
 @click.option("-q", "--quiet", is_flag=True, help="Print only warnings and errors.")
 def emit_command(run: Run, directory: Path, check: bool, depfile: Path | None, quiet: bool) -> None:
     """Write the files that make a runtime's build leave out the rest."""
+    from selbuild.api.emit import generate, generate_for_cmake
+
     selection = run.select()
     selection = replace(selection, files=(*selection.files, *run.project))
     trace, count = run.params["trace"], run.params["extra_kernels"]
@@ -139,6 +139,7 @@ def cmake_link_command(run: Run, needs: str, slots: int, link: tuple[str, ...]) 
         raise click.UsageError(f"cannot run {link[0]}: {problem.strerror}") from None
     if status:
         click.get_current_context().exit(status)
+    from selbuild.api.context import make_context
     from selbuild.executorch.fit.links import judge_app
 
     for path in [path for option, path in pairwise(link) if option == "-o"][-1:]:

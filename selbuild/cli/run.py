@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any, NoReturn, TextIO, cast
 
 import click
 
-from selbuild.api.context import Options
 from selbuild.diagnostics import Diagnostic, counted, failure
 from selbuild.formats.writer import write_files
 from selbuild.inputs.classify import PROJECT_FILE
@@ -26,6 +25,7 @@ from selbuild.model.selector import Selector
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
 
+    from selbuild.api.context import Options
     from selbuild.report.document import Document
 
 FINDINGS, COULD_NOT_RUN = 1, 2

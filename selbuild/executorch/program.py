@@ -1,14 +1,14 @@
 """ExecuTorch programs: what they call, and what the runtime allocates. Weights are never read."""
 
 import struct
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from functools import cache
 
 from selbuild.collect import grouped
 from selbuild.diagnostics import SelbuildError, failure, quoted
 from selbuild.executorch.backends import selectable
 from selbuild.executorch.cortex_m.models import shape_class
+from selbuild.executorch.memory import method_memory
 from selbuild.formats.flatbuffer import (
     Damaged,
     Flatbuffer,
@@ -21,7 +21,6 @@ from selbuild.formats.text import Buffer
 from selbuild.model import features
 from selbuild.model.call import ALL_ONES, DETAILS, MOST_DIMENSIONS, Argument, Call, TensorType
 from selbuild.model.dtype import EXECUTORCH_DTYPES
-from selbuild.model.memory import WIDTHS, ByWidth, MethodMemory
 from selbuild.model.operator import entries_of
 from selbuild.model.selector import Selector
 
@@ -66,41 +65,6 @@ _SCALARS: dict[str, Argument] = {"Null": "none", "Int": "int", "Bool": "bool", "
 _PROGRAM, _BUNDLE, _WEIGHTS = b"ET12", b"BP08", b"FT01"
 _UNBOUND = 2
 _DAMAGED_RANK = 255
-
-# Kernels may use vector instructions on a planned buffer, and no allocation asks for more.
-ALIGNMENT = 16
-# What the runtime allocates, with its size on each of WIDTHS: the largest from release 1.1 on.
-SIZES = {
-    "byte": (1, 1),
-    "int32": (4, 4),
-    "int64": (8, 8),
-    "pointer": (4, 8),
-    "value": (16, 16),
-    "tensor": (32, 64),
-    "list": (12, 24),
-    "array": (8, 16),
-    "optional": (8, 16),
-    "external tensor": (48, 48),
-    "delegate": (48, 56),
-    "argument type": (12, 24),
-}
-# Before that, a value held its list or array in itself.
-EARLY_SIZES = SIZES | {"value": (24, 32), "list": (0, 0), "array": (0, 0)}
-_ALIGNED_TO_8 = ("int64", "value", "external tensor", "delegate")
-
-# Beside a pointer to each item, a list has room for the item itself.
-_LIST_ITEMS = {"IntList": "int64", "TensorList": "pointer", "OptionalTensorList": "optional"}
-_ARRAYS = ("String", "DoubleList", "BoolList")
-# Of the kernels in these namespaces, only those named below take temporary memory.
-_KNOWN = ("aten", "executorch_prim", "dim_order_ops", "quantized_decomposed", "cortex_m")
-# Until 1.4, which gave them a planned tensor for it as their last input.
-_ONCE_TOOK_SCRATCH = ("conv2d", "depthwise_conv2d", "transpose_conv2d", "batch_matmul")
-_TOPK_ENTRY = 16
-# What the runtime makes for itself when it is given no temporary allocator, in pointers.
-_OWN_ALLOCATOR = 8
-
-# A key of SIZES with the length of one array of it, to the number of such arrays.
-_Arrays = Counter[tuple[str, int]]
 
 
 def read_pte(data: Buffer, path: str) -> Selector:
@@ -278,82 +242,3 @@ class _Method:
         if (extra := tensor["extra_tensor_info"]) and extra["location"]:
             self.asked.update(features.keyed(features.WEIGHTS, [extra["fully_qualified_name"]]))
         return TensorType(EXECUTORCH_DTYPES[code], dim_order)
-
-
-def method_memory(
-    plan: Table, values: Sequence[Table], instructions: Sequence[Table], has_named_data: bool
-) -> MethodMemory:
-    """Follows `Method::init`."""
-    lasting = _of_values(values)
-    lasting["byte", len(plan["inputs"])] += 1
-    lasting["pointer", 3] += has_named_data  # Joins it to that of a .ptd file.
-    lasting["delegate", len(delegates := plan["delegates"])] += 1
-    lasting.update(("pointer", 3 * len(delegate["compile_specs"])) for delegate in delegates)
-    calls = [(i, i["args"]) for i in instructions if i.kind in ("KernelCall", "DelegateCall")]
-    # Each chain's record; a function and a span for each instruction; each argument.
-    pointers = 4 * len(plan["chains"]) + 3 * len(instructions) + sum(len(a) for _, a in calls)
-    lasting["pointer", pointers] += 1
-    ranks = {index: len(v["sizes"]) for index, v in enumerate(values) if v.kind == "Tensor"}
-    names = [operator["name"] for operator in plan["operators"]]
-    passing: _Arrays = Counter({("pointer", _OWN_ALLOCATOR): 1})
-    uncounted, most, scratch = {delegate["id"] for delegate in delegates}, 0, 1
-    for name, arguments in ((names[i["op_index"]], a) for i, a in calls if i.kind == "KernelCall"):
-        most = max(most, len(arguments))
-        passing["argument type", len(arguments)] += 1
-        passing["byte", sum([ranks.get(index, 0) for index in arguments])] += 1
-        kinds = [values[index].kind for index in arguments[:3]]
-        if name == "aten::topk" and kinds[::2] == ["Tensor", "Int"]:
-            sizes, dimension = values[arguments[0]]["sizes"] or (1,), values[arguments[2]]
-            scratch = max(scratch, _TOPK_ENTRY * sizes[dimension["int_val"] % len(sizes)])
-        elif name.partition("::")[0] not in _KNOWN or (
-            name.removeprefix("cortex_m::quantized_") in _ONCE_TOOK_SCRATCH
-            and ranks.keys().isdisjoint(arguments[-3:-2])
-        ):
-            uncounted.add(name)
-    # The first stands for the constants.
-    if min(buffers := plan["non_const_buffer_sizes"][1:], default=0) < 0:
-        raise Damaged("it plans a buffer of negative size")
-    # The runtime passes over a temporary allocator that has no room for the highest ranks.
-    lookup = (most * (size + MOST_DIMENSIONS) for size in SIZES["argument type"])
-    narrow, wide = (_rounded(max(size, scratch)) for size in lookup)
-    return MethodMemory(
-        model="",
-        name=plan["name"],
-        planned=sum(map(_rounded, buffers)),
-        lasting=_total(lasting, SIZES),
-        early=_total(lasting, EARLY_SIZES),
-        lookups=_total(passing, SIZES),
-        temporary=(narrow, wide),
-        uncounted=tuple(sorted(uncounted)),
-    )
-
-
-def _of_values(values: Sequence[Table]) -> _Arrays:
-    arrays, external = Counter({("value", len(values)): 1}), 0
-    for value in values:
-        if value.kind == "Tensor":
-            arrays["tensor", 1] += 1
-            arrays["int32", rank := len(value["sizes"])] += 1
-            arrays["byte", 5 * rank] += bool(value["shape_dynamism"])  # Its own sizes and order.
-            external += value["extra_tensor_info"] is not None
-        elif value.kind in _LIST_ITEMS:
-            length = len(value["items"])
-            arrays.update([("list", 1), ("pointer", length), (_LIST_ITEMS[value.kind], length)])
-        elif value.kind in _ARRAYS:
-            arrays["array", 1] += 1
-    arrays["external tensor", external] += bool(external)
-    return arrays
-
-
-def _total(arrays: _Arrays, sizes: Mapping[str, ByWidth]) -> ByWidth:
-    """With the most padding that any order of them could need."""
-    totals = [0, 0]
-    for (thing, length), count in arrays.items():
-        for at, word in enumerate(width // 8 for width in WIDTHS):
-            padding = 8 - word if thing in _ALIGNED_TO_8 else 0
-            totals[at] += count * (_rounded(sizes[thing][at] * length, word) + padding)
-    return _rounded(totals[0]), _rounded(totals[1])
-
-
-def _rounded(size: int, step: int = ALIGNMENT) -> int:
-    return size + -size % step

@@ -6,15 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from selbuild.executorch.backends import selectable
-from selbuild.executorch.kernels.checkout import declared_kernels, kernel_files, self_registered
-from selbuild.executorch.kernels.registry import PRIM_SOURCE, prim_entries
+from selbuild.executorch.kernels.checkout import declared_kernels, kernel_files, llm_kernels
+from selbuild.executorch.kernels.registry import prim_entries_in
 from selbuild.executorch.release.calls import Term
 from selbuild.executorch.release.facts import FILES, OTHERS, PRIMS, Facts
 from selbuild.executorch.release.proof.expressions import Program, parameter_name
 from selbuild.executorch.release.proof.syntax import Tokens, flattened
 from selbuild.executorch.release.proof.terms import among, parts_of, weakened
 from selbuild.executorch.release.stock import LIBRARIES
-from selbuild.formats.cpp import without_comments
 from selbuild.formats.text import read_text
 from selbuild.model.features import OLD_CONSTANTS
 
@@ -59,7 +58,7 @@ def read_release(checkout: Path, operators: Container[str] | None = None) -> Fac
         }
         for library in folders
     }
-    prims = prim_entries(checkout / PRIM_SOURCE) if (checkout / PRIM_SOURCE).is_file() else []
+    prims = prim_entries_in(checkout)
     facts[PRIMS] = _listed(prims if all(prims) else ())
     facts |= {backend.name: _listed(backend.kinds_in(checkout)) for backend in selectable()}
     build = checkout / "CMakeLists.txt"
@@ -79,9 +78,7 @@ def _kernels(place: Path, program: Program) -> Iterator[tuple[str, str]]:
             yield from declared_kernels(file)
     else:
         texts = (text for file, text in program.kernels.items() if file.is_relative_to(place))
-        found = (pair for text in texts for pair in self_registered(without_comments(text)))
-        # The folder also holds an operator that ExecuTorch's build leaves out of the library.
-        yield from (pair for pair in found if pair[0].startswith("llama::"))
+        yield from llm_kernels(texts)
 
 
 def _kernel(program: Program, name: str, place: Path) -> Any:

@@ -19,9 +19,9 @@ from selbuild.executorch.fit.held import build_problems, first_stage_problems
 from selbuild.executorch.fit.kernel_sources import called_labels, edit_kernel_sources
 from selbuild.executorch.fit.links import INCLUDE, edit_links, expected_by_app
 from selbuild.executorch.kernels.libraries import kernels_of
+from selbuild.executorch.memory import MEMORY_PATH, memory_header
 from selbuild.executorch.plan import Found, plan
 from selbuild.executorch.release.stock import BACKENDS
-from selbuild.executorch.render import MEMORY_PATH, memory_header
 from selbuild.formats.text import read_text
 from selbuild.lock import read_lock
 from selbuild.model.build import LOCK_PATH

@@ -95,6 +95,6 @@ def judge_app(
         message = f"it registers {kernels} kernels, and its registry has {counted(slots, 'slot')}"
         hint = "raise MAX_KERNEL_NUM, or --extra-kernels, where ExecuTorch is built"
         problems.append(error("registry-too-small", message, place, hint))
-    size = sum(len(section.data) for image in binary.images for section in image.sections)
+    size = sum(image.size for image in binary.images)
     holds = f"{counted(kernels, 'kernel')} and {counted(len(held.backends), 'backend')}"
     return f"{path.name} has {size:,} bytes of code and data, with {holds}", problems

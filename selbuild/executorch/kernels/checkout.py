@@ -20,7 +20,7 @@ from selbuild.collect import closure, grouped
 from selbuild.diagnostics import failure
 from selbuild.executorch.dtypes.plan import LAMBDA_LABEL
 from selbuild.executorch.dtypes.rules import KernelFacts as KernelFacts
-from selbuild.formats.cpp import STRING, Definition, definitions_in
+from selbuild.formats.cpp import STRING, Definition, definitions_in, without_comments
 from selbuild.formats.document import read_document
 from selbuild.formats.text import read_text
 from selbuild.model.dtype import DType
@@ -144,6 +144,12 @@ def self_registered(code: str) -> list[tuple[str, str]]:
     found = _REGISTERED.findall(code) if "EXECUTORCH_LIBRARY" in code else []
     found += _REGISTERED_BY_HAND.findall(code) if "register_kernel" in code else []
     return [(f"{namespace}::{name}", function) for namespace, name, function in found]
+
+
+def llm_kernels(texts: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Of the LLM library's folder, which also holds an operator that its build leaves out."""
+    found = (pair for text in texts for pair in self_registered(without_comments(text)))
+    return (pair for pair in found if pair[0].startswith("llama::"))
 
 
 def with_includes(files: Iterable[Path], directories: Iterable[Path], checkout: Path) -> set[Path]:

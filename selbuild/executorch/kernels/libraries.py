@@ -13,7 +13,7 @@ from selbuild.catalog.overloads import Meaning, Naming
 from selbuild.catalog.schema import is_in_place, is_named_out
 from selbuild.executorch.dtypes.plan import LABELS, KnownKernels
 from selbuild.executorch.kernels.library import is_stock
-from selbuild.executorch.kernels.registry import PRIM_SOURCE, prim_entries
+from selbuild.executorch.kernels.registry import prim_entries_in
 from selbuild.executorch.release.stock import PRIM_OPERATORS, is_prim, is_stock_operator, library_of
 from selbuild.model.operator import Operator, base_name, namespace_of
 from selbuild.runtime import Context
@@ -80,8 +80,7 @@ class Kernels:
     @cached_property
     def _prims(self) -> frozenset[str]:
         """The checkout's prim operators; none where they cannot all be read."""
-        source = self._checkout and self._checkout / PRIM_SOURCE
-        names = prim_entries(source) if source and source.is_file() else []
+        names = prim_entries_in(self._checkout)
         return frozenset(names if all(names) else ())
 
 

@@ -17,7 +17,6 @@ from selbuild.diagnostics import Location, did_you_mean, failure, quoted
 from selbuild.executorch.release.facts import in_any_release
 from selbuild.executorch.release.stock import LIBRARIES
 from selbuild.formats import limits
-from selbuild.formats.cpp import without_comments
 from selbuild.formats.document import read_document
 from selbuild.formats.text import StrPath, display_path, read_text
 from selbuild.model.call import MOST_DIMENSIONS, KernelKey, TensorType
@@ -136,14 +135,12 @@ def read_named_library(name: str, checkout: Path | None) -> tuple[Library, list[
     if not path.exists():
         message = f"this checkout has no {name} library: it lacks {PLACES[name]}"
         raise failure("unreadable", message, display_path(checkout or path))
-    from selbuild.executorch.kernels.checkout import self_registered
+    from selbuild.executorch.kernels.checkout import llm_kernels
 
     if path.is_file():
         return read_kernel_library(path), [path]
     files = sorted(path.glob("*.cpp"))
-    found = (op for file in files for op, _ in self_registered(without_comments(read_text(file))))
-    # The folder also holds an operator that ExecuTorch's build leaves out of the library.
-    return listed_as(op for op in found if op.startswith("llama::")), files
+    return listed_as(name for name, _ in llm_kernels(map(read_text, files))), files
 
 
 def is_stock(kernel: Kernel) -> bool:

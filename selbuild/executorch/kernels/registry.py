@@ -120,9 +120,7 @@ def registry_size(
     """The slots for the `selector` that the generator will read, and `prims`; None is all."""
     if known := app.fixed or app.doubt:
         return known
-    source = context.checkout and context.checkout / PRIM_SOURCE
-    entries = prim_entries(source) if source and source.is_file() else []
-    if not entries:
+    if not (entries := prim_entries_in(context.checkout)):
         return _UNREADABLE_PRIMS
     count = sum(prims is None or name in prims or not name for name in entries)
     # The runtime refuses a second kernel with the same name and key, so those share a slot.
@@ -167,6 +165,11 @@ def registry_size_from_keys(selectors: Iterable[Selector], prim_source: Path) ->
             return "a selector does not name each of its operators"
         count += _slots_by_keys(selector, {*selector.operators, *selector.et_kernel_metadata})
     return count
+
+
+def prim_entries_in(checkout: Path | None) -> list[str]:
+    source = checkout and checkout / PRIM_SOURCE
+    return prim_entries(source) if source and source.is_file() else []
 
 
 def prim_entries(source: Path) -> list[str]:

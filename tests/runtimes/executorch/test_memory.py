@@ -9,7 +9,7 @@ from executorch.exir import to_edge
 from executorch_cpp import CPP, FLAGS, LIBRARIES
 from support import FIXTURES, run_ok, write
 
-from selbuild.executorch.program import SIZES
+from selbuild.executorch.memory import SIZES
 
 MODELS = sorted((FIXTURES / "models").glob("*.pte"))
 POOLS = ("PLANNED", "METHOD", "TEMPORARY", "METHOD_WITHOUT_TEMPORARY")

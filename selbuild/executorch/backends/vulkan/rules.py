@@ -10,6 +10,7 @@ from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from selbuild.executorch.backends.vulkan.payload import CONVOLUTIONS, INPUT, OUTPUT, STORAGES, Node
+from selbuild.executorch.release.facts import numbers
 
 RUNTIME = "backends/vulkan/runtime"
 TEMPLATES = f"{RUNTIME}/graph/ops/glsl"
@@ -92,8 +93,7 @@ def spelled_from(words: frozenset[str], names: frozenset[str]) -> frozenset[str]
 
 
 def stored_releases() -> list[str]:
-    names = (file.stem for file in STORED.glob("*.json"))
-    return sorted(names, key=lambda name: tuple(map(int, name.split("."))))
+    return sorted((file.stem for file in STORED.glob("*.json")), key=numbers)
 
 
 @cache

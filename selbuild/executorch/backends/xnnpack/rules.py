@@ -8,7 +8,6 @@ Many configs are asked for only to learn whether the CPU has them, so they count
 from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from itertools import product
-from pathlib import Path
 
 from selbuild.executorch.backends.xnnpack.payload import CONSTANT, NODES, Node
 from selbuild.formats.packaged import table_rows
@@ -308,8 +307,8 @@ def _nodes(datatypes: set[str]) -> Iterator[Node]:
 
 @cache
 def droppable() -> frozenset[str]:
-    lines = Path(__file__).with_name("functions.txt").read_text("ascii").splitlines()
-    return frozenset([*(line for line in lines if line[0] != "#"), *map(definition, NODES)])
+    listed = (name for (name,) in table_rows(__file__, "functions.txt"))
+    return frozenset([*listed, *map(definition, NODES)])
 
 
 def functions_by_node(nodes: Collection[str]) -> dict[str, frozenset[str] | None]:

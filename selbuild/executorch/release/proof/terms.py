@@ -7,8 +7,8 @@ each operation its meaning.
 from collections.abc import Mapping
 from typing import Any
 
-from selbuild.executorch.release.calls import CHANNELS_LAST, DOMAINS, Kernel, Term
-from selbuild.model.call import ALL_ONES
+from selbuild.executorch.release.calls import CHANNELS_LAST, DOMAINS, Term
+from selbuild.model.call import ALL_ONES, DETAILS
 from selbuild.model.dtype import in_code_order
 from selbuild.promotion import PROMOTABLE
 
@@ -100,7 +100,7 @@ def choice(condition: Term, first: Term, second: Term) -> Term:
 
 
 def negative(index: int) -> Term:
-    return among(("value", ("argument", index)), ["-int", "-single", "-list"])
+    return among(("value", ("argument", index)), [word for word in DETAILS if word.startswith("-")])
 
 
 def comparison(sign: str, left: Term, right: Term) -> Term:
@@ -123,8 +123,7 @@ def comparison(sign: str, left: Term, right: Term) -> Term:
             return any_of(negative(at), None)
         case "<", int(), ("integer", at):
             return all_of(negation(negative(at)), None)
-    is_count = ("length", "elements").__contains__
-    left, right = (ELEMENTS if is_count(operation(side)) else side for side in (left, right))
+    left, right = (ELEMENTS if operation(s) in ("length", "elements") else s for s in (left, right))
     if ELEMENTS in (left, right):
         known = {("==", ELEMENTS, 0): EMPTY, ("<", 0, ELEMENTS): negation(EMPTY)}
         return known.get((sign, left, right))
@@ -172,22 +171,20 @@ def weakened(term: Term, known: tuple[Term, ...] = ()) -> Term:
 
 def traits(fact: Mapping[str, Any]) -> tuple[str, ...]:
     """What its first tensor may be, as far as that alone decides."""
-    kernel = Kernel(**fact)._replace(needs=_as_tuples(fact.get("needs", [])))
-    arguments = kernel.arguments or ()
+    arguments, needs = fact.get("arguments", ()), _as_tuples(fact.get("needs", []))
     first = next((i for i, text in enumerate(arguments) if text.endswith(": tensor")), None)
     if first is None:
         return ()
 
     # Tensors that must have one dtype refuse whatever any of them does.
     tied = {("dtype", ("argument", first))}
-    for _ in kernel.needs:
-        tied.update(*(need[1:] for need in kernel.needs if need[0] == "==" and tied & {*need}))
+    for _ in needs:
+        tied.update(*(need[1:] for need in needs if need[0] == "==" and tied & {*need}))
 
     def taken(variable: str, values: Any) -> list[Any]:
         subjects = tied if variable == "dtype" else [(variable, ("argument", first))]
         known = {value: [("in", subject, value) for subject in subjects] for value in values}
-        needs = ("and", *kernel.needs)
-        return [value for value in values if weakened(needs, (*known[value], negation(EMPTY)))]
+        return [v for v in values if weakened(("and", *needs), (*known[v], negation(EMPTY)))]
 
     dtypes = taken("dtype", [dtype.name for dtype in in_code_order(PROMOTABLE)])
     ranks = taken("rank", DOMAINS["rank"])
